@@ -1,0 +1,68 @@
+"""Every failure that a user can cause or mend. Each carries its HTTP status and a stable code."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SepnetError(Exception):
+    """A failure whose message says what is wrong, where, and what would be accepted."""
+
+    status = 422
+    code = "invalid_input"
+
+    def __init__(self, message: str, *, code: str | None = None) -> None:
+        super().__init__(message)
+        self.code = code or self.code
+
+
+class InputError(SepnetError, ValueError):
+    """A file, record, parameter or setting that cannot be used as it is."""
+
+
+class TooLargeError(InputError):
+    """Input past a stated limit."""
+
+    status = 413
+    code = "too_large"
+
+
+class BundleError(SepnetError):
+    """A bundle that cannot be read or written."""
+
+    status = 503
+    code = "broken_bundle"
+
+
+class TrainingError(SepnetError):
+    """A training run or an export that could not finish."""
+
+    code = "training_failed"
+
+
+def quote(value: object, longest: int = 60) -> str:
+    """A user's value as it appears in a message: quoted, escaped and of bounded length."""
+    if isinstance(value, list | dict):
+        return "a list" if isinstance(value, list) else "an object"
+    text = repr(value)
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def listing(values: Iterable[object], most: int = 12) -> str:
+    """Quoted values separated by commas, cut short when there are many."""
+    quoted = [quote(value) for value in values]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that `name` most likely misspells."""
+    by_case = {candidate.casefold(): candidate for candidate in known}
+    close = get_close_matches(name.casefold(), by_case, n=1)
+    return by_case[close[0]] if close else None
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The sentence that follows "there is no such name": the nearest one, or all of them."""
+    names = list(known)
+    close = nearest(name, names)
+    return f"Did you mean {quote(close)}?" if close else f"Choose from {listing(names)}."
