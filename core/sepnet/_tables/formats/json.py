@@ -1,0 +1,108 @@
+"""JSON Lines, a JSON array of records, or such an array under "inputs"."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+import orjson
+
+from sepnet._cells import fold
+from sepnet._errors import InputError, listing, quote
+from sepnet._tables.grid import Chunk, Grid, Row, check_width, chunks_of
+from sepnet._tables.source import Source
+from sepnet._tables.values import value_text
+
+_START = re.compile(r"""\s*(?:\{\s*["'}]|\[\s*(?:[\[\]{"]|-?[\d.]+\s*[,\]]))""")
+
+Record = tuple[int, object]
+
+
+def recognises(source: Source) -> bool:
+    return _START.match(source.opening) is not None
+
+
+def read(source: Source) -> Grid:
+    by_line = _is_json_lines(source)
+    grid = Grid([], (), "line" if by_line else "record")
+    grid.chunks = _chunks(_lines(source) if by_line else _array(source), grid, source.name)
+    return grid
+
+
+def _is_json_lines(source: Source) -> bool:
+    with source.text() as text:
+        lines = filter(None, map(str.strip, text))
+        first, second = next(lines), next(lines, "")
+    return first.startswith("{") and first.endswith("}") and second.startswith("{")
+
+
+def _lines(source: Source) -> Iterator[Record]:
+    with source.text() as text:
+        for number, line in enumerate(text, start=1):
+            if line.strip():
+                yield number, _parse(line.rstrip(), number, source.name)
+
+
+def _array(source: Source) -> Iterator[Record]:
+    with source.text() as text:
+        document = _parse(text.read(), 1, source.name)
+    if isinstance(document, dict) and isinstance(document.get("inputs"), list):
+        document = document["inputs"]
+    elif isinstance(document, dict) and any(isinstance(v, list | dict) for v in document.values()):
+        raise InputError(
+            f"Cannot find the records in {source.name}. "
+            'Write them as [{"name": value, ...}, ...], or one to a line.'
+        )
+    return enumerate(document if isinstance(document, list) else [document], start=1)
+
+
+def _parse(text: str, first_line: int, source: str) -> object:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        line, fault = first_line + error.lineno - 1, error.msg
+    try:
+        # Python writes NaN for a missing value, which only its own parser accepts.
+        lenient = json.loads(text)
+        json.dumps(lenient, ensure_ascii=False).encode()  # Fails on half a surrogate pair.
+    except (ValueError, RecursionError):
+        raise InputError(
+            f"Line {line} of {source} is not valid JSON: {fault}.", code="invalid_json"
+        ) from None
+    return lenient
+
+
+def _chunks(records: Iterable[Record], grid: Grid, source: str) -> Iterator[Chunk]:
+    # A new key starts a new, wider chunk.
+    for _, rows in groupby(_rows(records, grid, source), key=lambda row: len(row[1])):
+        yield from chunks_of(rows)
+
+
+def _rows(records: Iterable[Record], grid: Grid, source: str) -> Iterator[Row]:
+    names = grid.names
+    positions: dict[str, int] = {}
+    folded: dict[str, int] = {}
+    everywhere: set[int] | None = None
+    for place, record in records:
+        if not isinstance(record, dict) or not record:
+            raise InputError(
+                f"At {grid.unit} {place} of {source} there is "
+                f"{'an empty object' if record == {} else quote(record)}. "
+                'A record looks like {"name": value, ...}.'
+            )
+        for key in record:
+            if key not in positions:
+                # "Age" in one record is the "age" of the others, unless a record has both.
+                position = folded.setdefault(fold(key), len(names))
+                if position == len(names) or names[position] in record:
+                    position = len(names)
+                    names.append(key)
+                    check_width(len(names), source)
+                positions[key] = position
+        cells = {positions[key]: value_text(value) for key, value in record.items()}
+        if len(cells) < len(record):
+            raise InputError(f"At {grid.unit} {place} of {source}, two keys differ only in case.")
+        everywhere = set(cells) if everywhere is None else everywhere.intersection(cells)
+        yield place, [cells.get(position, "") for position in range(len(names))]
+    if absent := [name for at, name in enumerate(names) if at not in (everywhere or ())]:
+        grid.notes.append(f"Some records lack {listing(absent)}, which is then missing.")

@@ -1,0 +1,146 @@
+"""The table among rows laid out for people, with titles above it and totals below."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+from sepnet._cells import fold
+from sepnet._errors import InputError, listing, quote
+from sepnet._tables import header
+from sepnet._tables.grid import Grid, Row, check_width, chunks_of, no_rows
+from sepnet._tables.header import filled, is_quantity
+from sepnet._tables.source import Source
+from sepnet._tables.values import EXACT, PADDING
+
+_SAMPLE_ROWS = 100
+_TAIL_ROWS = 50
+_TOTAL = re.compile(r"(?:grand )?(?:totals?|totale?|totaal|sum|summe|gesamt|合计|合計|итого):?")
+_REMARK = re.compile(r"# |```|\(\d+ rows?\b|(?:source|notes?|exported|generated|printed)\b.* ")
+
+
+class Sheet:
+    """Turns the rows of a delimited file or a worksheet into a grid."""
+
+    def __init__(self, source: Source, unit: str) -> None:
+        self._source = source
+        self._unit = unit
+        self._notes: list[str] = []
+
+    def grid(self, rows: Iterable[Row]) -> Grid:
+        rows = (row for row in rows if "".join(row[1]).strip(PADDING))
+        sample = list(islice(rows, _SAMPLE_ROWS))
+        if not sample:
+            raise no_rows(self._source.name)
+        check_width(len(filled(sample[0][1])), self._source.name)
+        names, start = self._header(sample)
+        check_width(len(names), self._source.name)
+        body = self._without_footer(chain(sample[start:], rows), len(names))
+        return Grid(names, chunks_of(self._records(body, names)), self._unit, self._notes)
+
+    def _header(self, sample: Sequence[Row]) -> tuple[list[str], int]:
+        """The column names, and the index of the first row of data."""
+        rows = [cells for _, cells in sample]
+        given = self._source.options.columns
+        start = header.count_titles(rows)
+        if given:
+            known = set(map(fold, given))
+            named = (2 * len(known.intersection(map(fold, row))) > len(filled(row)) for row in rows)
+            found = next((index for index, hit in enumerate(named) if hit and index <= start), None)
+            if found is None:
+                return list(given), self._first_record(sample, start, given)
+            start = found
+        elif not header.is_header(rows[start], rows[start + 1 :]):
+            values = listing((cell.removeprefix(EXACT) for cell in filled(rows[start])), most=4)
+            raise InputError(
+                f"There is no header: {self._where(sample[start])} holds values ({values}). "
+                "Add a row of names, or give them with --columns a,b,c.",
+                code="missing_header",
+            )
+        self._skip_titles(sample[:start])
+        names, below = rows[start], rows[start + 1 :]
+        if below and header.is_units(below[0], below[1:]):
+            self._skip(sample[start + 1], "units")
+            start += 1
+        return names, start + 1
+
+    def _first_record(self, sample: Sequence[Row], titles: int, names: Sequence[str]) -> int:
+        # With no header to end the titles, a sparse row of the right length is a record.
+        start = next((at for at in range(titles) if len(sample[at][1]) == len(names)), titles)
+        first, *below = (cells for _, cells in sample[start:])
+        if header.labels_above_numbers(first, below) and not any(map(is_quantity, first)):
+            raise InputError(
+                f"The names given with --columns differ from those at {self._where(sample[start])}"
+                f": {listing(filled(first), most=4)}. Leave out --columns, or remove that row."
+            )
+        self._skip_titles(sample[:start])
+        return start
+
+    def _without_footer(self, rows: Iterator[Row], width: int) -> Iterator[Row]:
+        tail = deque(islice(rows, _TAIL_ROWS))
+        for row in rows:
+            tail.append(row)
+            yield tail.popleft()
+        while width > 1 and len(tail) > 1 and (role := _footer_role(list(tail))):
+            self._skip(tail.pop(), role)
+        yield from tail
+
+    def _records(self, rows: Iterable[Row], names: list[str]) -> Iterator[Row]:
+        width = len(names)
+        needed = max((at + 1 for at, name in enumerate(names) if name.strip(PADDING)), default=0)
+        repeats = 0
+        for row in rows:
+            place, cells = row
+            if len(cells) != width:
+                if len(cells) < needed or filled(cells[width:]):
+                    raise self._ragged(row, needed)
+                cells = (cells + [""] * width)[:width]
+            # Files joined end to end repeat their header, perhaps after a byte order mark.
+            if width > 1 and cells[-1] == names[-1] and filled(cells) == filled(names):
+                repeats += 1
+            else:
+                yield place, cells
+        if repeats:
+            self._notes.append(f"Skipped repeats of the header: {repeats:,}.")
+
+    def _ragged(self, row: Row, width: int) -> InputError:
+        count = len(row[1])
+        advice = (
+            "Put quotes around values that contain the separator."
+            if count > width
+            else "Keep the separators around empty values, and check that the file is complete."
+        )
+        origin = "--columns" if self._source.options.columns else "the header"
+        return InputError(
+            f"The number of values at {self._where(row)} is {count:,}, "
+            f"but {origin} names {width:,}. {advice}",
+            code="ragged_row",
+        )
+
+    def _skip_titles(self, titles: Sequence[Row]) -> None:
+        if len(titles) == 1:
+            self._skip(titles[0], "a title")
+        elif titles:
+            self._notes.append(
+                f"Skipped {self._unit}s {titles[0][0]} to {titles[-1][0]} as titles."
+            )
+
+    def _skip(self, row: Row, role: str) -> None:
+        text = quote(filled(row[1])[0].removeprefix(EXACT))
+        self._notes.append(f"Skipped {self._unit} {row[0]} as {role}: {text}.")
+
+    def _where(self, row: Row) -> str:
+        return f"{self._unit} {row[0]} of {self._source.name}"
+
+
+def _footer_role(tail: Sequence[Row]) -> str | None:
+    """What the last row is, if it is not a record."""
+    *above, last = (filled(cells) for _, cells in tail)
+    label = fold(last[0])
+    if len(last) == 1 and _REMARK.match(label):
+        return "a remark"
+    # "Total" is a category like any other if it comes twice, or with other words.
+    unique = all(label != fold(row[0]) for row in above)
+    if len(above) > 1 and _TOTAL.fullmatch(label) and unique and all(map(is_quantity, last[1:])):
+        return "totals"
+    return None
