@@ -5,8 +5,6 @@ from datetime import date, time
 
 import polars as pl
 
-from sepnet._tables.values import amended
-
 ORDERS = ("dmy", "mdy")
 DOUBTFUL = ("01/02",)
 """The kind of date whose value depends on the order of day and month."""
@@ -35,12 +33,14 @@ _NUMERIC, *_EVIDENT = (
 )
 _LAYOUTS = [re.compile(layout) for layout in (_NUMERIC, *_EVIDENT)]
 _ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}(?: [0-9]{2}:[0-9]{2}:[0-9]{2})?$"
+_VERSION = r"^(?:[0-9]\.[0-9]+|[0-9]+\.[0-9])\.[0-9]{2}$"
 SHORT_YEAR = r"^(?:[0-9]{1,2}|[A-Za-z]+)[-/. ]+[0-9A-Za-z]+[-/., ]+[0-9]{2}(?:$|[ ,])"
 
 
 def kinds(cells: pl.Series) -> pl.Series:
     """For each cell, the order it proves, its kind of doubt, "date", or null for anything else."""
-    numeric = cells.set(~cells.str.contains(_NUMERIC).fill_null(False), None)
+    shaped = cells.str.contains(_NUMERIC) & ~cells.str.contains(_VERSION)
+    numeric = cells.set(~shaped.fill_null(False), None)
     first = numeric.str.extract("^([0-9]+)").cast(pl.Int8)
     second = numeric.str.extract("^[0-9]+[^0-9]+([0-9]+)").cast(pl.Int8)
     evident = pl.any_horizontal(cells.str.contains(layout) for layout in _EVIDENT)
@@ -61,7 +61,7 @@ def plain(cells: pl.Series, order: str) -> pl.Series:
     others = cells.filter(~cells.str.contains(_ISO)).unique().to_list()
     if others:
         cells = cells.replace(others, [_iso(cell, order) for cell in others])
-    return amended(cells, " 00:00:00$", lambda midnights: midnights.str.strip_suffix(" 00:00:00"))
+    return cells.str.strip_suffix(" 00:00:00")
 
 
 def _iso(cell: str, order: str) -> str:

@@ -79,7 +79,7 @@ def _first_fault(stream: BinaryIO, encoding: str) -> tuple[int, bytes] | None:
     line, block = 1, b""
     try:
         for block in blocks(stream):
-            line += decoder.decode(block).count("\n")
+            line += decoder.decode(block).encode().count(b"\n")  # Fails on lone surrogates too.
         decoder.decode(b"", final=True)
     except UnicodeDecodeError as error:
         return line + error.object.count(b"\n", 0, error.start), block

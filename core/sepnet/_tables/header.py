@@ -4,10 +4,13 @@ import re
 from collections.abc import Sequence
 
 from sepnet._cells import MISSING_QUANTITY, fold
+from sepnet._tables.grid import Row
 from sepnet._tables.values import PADDING
 
 _QUANTITY = re.compile(r"\W*\d[\d\W]*(?:[eET][\d\W]+Z?)?")
 _YEAR = re.compile(r"(?:19|20)\d\d")
+_DASHES = re.compile(r"[-:=]+")
+_BRACKETED = re.compile(r"\(.*\)|\[.*\]")
 _MOST_TITLE_ROWS = 40
 
 Cells = Sequence[str]
@@ -22,44 +25,45 @@ def is_quantity(cell: str) -> bool:
     return _QUANTITY.fullmatch(cell.strip(PADDING)) is not None
 
 
-def count_titles(rows: Sequence[Cells]) -> int:
+def count_titles(rows: Sequence[Row]) -> int:
     """How many rows come before the table: titles, export details and names of column groups."""
-    sizes = [len(filled(row)) for row in rows]
-    widest = max(sizes[: _MOST_TITLE_ROWS + 1])
-    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
-        # A header may leave a corner blank, above row labels.
-        corner = not filled(row[:1]) and sizes[index] == widest - 1
-        if sizes[index] == widest or corner or not _is_title(row, rows[index + 1 :], widest):
-            return index
-    return 0
+    widest = max(len(filled(cells)) for _, cells in rows)
+    candidates = range(min(len(rows) - 1, _MOST_TITLE_ROWS) + 1)
+    return next((at for at in candidates if not _is_title(rows[at:], widest)), 0)
 
 
-def _is_title(row: Cells, below: Sequence[Cells], widest: int) -> bool:
-    size = len(filled(row))
-    if size == 1 or row[0].startswith("#"):
+def _is_title(rows: Sequence[Row], widest: int) -> bool:
+    """Whether the first of these rows stands above a table in the rest."""
+    first, *below = (cells for _, cells in rows)
+    size = len(filled(first))
+    # A header may leave its corner blank, above row labels.
+    if not below or widest == 1 or (size == widest - 1 and not filled(first[:1])):
+        return False
+    if size == 1 or (first[0].startswith("# ") and not _has_quantity(below[0])):
         return True
-    # Anything larger is a title only if a fuller row of names follows before the data does.
-    for index, other in enumerate(below[:_MOST_TITLE_ROWS]):
-        cells = filled(other)
-        if len(cells) > size:
-            if any(map(is_quantity, cells)):
-                return False
-            return size <= max(2, widest / 2) or bool(
-                labels_above_numbers(other, below[index + 1 :])
-            )
-        if len(cells) > 2 and any(map(is_quantity, cells)):
-            return False
+    if size > max(2, widest / 2) and size == len(first):
+        return False
+    # Any other short row is a title only if names follow it, and no data comes before them.
+    for at, other in enumerate(below[:_MOST_TITLE_ROWS], start=1):
+        fuller = len(filled(other)) > size
+        after_gap = rows[at][0] > rows[at - 1][0] + 1
+        if fuller or after_gap:
+            labels = bool(labels_above_numbers(other, below[at:]))
+            return not _has_quantity(other) and fuller + after_gap + labels >= 2
+        if len(filled(other)) > 2 and _has_quantity(other):
+            break
     return False
 
 
 def labels_above_numbers(row: Cells, below: Sequence[Cells]) -> list[int]:
     """The columns in which `row` has a word and the rows below have only numbers or dates."""
+    others = _unlike(row, below)
     labelled = []
     for index, cell in enumerate(row):
         if _has_value(cell) and not is_quantity(cell):
-            values = (other[index] for other in below if index < len(other) and other != row)
-            kinds = map(is_quantity, filter(_has_value, values))
-            if next(kinds, False) and all(kinds):
+            values = (other[index] for other in others if index < len(other))
+            verdicts = map(is_quantity, filter(_has_value, values))
+            if next(verdicts, False) and all(verdicts):
                 labelled.append(index)
     return labelled
 
@@ -72,7 +76,7 @@ def is_header(row: Cells, below: Sequence[Cells]) -> bool:
         counting = quantities == [str(index) for index in range(len(filled(row)))]
         return (years and len(quantities) > 1) or (counting and len(quantities) > 2)
     # Among words, a name differs from a value in that it does not come again below.
-    others = [other for other in below if other != row]
+    others = _unlike(row, below)
     recurring = sum(
         _has_value(cell) and any(cell in other[index : index + 1] for other in others)
         for index, cell in enumerate(row)
@@ -81,12 +85,25 @@ def is_header(row: Cells, below: Sequence[Cells]) -> bool:
 
 
 def is_units(row: Cells, below: Sequence[Cells]) -> bool:
-    """Whether the row under a header holds units, such as "kg", instead of a record."""
-    cells = [cell for cell in row if _has_value(cell)]
-    if len(below) < 2 or any(map(is_quantity, cells)):
+    """Whether the row under a header holds units, such as "kg" or "-", instead of a record."""
+    if len(below) < 2 or len(row) < 2:
         return False
-    labelled = len(labels_above_numbers(row, below))
-    return labelled > 1 or labelled == len(cells) == 1 < len(row)
+    labelled = set(labels_above_numbers(row, below))
+    cells = {at: text for at, cell in enumerate(row) if (text := cell.strip(PADDING))}
+    words = {at: text for at, text in cells.items() if not _DASHES.fullmatch(text)}
+    return not words or (
+        bool(labelled) and all(at in labelled or _BRACKETED.fullmatch(words[at]) for at in words)
+    )
+
+
+def _unlike(row: Cells, below: Sequence[Cells]) -> list[Cells]:
+    """The rows below, less those that repeat this one, as a header does in joined files."""
+    cells = filled(row)
+    return [other for other in below if filled(other) != cells]
+
+
+def _has_quantity(row: Cells) -> bool:
+    return any(map(is_quantity, row))
 
 
 def _has_value(cell: str) -> bool:

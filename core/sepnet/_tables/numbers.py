@@ -11,7 +11,7 @@ KINDS = (*MARKS, *DOUBTFUL, "number")
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł|Kč)"
 _GAP = r"\s'\x{2019}"
-_ADORNED = r"[^0-9.,\-]"
+_ADORNED = r"[^0-9.,\-]|.-"
 
 
 def _number(point: str, thousands: str) -> str:
@@ -45,6 +45,22 @@ def kinds(cells: pl.Series) -> pl.Series:
     ).to_series()
 
 
+def stand_ins(cells: pl.Series) -> pl.Series:
+    """One number in place of all the ordinary ones of its kind, so that they are judged once."""
+    cell = pl.lit(cells)
+    return pl.select(
+        pl.when(~cell.str.contains("[1-9]") | cell.str.contains(r"^-?[0-9]{1,3}[.,][0-9]{3}$"))
+        .then(cell)
+        .when(cell.str.contains(rf"^{EXACT}|^-?[0-9]+$"))
+        .then(pl.lit("1"))
+        .when(cell.str.contains(r"^-?[0-9]+\.[0-9]+$"))
+        .then(pl.lit("1.5"))
+        .when(cell.str.contains(r"^-?[0-9]+,[0-9]+$"))
+        .then(pl.lit("1,5"))
+        .otherwise(cell)
+    ).to_series()
+
+
 def units(cells: pl.Series) -> pl.Series:
     """Each number's currency or percent sign, or "" for none. Zero is null: it fits any unit."""
     signs = cells.str.extract(f"({_CURRENCY}|%)").fill_null("")
@@ -60,26 +76,28 @@ def plain(cells: pl.Series, decimal: str) -> pl.Series:
         by_point = bare.str.replace_all(f"[,{_GAP}]", "")
         by_comma = bare.str.replace_all(f"[.{_GAP}]", "").str.replace(",", ".", literal=True)
         number = by_point.zip_with(point if decimal == "." else ~comma, by_comma)
-        number = amended(number.zip_with(~written.str.ends_with("%"), number + "%"), "%", _fraction)
+        number = amended(number, written.str.contains("%"), _hundredths)
         return number.zip_with((point | comma) & number.is_not_null(), written)
 
-    return amended(cells, rf"^[^{EXACT}]*$" if decimal == "," else r"[^0-9.\-]|\..*\.", rewrite)
+    # With a decimal point, digits and one point are plain already. Typed fractions always are.
+    unplain = r"[^0-9.\-]|.-|\..*\." if decimal == "." else "[^0-9]"
+    return amended(cells, cells.str.contains(unplain) & ~cells.str.starts_with(EXACT), rewrite)
 
 
 def _bare(cells: pl.Series) -> pl.Series:
-    """Cells without currency and percent signs, and with an ASCII minus."""
+    """Cells without currency and percent signs, and with any minus in front and in ASCII."""
     return amended(
         cells,
-        _ADORNED,
+        cells.str.contains(_ADORNED),
         lambda adorned: (
-            adorned.str.replace(r"^\((.+)\)$|^[\x{2212}\x{2013}]", "-$1")
+            adorned.str.replace(r"^\((.+)\)$|^(.+)-$|^[\x{2212}\x{2013}]", "-${1}${2}")
             .str.replace(rf"^([-+]?){_CURRENCY}\s*", "$1")
             .str.replace(rf"\s*(?:{_CURRENCY}|%)$", "")
         ),
     )
 
 
-def _fraction(percentages: pl.Series) -> pl.Series:
+def _hundredths(numbers: pl.Series) -> pl.Series:
     # Dividing by 100 would turn 1.1% into 0.011000000000000001.
-    shifted = percentages.str.replace("%", "e-2").cast(pl.Float64, strict=False)
+    shifted = (numbers + "e-2").cast(pl.Float64, strict=False)
     return shifted.cast(pl.String).str.strip_suffix(".0")

@@ -8,15 +8,17 @@ from itertools import chain, islice
 from sepnet._cells import fold
 from sepnet._errors import InputError, listing, quote
 from sepnet._tables import header
-from sepnet._tables.grid import Grid, Row, check_width, chunks_of, no_rows
+from sepnet._tables.grid import MAX_COLUMNS, Grid, Row, check_width, chunks_of, no_rows
 from sepnet._tables.header import filled, is_quantity
 from sepnet._tables.source import Source
 from sepnet._tables.values import EXACT, PADDING
 
 _SAMPLE_ROWS = 100
 _TAIL_ROWS = 50
-_TOTAL = re.compile(r"(?:grand )?(?:totals?|totale?|totaal|sum|summe|gesamt|合计|合計|итого):?")
-_REMARK = re.compile(r"# |```|\(\d+ rows?\b|(?:source|notes?|exported|generated|printed)\b.* ")
+_TOTAL = re.compile(r"(?:grand )?(?:total[es]?|totaal|sum|summe|gesamt|合计|合計|итого):?")
+_REMARK = re.compile(
+    r"# |```|\(\d+ rows?\b|(?:source|notes?):|(?:exported|generated|printed)(?::| on | by | at )"
+)
 
 
 class Sheet:
@@ -32,9 +34,10 @@ class Sheet:
         sample = list(islice(rows, _SAMPLE_ROWS))
         if not sample:
             raise no_rows(self._source.name)
-        check_width(len(filled(sample[0][1])), self._source.name)
+        check_width(max(len(filled(cells)) for _, cells in sample), self._source.name)
         names, start = self._header(sample)
-        check_width(len(names), self._source.name)
+        check_width(_extent(names), self._source.name)
+        names = names[:MAX_COLUMNS]  # A spreadsheet may pad its rows to 16,384 cells.
         body = self._without_footer(chain(sample[start:], rows), len(names))
         return Grid(names, chunks_of(self._records(body, names)), self._unit, self._notes)
 
@@ -42,7 +45,7 @@ class Sheet:
         """The column names, and the index of the first row of data."""
         rows = [cells for _, cells in sample]
         given = self._source.options.columns
-        start = header.count_titles(rows)
+        start = header.count_titles(sample)
         if given:
             known = set(map(fold, given))
             named = (2 * len(known.intersection(map(fold, row))) > len(filled(row)) for row in rows)
@@ -87,7 +90,7 @@ class Sheet:
 
     def _records(self, rows: Iterable[Row], names: list[str]) -> Iterator[Row]:
         width = len(names)
-        needed = max((at + 1 for at, name in enumerate(names) if name.strip(PADDING)), default=0)
+        needed = _extent(names)
         repeats = 0
         for row in rows:
             place, cells = row
@@ -131,6 +134,11 @@ class Sheet:
 
     def _where(self, row: Row) -> str:
         return f"{self._unit} {row[0]} of {self._source.name}"
+
+
+def _extent(names: Sequence[str]) -> int:
+    """The number of columns up to the last that has a name."""
+    return max((at + 1 for at, name in enumerate(names) if name.strip(PADDING)), default=0)
 
 
 def _footer_role(tail: Sequence[Row]) -> str | None:

@@ -22,7 +22,7 @@ class Text:
 @dataclass(frozen=True)
 class Numbers:
     decimal: str | None
-    """None when the column has doubtful numbers and nothing settles them."""
+    """None when nothing says which mark is the decimal one."""
     clash: tuple[str, ...]
     """Units that cannot share a column, such as "$" and "€"."""
 

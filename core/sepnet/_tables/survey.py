@@ -20,11 +20,6 @@ from sepnet._tables.spelling import Dates, Numbers, Spelling, Text
 from sepnet._tables.values import any_of, trimmed
 
 _NO_QUANTITY = any_of(MISSING_QUANTITY)
-_USUAL_DECIMAL = {
-    (",", "1,234"): ".",
-    (";", "1,234"): ",",
-    (";", "1.234"): None,  # Semicolons are common with either mark.
-}
 
 
 @dataclass
@@ -41,6 +36,12 @@ class Tally:
     def mostly(self, kinds: Iterable[str]) -> bool:
         count = sum(self.kinds[kind] for kind in kinds)
         return count > 0 and 2 * count >= self.kinds.total() - self.kinds["none"]
+
+    def proof(self, choices: Sequence[str], doubts: Sequence[str]) -> str | None:
+        """The one choice that the column shows, unless it is rare enough to be a typing slip."""
+        choice = _only(self.seen(choices))
+        doubtful = sum(self.kinds[doubt] for doubt in doubts)
+        return choice if choice and 10 * self.kinds[choice] >= doubtful else None
 
 
 class Survey:
@@ -84,28 +85,34 @@ class Survey:
         return {choice for tally in tallies for choice in tally.seen(choices)}
 
     def _numbers(self, tally: Tally, name: str, in_file: set[str]) -> Numbers:
-        doubts = tally.seen(numbers.DOUBTFUL)
-        decimal = _only(tally.seen(numbers.MARKS)) or self._options.decimal or _only(in_file)
-        if not doubts:
-            decimal = "."
-        elif not decimal and not in_file and (doubt := _only(doubts)):
-            decimal = _USUAL_DECIMAL.get(
-                (self._separator or "", doubt), "." if "." in doubt else None
-            )
-            if decimal and doubt == "1,234":
-                role = "thousands" if decimal == "." else "decimals"
-                self.notes.append(f"Commas in {quote(name)} separate {role}; see --decimal.")
+        decimal = tally.proof(numbers.MARKS, numbers.DOUBTFUL) or self._options.decimal
+        if not decimal and (doubts := tally.seen(numbers.DOUBTFUL)):
+            decimal = _only(in_file) if in_file else self._usual_decimal(doubts)
+            if decimal and (decimal, doubts) != (".", {"1.234"}):
+                self.notes.append(
+                    f"The decimal mark in {quote(name)} is taken to be {quote(decimal)}; "
+                    "see --decimal."
+                )
         if "%" in tally.units:
             self.notes.append(f"Percentages in {quote(name)} are fractions: 15% is 0.15.")
         # A bare amount among dollars is in dollars, but 15 among percentages may be 15 or 0.15.
         units = tuple(unit for unit, _ in tally.units.most_common() if unit or "%" in tally.units)
         return Numbers(decimal, clash=units if len(units) > 1 else ())
 
+    def _usual_decimal(self, doubts: set[str]) -> str | None:
+        """What the separator suggests. Semicolons are too common with points to rule them out."""
+        if doubts == {"1.234"}:
+            return None if self._separator == ";" else "."
+        if doubts == {"1,234"}:
+            return {",": ".", ";": ","}.get(self._separator or "")
+        return None
+
     def _dates(self, tally: Tally, name: str, in_file: set[str]) -> Dates:
         if tally.short_years:
             start = dates.CENTURY_START
             self.notes.append(f"Two-digit years in {quote(name)} are {start} to {start + 99}.")
-        return Dates(_only(tally.seen(dates.ORDERS)) or self._options.date_order or _only(in_file))
+        order = tally.proof(dates.ORDERS, dates.DOUBTFUL) or self._options.date_order
+        return Dates(order or _only(in_file))
 
 
 def _only(choices: set[str]) -> str | None:
@@ -117,6 +124,8 @@ def _classify(chunk: Chunk) -> pl.DataFrame:
     column = np.repeat(np.arange(len(chunk.columns), dtype=np.int16), len(chunk.places))
     stacked = pl.DataFrame({"column": column, "cell": pl.concat(chunk.columns)})
     distinct = stacked.group_by("column", "cell").len()
+    distinct = distinct.with_columns(cell=numbers.stand_ins(distinct["cell"]))
+    distinct = distinct.group_by("column", "cell").sum()
     distinct = distinct.with_columns(trimmed(distinct["cell"])).drop_nulls()
     cells = distinct["cell"]
     traits = distinct.with_columns(

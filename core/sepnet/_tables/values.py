@@ -36,9 +36,11 @@ def trimmed(cells: pl.Series) -> pl.Series:
     return cells.set(cells.str.contains(_MISSING).fill_null(False), None)
 
 
-def amended(cells: pl.Series, pattern: str, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    """Apply `change` to the cells that match `pattern`. Most cells need none, and cost little."""
-    rows = cells.str.contains(pattern).arg_true()
+def amended(
+    cells: pl.Series, chosen: pl.Series, change: Callable[[pl.Series], pl.Series]
+) -> pl.Series:
+    """Apply `change` to the chosen cells alone. Most cells need none, and then cost little."""
+    rows = chosen.arg_true()
     return cells.clone().scatter(rows, change(cells.gather(rows))) if len(rows) else cells
 
 
@@ -46,7 +48,7 @@ def column_text(column: pl.Series) -> pl.Series:
     dtype = column.dtype
     if dtype.is_float() or dtype.is_decimal():
         text = column.cast(pl.String).str.replace(r"\.0+$", "")
-        return amended(text, r"\.", lambda fractions: EXACT + fractions)
+        return (EXACT + text).zip_with(text.str.contains(".", literal=True), text)
     if isinstance(dtype, pl.Datetime):
         return column.dt.to_string("%Y-%m-%d %H:%M:%S%.f" + ("%:z" if dtype.time_zone else ""))
     if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):

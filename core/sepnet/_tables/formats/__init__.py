@@ -1,10 +1,11 @@
 """File formats. Each is a module that can recognise its content and read it as a grid."""
 
+from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from sepnet._tables.encoding import WESTERN
 from sepnet._tables.formats import arff, delimited, json, parquet, xlsx
-from sepnet._tables.grid import Grid
+from sepnet._tables.grid import Chunk, Grid
 from sepnet._tables.source import Source
 
 
@@ -22,4 +23,14 @@ def read_grid(source: Source) -> Grid:
     grid = chosen.read(source)
     if chosen in _TEXT and source.encoding == WESTERN != source.options.encoding:
         grid.notes.append(f"The text is not UTF-8, and was read as {WESTERN}; see --encoding.")
+    grid.chunks = _limited(grid.chunks, source)
     return grid
+
+
+def _limited(chunks: Iterable[Chunk], source: Source) -> Iterator[Chunk]:
+    """Count each cell as a byte, since a sparse format can describe many in a few."""
+    rows = 0
+    for chunk in chunks:
+        rows += len(chunk.places)
+        source.check_size(rows * len(chunk.columns))
+        yield chunk

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -18,7 +18,8 @@ from sepnet._tables.source import Source
 _SEPARATORS = ("\t", ";", "|", ",")
 _ONE_COLUMN = "\x1f"
 _DECLARATION = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
-_NUMBER_WITH_COMMAS = re.compile(r"\W*\d[\d. ]*(?:,\d+|(?:,\d{3})+(?:\.\d+)?)?[^\w,;|\t]*")
+_LONE_NUMBER = re.compile(r"[^\w,;|]*\d+(?:[.,\s]\d{3})*(?:[.,]\d+)?[^\w,;|\t]*")
+_DOCUMENT = re.compile(r"\s*(?:<!doctype|<html|<table|<\?xml|%pdf-|\{\\rtf)", re.IGNORECASE)
 _SAMPLE_ROWS = 100
 
 
@@ -27,6 +28,11 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Grid:
+    if _DOCUMENT.match(source.opening):
+        raise InputError(
+            f"Cannot read {source.name}: it is a web page or a document. Save the table as CSV.",
+            code="unknown_format",
+        )
     declared = _DECLARATION.match(source.opening)
     separator = declared[1] if declared else _separator(source)
     rows = islice(_rows(source, separator), 1 if declared else 0, None)
@@ -35,8 +41,9 @@ def read(source: Source) -> Grid:
 
 def _rows(source: Source, separator: str) -> Iterator[Row]:
     with source.text() as text:
+        lines = _unpadded(text, separator)
         # Unless it is strict, the parser lets an unclosed quote swallow the rows after it.
-        reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         line = 1
         try:
             for cells in reader:
@@ -55,13 +62,21 @@ def _rows(source: Source, separator: str) -> Iterator[Row]:
             ) from None
 
 
+def _unpadded(lines: Iterable[str], separator: str) -> Iterator[str]:
+    """Drop the spaces between a closing quote and the separator, which the parser refuses."""
+    mark = re.escape(separator)
+    quoted = re.compile(rf'(?<![^{mark}])( *+"(?:[^"]|"")*+")(?: *(?={mark}|$))?')
+    for line in lines:
+        yield quoted.sub(r"\1", line) if '" ' in line and separator != " " else line
+
+
 def _separator(source: Source) -> str:
     """The separator that splits the most rows into the same number of values."""
     lines = source.opening.split("\n")
     first, *rest = filled(lines[:_SAMPLE_ROWS]) or [""]
     given = source.options.columns
     one_name = len(given) == 1 if given else not any(mark in first for mark in _SEPARATORS)
-    if one_name and all(map(_NUMBER_WITH_COMMAS.fullmatch, rest)) and rest:
+    if one_name and all(map(_LONE_NUMBER.fullmatch, rest)) and rest:
         return _ONE_COLUMN
     support = {separator: _support(_sample(lines, separator)) for separator in _SEPARATORS}
     best = max(support, key=support.__getitem__)

@@ -3,17 +3,17 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import groupby
 
 import orjson
 
 from sepnet._cells import fold
 from sepnet._errors import InputError, listing, quote
-from sepnet._tables.grid import Chunk, Grid, Row, check_width, chunks_of
+from sepnet._tables.grid import CHUNK_CELLS, Chunk, Grid, Row, check_width, chunks_of
 from sepnet._tables.source import Source
 from sepnet._tables.values import value_text
 
-_START = re.compile(r"""\s*(?:\{\s*["'}]|\[\s*(?:[\[\]{"]|-?[\d.]+\s*[,\]]))""")
+# A comment or a code fence may come first. The message then names that line.
+_START = re.compile(r"""(?:(?://|```).*\n)?\s*(?:\{\s*["'}]|\[\s*(?:[\[\]{"]|-?[\d.]+\s*[,\]]))""")
 
 Record = tuple[int, object]
 
@@ -60,7 +60,7 @@ def _parse(text: str, first_line: int, source: str) -> object:
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError as error:
-        line, fault = first_line + error.lineno - 1, error.msg
+        line, fault = first_line + error.lineno - 1, f"{error.msg}, at character {error.colno}"
     try:
         # Python writes NaN for a missing value, which only its own parser accepts.
         lenient = json.loads(text)
@@ -73,9 +73,18 @@ def _parse(text: str, first_line: int, source: str) -> object:
 
 
 def _chunks(records: Iterable[Record], grid: Grid, source: str) -> Iterator[Chunk]:
-    # A new key starts a new, wider chunk.
-    for _, rows in groupby(_rows(records, grid, source), key=lambda row: len(row[1])):
-        yield from chunks_of(rows)
+    """Pad the rows of each chunk for the keys that first appear later in it."""
+
+    def padded(rows: list[Row]) -> Iterator[Row]:
+        return ((place, cells + [""] * (len(grid.names) - len(cells))) for place, cells in rows)
+
+    pending: list[Row] = []
+    for row in _rows(records, grid, source):
+        pending.append(row)
+        if len(pending) * len(grid.names) >= CHUNK_CELLS:
+            yield from chunks_of(padded(pending))
+            pending = []
+    yield from chunks_of(padded(pending))
 
 
 def _rows(records: Iterable[Record], grid: Grid, source: str) -> Iterator[Row]:

@@ -20,7 +20,7 @@ from sepnet._tables.values import column_text
 MAX_CELLS = 50_000_000
 
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?r="([A-Z]{1,3})(\d{1,10})"[^>/]*>')
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]{0,200}?r="([A-Z]{1,3})(\d{1,10})"[^<>/]{0,200}>')
 _DAMAGE = (
     *(fastexcel.FastExcelError, pl.exceptions.PanicException),
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError),
@@ -79,7 +79,7 @@ def _extent(xml: IO[bytes]) -> tuple[int, int]:
         cells = _FILLED_CELL.findall(carried + block)
         letters |= {column for column, _ in cells}
         last_row = max([last_row, *map(int, {row for _, row in cells})])
-        carried = block[-256:]
+        carried = block[-512:]
     columns = (sum((c - 64) * 26**power for power, c in enumerate(name[::-1])) for name in letters)
     return last_row, max(columns, default=0)
 
@@ -108,14 +108,16 @@ def _sheet_name(workbook: fastexcel.ExcelReader, source: Source) -> str:
 
 
 def _cells(workbook: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
-    # Loaded as text, numbers are rounded to nine decimals, so they are loaded again as numbers.
-    texts = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-    numbers = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    return pl.DataFrame(_merged(text, number) for text, number in zip(texts, numbers, strict=True))
+    """The sheet as text. No one way of loading it keeps both the types and the precision."""
+
+    def load(dtype: fastexcel.DType) -> pl.DataFrame:
+        return workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+
+    return pl.DataFrame(list(map(_merged, load("string"), load("float"), load("boolean"))))
 
 
-def _merged(text: pl.Series, number: pl.Series) -> pl.Series:
-    # Text such as "007" also loads as a number, but no number is shown that way.
-    shown = text.str.contains(r"^-?(?:0|[1-9][0-9]*)(?:\.[0-9]{0,8}[1-9])?$")
-    long_code = (number.abs() >= 1e15).fill_null(True)
-    return column_text(number).zip_with(shown & ~long_code, text).fill_null("").alias(text.name)
+def _merged(text: pl.Series, number: pl.Series, truth: pl.Series) -> pl.Series:
+    # `text` rounds numbers to nine decimals, and `number` also parses text such as "007".
+    # `truth` is null except in numeric and Boolean cells.
+    numeric = truth.is_not_null() & ~text.is_in(["true", "false"])
+    return column_text(number).zip_with(numeric, text).fill_null("").alias(text.name)
