@@ -153,3 +153,9 @@ def test_the_size_limit_counts_what_is_unpacked(read, workbook):
         assert read(content, max_bytes=100_000)
         with pytest.raises(TooLargeError, match="20,000 bytes"):
             read(content, max_bytes=20_000)
+
+
+def test_a_request_body_that_aborts_the_parquet_decoder_is_refused(read, monkeypatch):
+    monkeypatch.setattr("sepnet._tables.formats.parquet._TRIAL", "import os; os._exit(134)")
+    with pytest.raises(InputError, match="damaged"):
+        read(SAVED_AS["Parquet"], max_bytes=100_000)

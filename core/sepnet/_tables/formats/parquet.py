@@ -1,5 +1,7 @@
 """Apache Parquet."""
 
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,6 +13,12 @@ from sepnet._tables.grid import CHUNK_CELLS, Chunk, Grid, check_width, no_rows
 from sepnet._tables.source import Source
 from sepnet._tables.values import column_text
 
+_TRIAL = """
+import sys, polars
+frame = polars.scan_parquet(sys.stdin.buffer.read())
+frame.head(int(sys.argv[1]) // len(frame.collect_schema()) + 1).collect()
+"""
+
 
 def recognises(source: Source) -> bool:
     # The first page follows the signature, which tells it from a CSV column named PAR1.
@@ -18,6 +26,8 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Grid:
+    if source.options.max_bytes is not None:
+        _try_apart(source)
     with _damage_reported(source):
         frame = pl.scan_parquet(
             source.path.absolute() if source.path else source.rewound().read(),
@@ -30,6 +40,13 @@ def read(source: Source) -> Grid:
         check_width(len(names), source.name)
         source.check_size(frame.select(pl.len()).collect().item() * len(names))
     return Grid(names, _chunks(frame, CHUNK_CELLS // len(names), source), "row")
+
+
+def _try_apart(source: Source) -> None:
+    """Decode a request body in another process first: some damage makes polars abort."""
+    command = [sys.executable, "-P", "-c", _TRIAL, str(source.options.max_bytes)]
+    if subprocess.run(command, input=source.rewound().read(), capture_output=True).returncode:
+        raise _damaged(source)
 
 
 def _chunks(frame: pl.LazyFrame, rows: int, source: Source) -> Iterator[Chunk]:
@@ -48,4 +65,8 @@ def _damage_reported(source: Source) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OverflowError):
-        raise InputError(f"The Parquet data in {source.name} is cut short or damaged.") from None
+        raise _damaged(source) from None
+
+
+def _damaged(source: Source) -> InputError:
+    return InputError(f"The Parquet data in {source.name} is cut short or damaged.")
