@@ -1,0 +1,14 @@
+"""One network for every trade-off between your objectives.
+
+    model = sepnet.load("exported_models/adult")
+    model.predict(records, ray=(0.3, 0.7))
+    model.front()
+
+The names below are the public interface. Modules that start with an underscore are private.
+"""
+
+from sepnet._documents import Description, Front, Predictions
+from sepnet._errors import SepnetError
+from sepnet._runtime.model import Model, load
+
+__all__ = ["Description", "Front", "Model", "Predictions", "SepnetError", "load"]

@@ -1,0 +1,3 @@
+from sepnet._cli.main import main
+
+main()

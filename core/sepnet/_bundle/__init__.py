@@ -1,0 +1,1 @@
+"""The folder that training writes and everything else reads."""

@@ -1,0 +1,38 @@
+"""`holdout.npz`: encoded, labelled rows, as plain arrays numbered in the manifest's order."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+
+from sepnet._task.groups import Membership
+from sepnet._task.labels import LabelledRows, Labels
+from sepnet._task.task import Task
+
+MAX_HOLDOUT_ROWS = 10_000
+
+
+def dump_holdout(rows: LabelledRows, inputs: Sequence[str], task: Task) -> bytes:
+    arrays = {"weights": rows.labels.weights}
+    for index, name in enumerate(inputs):
+        arrays[f"input_{index}"] = rows.inputs[name]
+    for index, target in enumerate(task.targets):
+        arrays[f"target_{index}"] = rows.labels.targets[target.name]
+    for index, grouping in enumerate(task.groupings):
+        membership = rows.labels.groups[grouping.name]
+        arrays[f"membership_{index}"] = membership.index
+        arrays[f"groups_{index}"] = np.array(membership.groups)
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+def parse_holdout(content: bytes, inputs: Sequence[str], task: Task) -> LabelledRows:
+    with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+        tensors = {name: arrays[f"input_{i}"] for i, name in enumerate(inputs)}
+        targets = {target.name: arrays[f"target_{i}"] for i, target in enumerate(task.targets)}
+        groups = {
+            grouping.name: Membership(arrays[f"groups_{i}"].tolist(), arrays[f"membership_{i}"])
+            for i, grouping in enumerate(task.groupings)
+        }
+        return LabelledRows(tensors, Labels(targets, groups, arrays["weights"]))

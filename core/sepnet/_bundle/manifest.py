@@ -1,0 +1,105 @@
+"""`manifest.json`: everything about a model but its graphs and its held-out rows."""
+
+import hashlib
+import json
+from typing import Annotated, Any
+
+from pydantic import Field, ValidationError
+
+from sepnet._errors import BundleError, quote
+from sepnet._inputs.table_encoder import TableEncoder
+from sepnet._inputs.tensor_encoder import TensorEncoder
+from sepnet._pareto.front import Sweep
+from sepnet._pareto.phi import PhiValue, TunedPhi
+from sepnet._spec import Spec
+from sepnet._task.task import Task
+
+FORMAT_VERSION = 1
+
+Encoder = Annotated[TableEncoder | TensorEncoder, Field(discriminator="kind")]
+
+
+class Epoch(Spec):
+    """One round of SEO: the phi that it trained around, and the validation hypervolume after."""
+
+    epoch: int
+    phi: PhiValue
+    hypervolume: float
+
+
+class FilmSite(Spec):
+    """A layer whose output is scaled and shifted, channel by channel."""
+
+    layer: str
+    channels: int
+
+
+class Provenance(Spec):
+    """How the model was made. None of it affects an answer."""
+
+    settings: dict[str, Any]
+    seed: int
+    data_sha256: str
+    libraries: dict[str, str]
+    history: list[Epoch]
+    best_epoch: int
+
+
+class Manifest(Spec):
+    task: Task
+    encoder: Encoder
+    phi: TunedPhi
+    reference: list[float]
+    front: Sweep
+    film_sites: list[FilmSite]
+    training: Provenance
+
+
+class Header(Spec):
+    """The fields that vouch for the rest of the bundle."""
+
+    version: str
+    files: dict[str, str]
+    """The SHA-256 of each other file."""
+
+
+def dump_manifest(manifest: Manifest, checksums: dict[str, str]) -> bytes:
+    body = {"files": checksums, **manifest.model_dump(mode="json")}
+    document = {"format_version": FORMAT_VERSION, "version": _version_id(body), **body}
+    return json.dumps(document, indent=1, ensure_ascii=False).encode() + b"\n"
+
+
+def parse_manifest(content: bytes) -> tuple[Header, Manifest]:
+    """Raises a BundleError whose message continues "manifest.json ..."."""
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as fault:
+        raise BundleError(f"is cut short or is not JSON ({fault})") from None
+    found = document.get("format_version") if isinstance(document, dict) else None
+    if isinstance(found, int) and found > FORMAT_VERSION:
+        raise BundleError(
+            f"has format version {found}, newer than the {FORMAT_VERSION} that this sepnet "
+            f"reads; upgrade sepnet",
+            code="newer_bundle",
+        )
+    if found != FORMAT_VERSION:
+        raise BundleError(f"has format version {quote(found)}, which no sepnet has written")
+    try:
+        header, manifest = Header.model_validate(document), Manifest.model_validate(document)
+    except ValidationError as invalid:
+        first = invalid.errors()[0]
+        field = ".".join(map(str, first["loc"]))
+        raise BundleError(f"is not valid at {field}: {first['msg']}") from None
+    if header.version != _version_id(document):
+        raise BundleError("does not match its version id, so it was edited or damaged")
+    return header, manifest
+
+
+def _version_id(document: dict[str, Any]) -> str:
+    """A hash of all that affects an answer.
+
+    It is taken of the JSON as stored, so a field added to the classes later changes no old id.
+    """
+    ignored = ("format_version", "version", "training")
+    decisive = {key: value for key, value in document.items() if key not in ignored}
+    return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""The `sepnet` entry point, and the commands that need neither torch nor a server."""

@@ -1,0 +1,54 @@
+"""`sepnet front`."""
+
+from pathlib import Path
+
+from sepnet._cli.flags import Alpha, FileFlags, Json, Lambda
+from sepnet._cli.output import open_output, output_format
+from sepnet._pareto.rays import DEFAULT_RAYS
+from sepnet._reports.formats import FRONT_FORMATS
+from sepnet._reports.terminal import console, print_front
+from sepnet._runtime.model import load
+from sepnet._tables import read_table
+
+
+def front(
+    model: Path,
+    /,
+    *,
+    data: Path | None = None,
+    rays: int = DEFAULT_RAYS,
+    alpha: Alpha = None,
+    lambda_: Lambda = None,
+    reference: str | None = None,
+    out: Path | None = None,
+    json: Json = False,
+    file: FileFlags = FileFlags(),
+) -> None:
+    """Compute a model's Pareto front and its hypervolume.
+
+    Parameters
+    ----------
+    model
+        The bundle's folder.
+    data
+        Labelled rows to score. Default: the bundle's held-out rows.
+    rays
+        How many evenly spread rays to score.
+    reference
+        The reference point, such as 0.6,0.25. Default: the bundle's.
+    out
+        Also write the front to a .png, .svg, .csv or .json file.
+    """
+    format = output_format(out, FRONT_FORMATS, reading=data) if out else None
+    loaded = load(model)
+    table = read_table(data, file.options()) if data else None
+    result = loaded.front(rays, data=table, alpha=alpha, lambda_=lambda_, reference=reference)
+    if format:
+        with open_output(out) as stream:
+            stream.write(FRONT_FORMATS[format].render(result))
+    if json:
+        print(FRONT_FORMATS["json"].render(result).decode())
+    else:
+        print_front(console(), result)
+    for note in (*(table.notes if table else ()), *(w["message"] for w in result["warnings"])):
+        console(stderr=True).print(note)

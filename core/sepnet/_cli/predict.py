@@ -1,0 +1,105 @@
+"""`sepnet predict`: a file of any size, one batch at a time."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import orjson
+
+from sepnet._cli.flags import Alpha, FileFlags, Json, Lambda
+from sepnet._cli.output import open_output, output_format
+from sepnet._documents import Notice, Predictions
+from sepnet._errors import InputError
+from sepnet._reports.spreadsheet import delimited, prediction_cells
+from sepnet._reports.terminal import console
+from sepnet._runtime.model import load
+from sepnet._tables import Table, read_batches
+
+Batches = Iterable[tuple[Table, Predictions]]
+
+
+def predict(
+    model: Path,
+    data: Path,
+    /,
+    *,
+    ray: str | None = None,
+    alpha: Alpha = None,
+    lambda_: Lambda = None,
+    keep: Sequence[str] = (),
+    out: Path | None = None,
+    json: Json = False,
+    file: FileFlags = FileFlags(),
+) -> None:
+    """Predict every row of a table at one ray.
+
+    Parameters
+    ----------
+    model
+        The bundle's folder.
+    data
+        The table.
+    ray
+        One weight for each objective, such as 0.3,0.7 or income:0.3,parity_gap:0.7.
+        Default: equal weights.
+    keep
+        A column, such as an identifier, to copy into CSV output. Repeatable.
+    out
+        Write to a .csv, .tsv or .json file. Default: CSV on standard output.
+    """
+    format = output_format(out, ("csv", "tsv", "json"), reading=data) if out else "csv"
+    if json and out and format != "json":
+        raise InputError(f"--json cannot be written to {out}. Name a .json file.")
+    loaded = load(model)
+    batches = _reported(
+        (table, loaded.predict(table, ray, alpha=alpha, lambda_=lambda_))
+        for table in read_batches(data, file.options())
+    )
+    with open_output(out) as stream:
+        if json or format == "json":
+            _write_json(stream, batches)
+        else:
+            _write_rows(stream, batches, keep, "\t" if format == "tsv" else ",")
+
+
+def _reported(batches: Batches) -> Iterator[tuple[Table, Predictions]]:
+    """Pass the batches on, with progress and at the end their warnings on standard error."""
+    errors = console(stderr=True)
+    rows, warned = 0, Counter[str]()
+    for table, answer in batches:
+        for note in [f"{rows:,} rows predicted"] if rows else table.notes:
+            errors.print(note)
+        yield table, answer
+        rows += len(table)
+        warned.update({each["message"]: len(each["rows"]) for each in answer["warnings"]})
+    for message, count in warned.items():
+        errors.print(f"{message} ({count:,} of {rows:,} rows)")
+
+
+def _write_rows(stream: BinaryIO, batches: Batches, keep: Sequence[str], separator: str) -> None:
+    for index, (table, answer) in enumerate(batches):
+        kept = [table.column(name).to_list() for name in keep]
+        if index == 0:
+            header = [name for name, _ in prediction_cells(answer["predictions"][0])]
+            stream.write(delimited([[*keep, *header]], separator))
+        rows = (
+            [*copied, *(cell for _, cell in prediction_cells(prediction))]
+            for prediction, *copied in zip(answer["predictions"], *kept, strict=True)
+        )
+        stream.write(delimited(rows, separator))
+
+
+def _write_json(stream: BinaryIO, batches: Batches) -> None:
+    """The document that one call on the whole file would give."""
+    rows = 0
+    warnings: dict[str, Notice] = {}
+    for table, answer in batches:
+        head = {k: v for k, v in answer.items() if k not in ("predictions", "warnings")}
+        stream.write(b"," if rows else orjson.dumps(head)[:-1] + b',"predictions":[')
+        stream.write(orjson.dumps(answer["predictions"])[1:-1])
+        for notice in answer["warnings"]:
+            merged = warnings.setdefault(notice["message"], {**notice, "rows": []})
+            merged["rows"] += [rows + row for row in notice["rows"]]
+        rows += len(table)
+    stream.write(b'],"warnings":' + orjson.dumps(list(warnings.values())) + b"}\n")

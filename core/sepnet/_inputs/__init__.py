@@ -1,0 +1,1 @@
+"""From raw records and tables to the tensors that a network takes."""

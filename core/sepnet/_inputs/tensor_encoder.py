@@ -1,0 +1,77 @@
+"""The encoder of a user's own network: named, typed tensors, sent as nested lists."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from sepnet._arrays import Array
+from sepnet._errors import InputError, listing
+from sepnet._inputs.categories import bad_cell
+from sepnet._inputs.records import Encoded, cells_of
+from sepnet._spec import Spec
+
+if TYPE_CHECKING:
+    from sepnet._tables import Table
+
+# The NumPy kinds that a value may arrive as, for each kind of tensor.
+_ACCEPTED_KINDS = {"f": "fiub", "i": "iuf", "u": "iuf", "b": "biu"}
+
+
+class TensorInput(Spec):
+    name: str
+    dtype: Literal["float32", "float64", "int64", "int32", "int16", "int8", "uint8", "bool"]
+    shape: list[int]
+    """Of one record, without the batch axis."""
+    ids: int | None = None
+    """For a tensor that indexes an embedding, the size of that embedding."""
+
+    @property
+    def expected(self) -> str:
+        ids = f" from 0 to {self.ids - 1}" if self.ids else ""
+        return f"finite {self.dtype} values{ids}, as nested lists of shape {self.shape}"
+
+    def encode(self, cell: object) -> Array:
+        given = np.asarray(cell)
+        kind = np.dtype(self.dtype).kind
+        if list(given.shape) != self.shape or given.dtype.kind not in _ACCEPTED_KINDS[kind]:
+            raise ValueError("wrong shape or type")
+        with np.errstate(all="ignore"):
+            tensor = given.astype(self.dtype)
+        if not (np.isfinite(tensor) if kind == "f" else tensor == given).all():
+            raise ValueError("does not fit the type")
+        # ONNX would take a negative id from the end of the embedding, without complaint.
+        if self.ids and not ((tensor >= 0) & (tensor < self.ids)).all():
+            raise ValueError("not an id")
+        return tensor
+
+
+class TensorEncoder(Spec):
+    kind: Literal["tensors"] = "tensors"
+    tensors: list[TensorInput]
+
+    @property
+    def names(self) -> list[str]:
+        return [tensor.name for tensor in self.tensors]
+
+    def encode_records(self, records: Sequence[object]) -> Encoded:
+        rows: dict[str, list[Array]] = {name: [] for name in self.names}
+        for row, record in enumerate(records):
+            for tensor, cell in zip(self.tensors, cells_of(record, self.names, row), strict=True):
+                try:
+                    rows[tensor.name].append(tensor.encode(cell))
+                except ValueError:
+                    raise bad_cell(f"row {row}", tensor.name, cell, tensor.expected) from None
+        return Encoded({name: np.stack(values) for name, values in rows.items()}, [])
+
+    def encode_table(self, table: "Table") -> Encoded:
+        raise InputError(
+            f"This model takes the tensors {listing(self.names)}, which {table.source} cannot "
+            f"hold as a table. Send JSON records to /predict, or pass them to Model.predict."
+        )
+
+    def describe(self) -> list[dict[str, Any]]:
+        return [tensor.model_dump(exclude_none=True) for tensor in self.tensors]
+
+    def example(self) -> dict[str, Any]:
+        return {t.name: np.zeros(t.shape, t.dtype).tolist() for t in self.tensors}

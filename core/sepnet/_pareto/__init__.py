@@ -1,0 +1,1 @@
+"""The geometry of trade-offs: rays, phi, dominance and hypervolume."""

@@ -1,0 +1,69 @@
+"""Dominance and hypervolume of points whose every coordinate is to be minimised."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import moocore
+import numpy as np
+
+from sepnet._arrays import Array, Floats
+from sepnet._errors import InputError
+
+# The most points, by number of objectives, whose exact hypervolume takes under about 0.1 s.
+_MOST_POINTS_FOR_EXACT = {6: 300, 7: 120, 8: 60, 9: 40, 10: 30}
+
+
+class Volume(NamedTuple):
+    value: float
+    estimated: bool
+
+
+def dominated(points: Floats) -> Array:
+    """For each point, whether another is no worse everywhere and better somewhere."""
+    if len(points) == 0:
+        return np.zeros(0, dtype=bool)
+    return ~np.asarray(moocore.is_nondominated(_checked(points), keep_weakly=True))
+
+
+def hypervolume(points: Floats, reference: Sequence[float]) -> Volume:
+    """The volume that the points dominate, up to the reference. Points beyond it add nothing.
+
+    The exact value takes time exponential in the number of objectives. Where that is too slow,
+    the result is a deterministic quasi-Monte Carlo estimate.
+    """
+    points = _checked(points).reshape(-1, len(reference))
+    inside = points[(points < reference).all(axis=1)]
+    if len(inside) == 0:
+        return Volume(0.0, estimated=False)
+    front = moocore.filter_dominated(inside)
+    # In the unit box, so that the estimate is as good for an rmse of 10,000 as for a gap of 0.1.
+    best = front.min(axis=0)
+    sides = np.asarray(reference) - best
+    estimated = len(front) > _MOST_POINTS_FOR_EXACT.get(len(reference), math.inf)
+    measure = moocore.hv_approx if estimated else moocore.hypervolume
+    share = measure((front - best) / sides, ref=np.ones(len(reference)))
+    return Volume(float(share) * math.prod(sides.tolist()), estimated)
+
+
+def parse_reference(reference: str | Sequence[float], axes: Sequence[str]) -> list[float]:
+    """A reference point from `"0.6,0.25"` or a sequence, with one value for each axis."""
+    parts = reference.split(",") if isinstance(reference, str) else reference
+    try:
+        point = [float(part) for part in parts]
+    except (TypeError, ValueError):
+        point = []
+    # The bound keeps the product of ten sides finite.
+    if len(point) != len(axes) or not all(abs(value) <= 1e30 for value in point):
+        raise InputError(
+            f"The reference point needs one finite number, at most 1e30 in size, for each of "
+            f"{', '.join(axes)}, in that order.",
+            code="invalid_reference",
+        )
+    return point
+
+
+def _checked(points: Floats) -> Floats:
+    if not np.isfinite(points).all():
+        raise ValueError("Dominance is not defined for a point that is not finite.")
+    return points

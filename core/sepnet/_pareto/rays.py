@@ -1,0 +1,116 @@
+"""Rays: one non-negative weight per objective, summing to 1."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import combinations_with_replacement, count
+
+import numpy as np
+
+from sepnet._arrays import Floats
+from sepnet._errors import InputError, quote
+
+RayLike = str | Sequence[float] | Mapping[str, float] | Floats | None
+
+DEFAULT_RAYS = 25
+MAX_RAYS = 1_000
+
+
+def parse_ray(ray: RayLike, names: Sequence[str], aliases: Mapping[str, int] = {}) -> list[float]:
+    """Normalised weights from `"3,7"`, `"income:3,parity_gap:7"`, a sequence or a mapping.
+
+    No ray means equal weights. An objective that a named ray leaves out has weight 0.
+    `aliases` gives the position of further names.
+    """
+    if ray is None:
+        return [1 / len(names)] * len(names)
+    try:
+        return _normalise(_weights(ray, names, aliases))
+    except ValueError as fault:
+        example = ",".join(["1"] * len(names))
+        raise InputError(
+            f"The ray {fault}. Give one non-negative weight for each of "
+            f"{', '.join(names)}, in that order ({example}) or by name ({names[0]}:1).",
+            code="invalid_ray",
+        ) from None
+
+
+def _weights(ray: object, names: Sequence[str], aliases: Mapping[str, int]) -> list[float]:
+    if isinstance(ray, str):
+        parts = ray.split(",")
+        if ":" in ray:
+            return _by_name((part.rpartition(":")[::2] for part in parts), names, aliases)
+        ray = parts
+    if isinstance(ray, Mapping):
+        return _by_name(ray.items(), names, aliases)
+    if not isinstance(ray, Sequence | np.ndarray):
+        raise ValueError(f"is {quote(ray)}, not a list of weights")
+    if len(ray) != len(names):
+        raise ValueError(f"needs {len(names)} weights and has {len(ray)}")
+    return [_weight(part) for part in ray]
+
+
+def _by_name(
+    pairs: Iterable[tuple[str, object]], names: Sequence[str], aliases: Mapping[str, int]
+) -> list[float]:
+    positions = {**aliases, **{name: index for index, name in enumerate(names)}}
+    weights: dict[int, float] = {}
+    for name, part in pairs:
+        position = positions.get(name.strip())
+        if position is None:
+            raise ValueError(f"names {quote(name)}, which is not an objective")
+        if position in weights:
+            raise ValueError(f"names {quote(names[position])} twice")
+        weights[position] = _weight(part)
+    return [weights.get(position, 0.0) for position in range(len(names))]
+
+
+def _weight(part: object) -> float:
+    try:
+        weight = float(part)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(f"holds {quote(part)}, which is not a number") from None
+    if not 0 <= weight < math.inf:
+        raise ValueError(f"holds {quote(part)}, which is negative or not finite")
+    return abs(weight)  # -0.0 would be echoed with its sign
+
+
+def _normalise(weights: list[float]) -> list[float]:
+    if not any(weights):
+        raise ValueError("has no weight above 0")
+    # Scaling by a power of two is exact, and keeps the sum of huge weights finite.
+    exponent = math.frexp(max(weights))[1]
+    scaled = [math.ldexp(weight, -exponent) for weight in weights]
+    total = math.fsum(scaled)
+    return [weight / total for weight in scaled]
+
+
+@lru_cache(maxsize=64)
+def spread_rays(rays: int, objectives: int) -> Floats:
+    """Exactly `rays` rays, spread evenly over the simplex, from the first objective's corner on.
+
+    They come from the coarsest Das-Dennis lattice that has enough. Where it has too many, each
+    next ray is the one farthest from those already taken, which keeps the corners.
+    """
+    if not 2 <= rays <= MAX_RAYS:
+        raise InputError(
+            f"A front takes from 2 to {MAX_RAYS:,} rays, not {quote(rays)}.", code="invalid_rays"
+        )
+    steps = next(s for s in count(1) if math.comb(s + objectives - 1, s) >= rays)
+    shares = combinations_with_replacement(range(objectives), steps)
+    spread = np.array([np.bincount(share, minlength=objectives) for share in shares]) / steps
+    if len(spread) > rays:
+        # The centre is what a request without a ray gets, so it is a candidate too.
+        centre = np.full(objectives, 1 / objectives)
+        spread = _farthest_apart(np.vstack([spread, centre]), rays)
+    spread.flags.writeable = False
+    return spread
+
+
+def _farthest_apart(candidates: Floats, wanted: int) -> Floats:
+    taken = [0]
+    distance = np.full(len(candidates), np.inf)
+    while len(taken) < wanted:
+        distance = np.minimum(distance, np.linalg.norm(candidates - candidates[taken[-1]], axis=1))
+        taken.append(int(distance.round(9).argmax()))  # rounded, so that ties break alike anywhere
+    return candidates[sorted(taken)]

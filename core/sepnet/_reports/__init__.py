@@ -1,0 +1,1 @@
+"""Documents as people read them: plots, spreadsheets and terminal tables."""

@@ -1,0 +1,48 @@
+"""Fronts and predictions as rows of cells, in which text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sepnet._documents import Front
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
+
+
+def delimited(rows: Iterable[Iterable[object]], separator: str = ",") -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+    writer.writerows(map(_inert, row) for row in rows)
+    return text.getvalue().encode()
+
+
+def front_csv(front: Front) -> bytes:
+    """One row for each ray: its weights, the axes, the other metrics, and `dominated`."""
+    points = front["points"]
+    metrics = list(dict.fromkeys([*front["axes"], *points[0]["metrics"]]))
+    header = [*(f"ray.{name}" for name in front["objectives"]), *metrics, "dominated"]
+    rows = (
+        [*point["ray"], *map(point["metrics"].get, metrics), str(point["dominated"]).lower()]
+        for point in points
+    )
+    return delimited([header, *rows])
+
+
+def prediction_cells(prediction: Mapping[str, Mapping[str, Any]]) -> Sequence[tuple[str, object]]:
+    """One record's prediction, as (column, cell) pairs."""
+    cells: list[tuple[str, object]] = []
+    for target, parts in prediction.items():
+        cells.append((target, parts["label"] if "label" in parts else parts["value"]))
+        for label, probability in parts.get("probabilities", {}).items():
+            cells.append((f"{target}.probability.{label}", probability))
+    return cells
+
+
+def _inert(cell: object) -> object:
+    """A leading apostrophe stops a spreadsheet from running text as a formula."""
+    if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
+        return "'" + cell
+    return cell

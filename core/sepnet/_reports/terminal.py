@@ -1,0 +1,64 @@
+"""Tables and notes for a terminal."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from rich import box
+from rich.console import Console
+from rich.measure import Measurement
+from rich.table import Table
+
+from sepnet._documents import Front, Hypervolume
+from sepnet._pareto.front import format_numbers
+
+_UNBOUNDED_WIDTH = 10_000
+
+
+def console(*, stderr: bool = False) -> Console:
+    """A console that prints users' text as it is, whatever brackets and colons it holds."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def print_table(
+    out: Console,
+    header: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    justify: Literal["left", "right"] = "left",
+) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for name in header:
+        table.add_column(name, justify=justify)
+    for row in rows:
+        table.add_row(*row)
+    # At its full width: a terminal may wrap a long line, but no digit is cut off.
+    table.width = Measurement.get(out, out.options.update_width(_UNBOUNDED_WIDTH), table).maximum
+    out.print(table)
+
+
+def print_front(out: Console, front: Front) -> None:
+    points = front["points"]
+    errors = [name for name in points[0]["metrics"] if name.endswith(".error")]
+    metrics = list(dict.fromkeys(front["axes"] + errors[: max(0, 5 - len(front["axes"]))]))
+    rows = (
+        [
+            ",".join(f"{weight:.2f}" for weight in point["ray"]),
+            *(_figure(point["metrics"][name]) for name in metrics),
+            "dominated" if point["dominated"] else "",
+        ]
+        for point in points
+    )
+    print_table(out, ["ray", *metrics, ""], rows, justify="right")
+    out.print(summarise(front))
+
+
+def summarise(front: Hypervolume) -> str:
+    about = "about " if front["estimated"] else ""
+    stored = ", as stored at export" if front["source"] == "stored" else ""
+    return (
+        f"Hypervolume {about}{front['hypervolume']:.4g} up to the reference "
+        f"({format_numbers(front['reference'])}), on {front['rows']:,} rows{stored}"
+    )
+
+
+def _figure(value: float) -> str:
+    return f"{value:.4f}" if value == 0 or 1e-4 <= abs(value) < 1e5 else f"{value:.3e}"

@@ -1,0 +1,77 @@
+"""A SEPNet's graph, run for rows that each have a ray, or for many rays over the same rows."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from sepnet._arrays import Array, Floats, Tensors, row_count, take_rows
+from sepnet._pareto.phi import PhiValue
+from sepnet._runtime.session import Device, Session
+
+RAY = "ray"
+PHI = "phi"
+
+# ONNX Runtime never gives memory back, so no call is larger than this.
+_CHUNK_ROWS = 1_024
+
+
+class Network:
+    def __init__(self, graph: bytes, device: Device = "cpu") -> None:
+        self._graph = graph
+        self._whole = Session(graph, device)
+        self.device = self._whole.device
+        self.feature_names = [name for name in self._whole.inputs if name not in (RAY, PHI)]
+
+    def run(self, features: Tensors, rays: Floats, phi: PhiValue) -> list[Array]:
+        """Each target's output. `rays` is one ray, or one for each row."""
+        feeds = {**features, **_condition(rays, phi, row_count(features))}
+        return _join(self._whole.run(chunk) for chunk in _chunks(feeds))
+
+    def sweep(self, features: Tensors, rays: Floats, phi: PhiValue) -> Iterator[list[Array]]:
+        """What `run` gives for each ray in turn, without repeating the work that they share."""
+        trunk, conditioner, head = self._stages
+        per_row = [_named(trunk, chunk) for chunk in _chunks(features)]
+        for ray in rays:
+            per_ray = _named(conditioner, _condition(ray, phi, rows=1))
+            yield _join(head.run(chunk | per_ray) for chunk in per_row)
+
+    @cached_property
+    def _stages(self) -> list[Session]:
+        import onnx  # slow to import, and predictions do without it
+
+        from sepnet._runtime.stages import split_stages
+
+        stages = split_stages(onnx.load_from_string(self._graph), condition=(RAY, PHI))
+        return [Session(stage.SerializeToString(), self.device) for stage in stages]
+
+
+def _condition(rays: Floats, phi: PhiValue, rows: int) -> Tensors:
+    return {
+        RAY: np.full((rows, rays.shape[-1]), rays, dtype=np.float32),
+        PHI: np.full((rows, 2), phi, dtype=np.float32),
+    }
+
+
+def _named(session: Session, feeds: Tensors) -> Tensors:
+    return dict(zip(session.outputs, session.run(feeds), strict=True))
+
+
+def _chunks(tensors: Tensors) -> Iterator[Tensors]:
+    for start in range(0, row_count(tensors), _CHUNK_ROWS):
+        yield take_rows(tensors, slice(start, start + _CHUNK_ROWS))
+
+
+def _join(chunks: Iterable[list[Array]]) -> list[Array]:
+    return [np.concatenate(parts) for parts in zip(*chunks, strict=True)]
+
+
+class ScoreGraph:
+    """A user's own score: a graph from one output and its labels to numbers, which are averaged."""
+
+    def __init__(self, graph: bytes) -> None:
+        self._session = Session(graph)
+
+    def __call__(self, output: Array, labels: Array) -> float:
+        (values,) = self._session.run({"output": output, "labels": labels})
+        return float(values.mean(dtype=np.float64))
