@@ -1,0 +1,1 @@
+"""The HTTP server behind `sepnet serve`. Its routes are public; its modules are private."""
