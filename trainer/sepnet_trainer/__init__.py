@@ -1,0 +1,33 @@
+"""Training, from a table or from your own network. It needs the extra `train`.
+
+    model = train(frame, Config(target=["income"], fair=["sex"]), out="models/adult")
+
+The names below are the public interface. Modules that start with an underscore are private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from sepnet_trainer._config import Config, Schedule
+from sepnet_trainer._extra import require_training_extra
+
+if TYPE_CHECKING:
+    from sepnet_trainer._custom.objective import Objective
+    from sepnet_trainer._custom.train import train_module
+    from sepnet_trainer._tabular.train import train
+
+__all__ = ["Config", "Objective", "Schedule", "train", "train_module"]
+
+# These import torch, and `sepnet --help` imports this package without it.
+_HOMES = {
+    "Objective": "_custom.objective",
+    "train": "_tabular.train",
+    "train_module": "_custom.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    require_training_extra()
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

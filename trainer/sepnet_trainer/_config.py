@@ -1,0 +1,95 @@
+"""What a user can set. Each field is a flag of `sepnet train`, a TOML key and a Python argument."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from sepnet._pareto.phi import PhiValue
+
+LOWEST_PHI = PhiValue(alpha=0.001, lambda_=0.0)
+HIGHEST_PHI = PhiValue(alpha=100.0, lambda_=100.0)
+
+
+def _listed(value: object) -> object:
+    """One value may stand for a list of one, and `{target: value}` for `["target=value"]`."""
+    if isinstance(value, Mapping):
+        return [f"{target}={each}" for target, each in value.items()]
+    return [value] if isinstance(value, str | int | float) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_listed)]
+
+
+class Schedule(BaseModel):
+    """How SEO trains a network."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
+
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    """One seed gives one result."""
+    epochs: int = Field(default=30, ge=1)
+    """Rounds of training, each followed by one step of the evolution strategy."""
+    learning_rate: float | None = Field(default=None, gt=0)
+    """The peak learning rate. Default: 0.01 for a table, 0.003 for your own network."""
+    alpha: float = Field(default=0.5, ge=LOWEST_PHI.alpha, le=HIGHEST_PHI.alpha)
+    """Where SEO starts alpha, the concentration of the training rays."""
+    lambda_: float = Field(default=0.01, ge=LOWEST_PHI.lambda_, le=HIGHEST_PHI.lambda_)
+    """Where SEO starts lambda, the weight of the cosine term."""
+    fixed_phi: bool = False
+    """Keep alpha and lambda as given, without SEO."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where the SEPNet trains."""
+    reference: str | list[float] | None = None
+    """The hypervolume's reference point, such as 0.6,0.25. Default: from a trivial predictor."""
+    no_holdout: bool = False
+    """Leave the held-out rows out of the bundle. Fronts are then the one stored at export."""
+    resume: bool = False
+    """Carry on from the checkpoint that an unfinished run left beside the output."""
+
+
+class Config(Schedule):
+    """What to learn from a table, and how."""
+
+    target: Names = []
+    """A column to predict. Repeatable."""
+    fair: Names = []
+    """A sensitive column, or an intersection such as sex+race. Repeatable."""
+    fairness: Annotated[
+        list[Literal["parity", "opportunity", "odds"]], BeforeValidator(_listed)
+    ] = ["parity"]
+    """The gap to close between groups. Repeatable."""
+    fair_target: Names = []
+    """The targets that gaps are measured on. Default: those with classes, or else all."""
+    fair_input: bool = False
+    """Let the model read the sensitive columns."""
+    min_group: int = Field(default=1, ge=1)
+    """Pool the groups that have fewer rows than this into one."""
+    split_errors: Names = []
+    """A binary target whose false positives and false negatives are two objectives."""
+    positive: Names = []
+    """The positive class, as CLASS or TARGET=CLASS. Default: yes, 1 or else the rarer class."""
+    threshold: Names = []
+    """The probability at which a binary target is positive, as P or TARGET=P. Default: 0.5."""
+    drop: Names = []
+    """A column to leave out. Repeatable."""
+    numeric: Names = []
+    """A column to read as numbers, whatever is inferred."""
+    categorical: Names = []
+    """A column to read as categories, whatever is inferred."""
+    boolean: Names = []
+    """A column to read as true or false, whatever is inferred."""
+    date: Names = []
+    """A column to read as dates, whatever is inferred."""
+    weight: str | None = None
+    """The column of sample weights."""
+    split_time: str | None = None
+    """Train on the earliest rows by this column, and hold out the latest."""
+    split_entity: str | None = None
+    """Keep the rows that share a value of this column on one side of every split."""

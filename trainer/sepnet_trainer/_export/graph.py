@@ -1,0 +1,137 @@
+"""From torch to ONNX, and the check that the two agree."""
+
+import io
+import logging
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stderr
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from sepnet._arrays import Array, Floats, Tensors, row_count, take_rows
+from sepnet._errors import TrainingError
+from sepnet._pareto.phi import PhiValue, TunedPhi
+from sepnet._pareto.rays import spread_rays
+from sepnet._runtime.network import PHI, RAY, Network
+
+Original = Callable[[Tensors, Floats, PhiValue], Sequence[Array]]
+"""The trained model itself: each target's output for these rows, at one ray and phi."""
+
+_OPSET = 20
+_BATCH_SIZES = (1, 2, 7, 257)
+_TOLERANCE = 1e-4
+
+
+class _Positional(nn.Module):
+    """Gives the exporter what it wants: a module whose arguments are tensors."""
+
+    def __init__(self, function: Callable[..., Any], owner: nn.Module | None) -> None:
+        super().__init__()
+        self.function, self.network = function, owner
+
+    def forward(self, *tensors: Tensor) -> Any:
+        return self.function(*tensors)
+
+
+def export_function(
+    function: Callable[..., Any],
+    example: Mapping[str, Tensor],
+    outputs: Sequence[str],
+    owner: nn.Module | None = None,
+) -> onnx.ModelProto:
+    """Trace a function of batched tensors. `owner` holds the weights that it uses."""
+    # The exporter takes a size of 1 for a constant, so the example is always three rows.
+    rows = tuple(tensor[torch.arange(3) % len(tensor)].cpu() for tensor in example.values())
+    batch = {0: torch.export.Dim("batch")}
+    try:
+        with _hushed():
+            program = torch.onnx.export(
+                _Positional(function, owner).eval(),
+                rows,
+                input_names=list(example),
+                output_names=list(outputs),
+                dynamic_shapes=(tuple(batch for _ in rows),),
+                opset_version=_OPSET,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as fault:
+        cause = str(fault.__cause__ or fault).strip().splitlines()[0]
+        raise TrainingError(f"it cannot be exported to ONNX ({cause[:200]})") from fault
+    assert program is not None
+    model: onnx.ModelProto = program.model_proto
+    _strip_provenance(model)
+    return model
+
+
+def export_network(
+    network: nn.Module, example: Mapping[str, Tensor], objectives: int, targets: int
+) -> onnx.ModelProto:
+    """A graph of `network(inputs, ray, phi)`, in which each row has its own ray and phi."""
+
+    def call(*tensors: Tensor) -> Any:
+        return network(dict(zip(example, tensors[:-2], strict=True)), *tensors[-2:])
+
+    condition = {RAY: torch.full((1, objectives), 1 / objectives), PHI: torch.ones(1, 2)}
+    outputs = [f"output_{index}" for index in range(targets)]
+    try:
+        return export_function(call, {**example, **condition}, outputs, network)
+    except TrainingError as fault:
+        raise TrainingError(f"The network cannot be served: {fault}.") from fault.__cause__
+
+
+def verify(graph: bytes, original: Original, rows: Tensors, objectives: int, phi: TunedPhi) -> None:
+    """Run the graph both ways that a server does, at several batch sizes, rays and phis."""
+    network, rays = Network(graph), spread_rays(objectives + 1, objectives)
+    for size, at in zip(_BATCH_SIZES, (phi.found, phi.low, phi.high, phi.found), strict=True):
+        batch = take_rows(rows, np.arange(size) % row_count(rows))
+        for ray, swept in zip(rays, network.sweep(batch, rays, at), strict=True):
+            expected = original(batch, ray, at)
+            for outputs in (swept, network.run(batch, ray, at)):
+                for got, wanted in zip(outputs, expected, strict=True):
+                    if difference := disagreement(got, wanted):
+                        raise TrainingError(
+                            f"The export is wrong: at ray {ray.round(3).tolist()} and batch size "
+                            f"{size}, ONNX Runtime and torch differ {difference}.",
+                            code="export_mismatch",
+                        )
+
+
+def disagreement(got: Array, wanted: Array) -> str | None:
+    if got.shape != wanted.shape:
+        return f"in shape, {got.shape} against {wanted.shape}"
+    largest = np.abs(got - wanted).max()
+    return None if largest <= _TOLERANCE * max(1, np.abs(wanted).max()) else f"by {largest:.3g}"
+
+
+def _strip_provenance(model: onnx.ModelProto) -> None:
+    """The exporter records stack traces, which hold the paths of the machine that trained."""
+    del model.metadata_props[:]
+    graphs = [model.graph]
+    for graph in graphs:
+        for part in (
+            graph,
+            *graph.node,
+            *graph.input,
+            *graph.output,
+            *graph.value_info,
+            *graph.initializer,
+        ):
+            part.ClearField("metadata_props")
+            part.ClearField("doc_string")
+        graphs += [a.g for node in graph.node for a in node.attribute if a.HasField("g")]
+
+
+@contextmanager
+def _hushed() -> Iterator[None]:
+    """The exporter's remarks are about its own internals. `verify` is what tells if it worked."""
+    level = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(level)

@@ -1,0 +1,55 @@
+"""Checking a trained model, scoring it on the held-out rows, and writing its bundle."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import version
+
+from sepnet._bundle.bundle import GRAPH, HOLDOUT, write_bundle
+from sepnet._bundle.holdout import dump_holdout
+from sepnet._bundle.manifest import Encoder, Manifest, Provenance
+from sepnet._pareto.rays import DEFAULT_RAYS, spread_rays
+from sepnet._runtime.network import Network
+from sepnet._task.labels import LabelledRows
+from sepnet._task.scorer import Scorer
+from sepnet_trainer._export.graph import Original, verify
+from sepnet_trainer._extra import TRAINING_LIBRARIES
+from sepnet_trainer._method.seo import Trained
+from sepnet_trainer._running.run import Run
+
+
+@dataclass(frozen=True)
+class Export:
+    graph: bytes
+    original: Original
+    encoder: Encoder
+    scorer: Scorer
+    holdout: LabelledRows
+    score_graphs: Mapping[str, bytes] = field(default_factory=dict)
+    """By file name."""
+
+
+def publish(export: Export, trained: Trained, run: Run) -> None:
+    task, holdout, record = export.scorer.task, export.holdout, trained.record
+    verify(export.graph, export.original, holdout.inputs, len(task.objectives), trained.phi)
+    network, rays = Network(export.graph), spread_rays(DEFAULT_RAYS, len(task.objectives))
+    outputs = network.sweep(holdout.inputs, rays, trained.phi.found)
+    manifest = Manifest(
+        task=task,
+        encoder=export.encoder,
+        phi=trained.phi,
+        reference=list(record.reference or ()),
+        front=export.scorer.sweep(rays, outputs, holdout.labels),
+        film_sites=trained.network.sites,
+        training=Provenance(
+            settings=run.schedule.model_dump(mode="json", exclude={"resume"}),
+            seed=run.schedule.seed,
+            data_sha256=run.data_sha256,
+            libraries={name: version(name) for name in ("sepnet", "onnx", *TRAINING_LIBRARIES)},
+            history=record.history,
+            best_epoch=record.best.epoch,
+        ),
+    )
+    files = {GRAPH: export.graph, **export.score_graphs}
+    if not run.schedule.no_holdout:
+        files[HOLDOUT] = dump_holdout(holdout, network.feature_names, task)
+    write_bundle(run.out, manifest, files)

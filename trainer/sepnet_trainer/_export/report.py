@@ -1,0 +1,66 @@
+"""What a user reads when training has finished."""
+
+import shlex
+
+import numpy as np
+
+from sepnet import Front, Model, load
+from sepnet._pareto.front import format_numbers
+from sepnet._reports.terminal import print_front
+from sepnet_trainer._running.run import Run
+
+_SAME_SHARE = 0.01  # of the reference point
+_MOST_CONSTANT_SHARE = 0.2  # of the rays
+
+
+def report(run: Run) -> Model:
+    """Load the bundle that a run wrote, and print its front and the command that serves it."""
+    model = load(run.out, device="cpu")
+    front = model.front()
+    run.say()
+    print_front(run.console, front)
+    for line in (*diagnose(front), *(warning["message"] for warning in front["warnings"])):
+        run.say(f"Note: {line}")
+    run.say(f"\nWrote {run.out}, version {model.version}.")
+    if not run.schedule.no_holdout:
+        run.say(
+            f"It holds {front['rows']:,} held-out rows of your data, for computing fronts. No "
+            "route returns them; --no-holdout leaves them out."
+        )
+    run.say(f"Serve it with:\n\n    sepnet serve {shlex.quote(str(run.out))}\n")
+    return model
+
+
+def diagnose(front: Front) -> list[str]:
+    """Say so when the ray is not worth turning."""
+    points = front["points"]
+    notes = []
+    constant = sum(_is_constant(point["metrics"]) for point in points)
+    if constant > _MOST_CONSTANT_SHARE * len(points):
+        notes.append(
+            f"The front has collapsed: {constant} of {len(points)} rays give every row the same "
+            "label. If one class is rare, a --threshold near its share will tell rows apart."
+        )
+    values = np.array([point["values"] for point in points])
+    regret = (values - values.min(axis=0)) / np.abs(front["reference"]).clip(min=1e-30)
+    if regret.max() < _SAME_SHARE:
+        notes.append(
+            "The objectives do not conflict: every ray scores about the same, so the front is "
+            "one point and any ray will do."
+        )
+    elif regret.max(axis=1).min() < _SAME_SHARE:
+        ray = points[regret.max(axis=1).argmin()]["ray"]
+        notes.append(
+            f"The objectives hardly conflict: ray {format_numbers(ray)} is near the best on all "
+            "of them at once."
+        )
+    return notes
+
+
+def _is_constant(metrics: dict[str, float]) -> bool:
+    """A binary target is constant when it misses all of one class and none of the other."""
+    return any(
+        {rate, metrics.get(name.removesuffix("positive_rate") + "negative_rate")} == {0, 1}
+        for name, rate in metrics.items()
+        if name.endswith(".false_positive_rate")
+    )

@@ -1,0 +1,1 @@
+"""The method itself: a conditioned network, trained by self-evolutionary optimisation."""

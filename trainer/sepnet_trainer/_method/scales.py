@@ -1,0 +1,44 @@
+"""Putting the losses on a common scale, so that a ray means the same in any units."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from sepnet_trainer._method.problem import Loss
+
+_SHARE_OF_BEST = 0.25
+_SHARE_OF_FIRST = 1e-3
+
+
+class LossScales(nn.Module):
+    """Maps each loss to 0 at its own end of the front, and to 1 at the far end.
+
+    The ends are not known in advance, so they are measured again after each epoch.
+    """
+
+    def __init__(self, losses: Sequence[Loss]) -> None:
+        super().__init__()
+        stated = [torch.nan if loss.least_span is None else loss.least_span for loss in losses]
+        self.stated = nn.Buffer(torch.tensor(stated))
+        self.first = nn.Buffer(torch.zeros(len(losses)))
+        self.best = nn.Buffer(torch.zeros(len(losses)))
+        self.span = nn.Buffer(torch.zeros(len(losses)))
+
+    def forward(self, losses: Tensor) -> Tensor:
+        return (losses - self.best) / self.span
+
+    def start(self, at_corners: Tensor) -> None:
+        """Before training, every ray scores alike, and a loss's size has to stand for its span."""
+        size = at_corners.abs().amax(dim=0)
+        self.first = torch.where(size > 0, size, 1.0)
+        self.best = torch.zeros_like(size)
+        self.span = torch.where(self.stated.isnan(), self.first, size.maximum(self.stated))
+
+    def update(self, at_corners: Tensor) -> None:
+        """`at_corners[i, j]` is loss j at the ray that weighs only objective i."""
+        self.best, worst = at_corners.aminmax(dim=0)
+        # Objectives that do not conflict have no span, and dividing by noise would upset the rest.
+        inferred = (_SHARE_OF_BEST * self.best.abs()).maximum(_SHARE_OF_FIRST * self.first)
+        least = torch.where(self.stated.isnan(), inferred, self.stated)
+        self.span = (self.span * (worst - self.best).maximum(least)).sqrt()

@@ -1,0 +1,1 @@
+"""What surrounds a training run: its processes, its seeds, its checkpoint and its output."""

@@ -1,0 +1,133 @@
+"""One training run, from its seeds to the message that it stops with."""
+
+import hashlib
+import os
+import random
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from rich.console import Console
+
+from sepnet._bundle.bundle import check_destination
+from sepnet._errors import SepnetError
+from sepnet._reports.terminal import console
+from sepnet._task.labels import LabelledRows
+from sepnet_trainer._config import Schedule
+from sepnet_trainer._running.checkpoint import Checkpoint
+from sepnet_trainer._running.world import World, join_world
+
+Item = TypeVar("Item")
+
+_SECONDS_BETWEEN_SIGNS_OF_LIFE = 10
+
+
+@dataclass(frozen=True)
+class Run:
+    schedule: Schedule
+    out: Path
+    data_sha256: str
+    world: World
+    checkpoint: Checkpoint
+    console: Console
+
+    def say(self, line: str = "") -> None:
+        self.console.print(line)
+
+    def track(self, items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
+        """Pass the items on, with a line now and then when that takes long."""
+        last = time.monotonic()
+        for done, item in enumerate(items, start=1):
+            yield item
+            if time.monotonic() - last > _SECONDS_BETWEEN_SIGNS_OF_LIFE:
+                self.say(f"  {label} {done}/{total}")
+                last = time.monotonic()
+
+    def restore(self, stage: str) -> Any:
+        """A stage from the leader's checkpoint, or None."""
+        return self.world.lead(lambda: self.checkpoint.load(stage))
+
+    def once(self, stage: str, compute: Callable[[], Item]) -> Item:
+        """What the leader computes for a stage, unless a run that is being resumed already has."""
+        state: Item | None = self.restore(stage)
+        if state is None:
+            state = self.world.lead(compute)
+            self.checkpoint.save(stage, state)
+        return state
+
+    def seed_epoch(self, epoch: int) -> tuple[np.random.Generator, np.random.Generator]:
+        """This process's generator, and one that all processes share.
+
+        No epoch depends on the draws before it, so a resumed run needs no generator's state.
+        """
+        own = np.random.default_rng([self.schedule.seed, epoch, 1 + self.world.rank])
+        _seed_globally(int(own.integers(2**32)))
+        return own, np.random.default_rng([self.schedule.seed, epoch, 0])
+
+
+@contextmanager
+def start_run(
+    schedule: Schedule, out: Path, data_sha256: str, *, identity: str = "", quiet: bool
+) -> Iterator[Run]:
+    """`identity` is whatever else a checkpoint must share with the run that resumes it."""
+    check_destination(out)
+    with join_world(schedule.device) as world:
+        settings = schedule.model_dump_json(exclude={"resume", "device", "no_holdout"})
+        fingerprint = hashlib.sha256(f"{settings}{data_sha256}{identity}{world.size}".encode())
+        checkpoint = Checkpoint(
+            out, fingerprint.hexdigest()[:16], resume=schedule.resume, writes=world.leads
+        )
+        output = console()
+        output.quiet = quiet or not world.leads
+        try:
+            yield Run(schedule, out, data_sha256, world, checkpoint, output)
+        except (KeyboardInterrupt, SepnetError) as stop:
+            if checkpoint.exists():
+                advice = f"What had finished is saved in {checkpoint.folder.parent}"
+                if getattr(stop, "code", None) != "diverged":
+                    advice += "; --resume (resume=True) carries on from there"
+                stop.args = (f"{str(stop) or 'Interrupted.'}\n{advice}.",)
+            raise
+        checkpoint.discard()
+
+
+@contextmanager
+def reproducibly(seed: int, threads: int | None = None) -> Iterator[None]:
+    """Seed every global generator and choose deterministic kernels, then put all of it back."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    old_threads, old_mode = torch.get_num_threads(), torch.get_deterministic_debug_mode()
+    try:
+        with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+            torch.set_num_threads(threads or old_threads)
+            torch.set_deterministic_debug_mode(old_mode or "warn")
+            _seed_globally(seed)
+            yield
+    finally:
+        torch.set_num_threads(old_threads)
+        torch.set_deterministic_debug_mode(old_mode)
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+
+
+def checksum(parts: Sequence[LabelledRows]) -> str:
+    """Of rows as they were encoded, so that it is the same however their file was saved."""
+    digest = hashlib.sha256()
+    for part in parts:
+        labels = part.labels
+        groups = (membership.index for membership in labels.groups.values())
+        for array in (*part.inputs.values(), *labels.targets.values(), *groups, labels.weights):
+            digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
+
+
+def _seed_globally(seed: int) -> None:
+    """A user's data set may draw on any of these."""
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)

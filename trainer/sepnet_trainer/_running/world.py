@@ -1,0 +1,85 @@
+"""The processes of a run: one, or under `torchrun` several that train data-parallel."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from sepnet._errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class World:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Whether this is the process that prints and writes."""
+        return self.rank == 0
+
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Share the items out among the processes. Each gets all the results, in order."""
+        mine = [work(item) for item in items[self.rank :: self.size]]
+        if self.size == 1:
+            return mine
+        shares: list[Any] = [None] * self.size
+        dist.all_gather_object(shares, mine)
+        return [shares[index % self.size][index // self.size] for index in range(len(items))]
+
+    def lead(self, work: Callable[[], Result]) -> Result:
+        """The leader does the work, and all get its result."""
+        return self.map(lambda _: work(), [None])[0]
+
+    def average_gradients(self, parameters: Sequence[Tensor]) -> None:
+        """What DistributedDataParallel does, for a step that has several forward passes."""
+        if self.size == 1:
+            return
+        for parameter in parameters:
+            if parameter.grad is None:
+                parameter.grad = torch.zeros_like(parameter)
+        gradients = [each.grad for each in parameters if each.grad is not None]
+        flat = torch.cat([gradient.flatten() for gradient in gradients]) / self.size
+        dist.all_reduce(flat)
+        for gradient, mean in zip(
+            gradients, flat.split([g.numel() for g in gradients]), strict=True
+        ):
+            gradient.copy_(mean.view_as(gradient))
+
+    def broadcast(self, tensors: Iterable[Tensor]) -> None:
+        """Give every process the leader's values."""
+        if self.size > 1:
+            for tensor in tensors:
+                dist.broadcast(tensor, src=0)
+
+
+@contextmanager
+def join_world(device: str) -> Iterator[World]:
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError("CUDA was asked for, but torch finds no GPU here. Choose the device cpu.")
+    chosen = torch.device("cpu")
+    if device != "cpu" and torch.cuda.is_available():
+        chosen = torch.device(
+            "cuda", int(os.environ.get("LOCAL_RANK", torch.cuda.current_device()))
+        )
+        torch.cuda.set_device(chosen)
+    starts_group = int(os.environ.get("WORLD_SIZE", "1")) > 1 and not dist.is_initialized()
+    if starts_group:
+        dist.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
+    try:
+        if dist.is_available() and dist.is_initialized():
+            yield World(chosen, dist.get_rank(), dist.get_world_size())
+        else:
+            yield World(chosen)
+    finally:
+        if starts_group:
+            dist.destroy_process_group()

@@ -1,0 +1,132 @@
+"""The differentiable loss behind each built-in objective."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sepnet._task.gaps import RATES_OF_GAP
+from sepnet._task.labels import Labels
+from sepnet._task.targets import ClassTarget, Target
+from sepnet._task.task import Objective, Task
+from sepnet_trainer._method.problem import Loss
+from sepnet_trainer._tabular.teachers.lessons import row_losses, target_lesson
+
+_LEAST_FIT_SPAN = 0.002  # in nats, or in the target's variance
+_LEAST_GAP = 0.02
+_RELIABLE_ROWS = 10
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """One target's part of a batch."""
+
+    output: Tensor
+    """`[rows, width]`"""
+    taught: Tensor
+    """What the teachers say, in the same form."""
+    truth: Tensor
+    weights: Tensor
+    """0 where there is no label."""
+
+
+def label_tensors(task: Task, labels: Labels, taught: Sequence[Tensor]) -> dict[str, Tensor]:
+    """What the losses read. `taught` is the teachers' out-of-fold output for each target."""
+    tensors = {}
+    for index, target in enumerate(task.targets):
+        truth, weights = target_lesson(target, labels).tensors()
+        tensors |= {f"truth {index}": truth, f"weights {index}": weights}
+        tensors[f"taught {index}"] = taught[index]
+    for name, membership in labels.groups.items():
+        tensors[f"group {name}"] = torch.from_numpy(membership.index)
+    return tensors
+
+
+def loss_for(objective: Objective, task: Task) -> Loss:
+    metric = objective.metric
+    target = task.target(metric.target)
+    index = task.targets.index(target)
+
+    def rows(outputs: Sequence[Tensor], labels: Mapping[str, Tensor]) -> _Rows:
+        parts = (labels[f"{part} {index}"] for part in ("taught", "truth", "weights"))
+        return _Rows(outputs[index], *parts)
+
+    if metric.grouping:
+        groups = next(len(each.groups) for each in task.groupings if each.name == metric.grouping)
+        gap = partial(squared_gap, target, metric.kind, groups)
+        return Loss(lambda out, y: gap(rows(out, y), y[f"group {metric.grouping}"]), _LEAST_GAP**2)
+    measure = _MEASURES[metric.kind]
+    return Loss(lambda outputs, labels: measure(target, rows(outputs, labels)), _LEAST_FIT_SPAN)
+
+
+def excess_loss(target: Target, rows: _Rows) -> Tensor:
+    """Log loss or squared error, less the teachers' own, which takes most of a batch's noise out."""
+    classes = len(target.classes) if isinstance(target, ClassTarget) else 0
+    own, taught = (row_losses(classes, out, rows.truth) for out in (rows.output, rows.taught))
+    return _mean(own - taught, rows.weights)
+
+
+def one_sided_loss(label: int, target: Target, rows: _Rows) -> Tensor:
+    """The log loss on one class alone, which stands in for the rate of errors on it."""
+    assert isinstance(target, ClassTarget)
+    losses = row_losses(2, _margin(target, rows.output), rows.truth)
+    return _mean(losses, rows.weights * (rows.truth == label))
+
+
+def squared_gap(target: Target, kind: str, groups: int, rows: _Rows, group: Tensor) -> Tensor:
+    """Four times the variance of the groups' rates, which for two groups is their gap squared.
+
+    The cost in fit of closing a gap is about quadratic too, so that under this loss the gap moves
+    in step with the ray. A group counts less when the batch has few of its rows, or none.
+    """
+    members = (group[:, None] == torch.arange(groups, device=group.device)) * rows.weights[:, None]
+    decisions = _decisions(target, rows.output)  # [rows, classes]
+    first = int(isinstance(target, ClassTarget) and target.binary)
+    classes = torch.arange(first, first + decisions.shape[1], device=group.device)
+    is_class = (rows.truth[:, None] == classes).float()
+    eligible_for = {
+        "selection_rate": torch.ones_like(is_class),
+        "true_positive_rate": is_class,
+        "false_positive_rate": 1 - is_class,
+    }
+    eligible = torch.cat([eligible_for[rate] for rate in RATES_OF_GAP[kind]], dim=1)
+    sizes = members.T @ eligible  # [groups, rates]
+    rates = (
+        members.T
+        @ (eligible * decisions.repeat(1, len(RATES_OF_GAP[kind])))
+        / sizes.clamp(min=1e-6)
+    )
+    trust = sizes / (sizes + _RELIABLE_ROWS)
+    return 4 * _mean((rates - _mean(rates, trust)) ** 2, trust).sum()
+
+
+def _decisions(target: Target, output: Tensor) -> Tensor:
+    """The hard decision, with the gradient of the probability. A soft rate would miss the real gap."""
+    if not isinstance(target, ClassTarget):
+        return output
+    if target.binary:
+        margin = _margin(target, output)
+        soft, hard = margin.sigmoid(), margin >= 0
+    else:
+        soft, hard = output.softmax(dim=1), output == output.amax(dim=1, keepdim=True)
+    return soft + (hard.float() - soft).detach()
+
+
+def _margin(target: ClassTarget, logits: Tensor) -> Tensor:
+    return logits - float(np.log(target.threshold / (1 - target.threshold)))
+
+
+def _mean(values: Tensor, weights: Tensor) -> Tensor:
+    """Over the first axis, and 0 where nothing has weight."""
+    return (values * weights).sum(dim=0) / weights.sum(dim=0).clamp(min=1e-6)
+
+
+_MEASURES: dict[str, Callable[[Target, _Rows], Tensor]] = {
+    "loss": excess_loss,
+    "rmse": excess_loss,
+    "false_positive_rate": partial(one_sided_loss, 0),
+    "false_negative_rate": partial(one_sided_loss, 1),
+}

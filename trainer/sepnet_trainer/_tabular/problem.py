@@ -1,0 +1,64 @@
+"""A prepared table, as the problem that SEO solves."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from sepnet._inputs.columns import CategoricalColumn
+from sepnet._inputs.table_encoder import FEATURES
+from sepnet._task.labels import LabelledRows
+from sepnet._task.scorer import Scorer
+from sepnet_trainer._method.problem import Batch, Problem
+from sepnet_trainer._running.run import Run
+from sepnet_trainer._tabular.dataset import Dataset
+from sepnet_trainer._tabular.losses import label_tensors, loss_for
+from sepnet_trainer._tabular.network import TAUGHT, build_sepnet
+from sepnet_trainer._tabular.teachers.faculty import Faculty, fit_faculty
+from sepnet_trainer._tabular.teachers.lessons import lessons_of
+
+# The SEPNet is small whatever the table's size, so an epoch is a fixed number of steps.
+_STEPS = 16
+_RAYS_PER_STEP = 4
+_BATCH = 2_048  # large, because a gap is a difference of rates within a batch
+_PROBE_ROWS = 16_384
+_LEARNING_RATE = 0.01
+
+
+def fit_teachers(data: Dataset, run: Run) -> Faculty:
+    columns = enumerate(data.encoder.columns)
+    categorical = [index for index, column in columns if isinstance(column, CategoricalColumn)]
+    lessons = lessons_of(data.task, data.training.labels)
+    return fit_faculty(data.training.inputs[FEATURES], categorical, lessons, data.entities, run)
+
+
+def table_problem(data: Dataset, faculty: Faculty) -> Problem:
+    task, taught = data.task, faculty.out_of_fold
+    lessons = lessons_of(task, data.training.labels)
+    per_lesson = taught.split([lesson.width for lesson in lessons], dim=1)
+    labels = label_tensors(task, data.training.labels, per_lesson)
+
+    def batch(rows: Tensor) -> Batch:
+        return Batch({TAUGHT: taught[rows]}, {name: each[rows] for name, each in labels.items()})
+
+    def batches(_: int) -> Iterator[Batch]:
+        passes = 1 + _STEPS * min(_BATCH, len(taught)) // len(taught)
+        order = torch.cat([torch.randperm(len(taught)) for _ in range(passes)])
+        return map(batch, order.split(min(_BATCH, len(taught)))[:_STEPS])
+
+    validation = data.validation
+    return Problem(
+        network=build_sepnet(lessons, len(task.targets), len(task.objectives), taught),
+        losses=[loss_for(objective, task) for objective in task.objectives],
+        batches=batches,
+        steps=_STEPS,
+        rays_per_step=_RAYS_PER_STEP,
+        learning_rate=_LEARNING_RATE,
+        probe=[batch(torch.arange(0, len(taught), 1 + len(taught) // _PROBE_ROWS))],
+        validation=LabelledRows(
+            {TAUGHT: faculty.teach(validation.inputs[FEATURES])}, validation.labels
+        ),
+        validation_batch=_PROBE_ROWS,
+        scorer=Scorer(task),
+        trivial=data.trivial,
+    )

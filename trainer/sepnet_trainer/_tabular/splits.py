@@ -1,0 +1,61 @@
+"""Dividing one table's rows among training, validation and the held-out set."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from sepnet import _cells
+from sepnet._arrays import Array
+from sepnet._bundle.holdout import MAX_HOLDOUT_ROWS
+from sepnet._inputs.categories import convert_column, count_categories, positions
+from sepnet._tables import Table
+from sepnet_trainer._tabular.kinds import infer_kind
+
+TRAINING, VALIDATION, HOLDOUT = "training", "validation", "held-out"
+_SHARES = {VALIDATION: 0.1, HOLDOUT: 0.15}
+
+
+def shares_of(parts: Sequence[str], rows: int) -> list[float]:
+    return [min(_SHARES[part], MAX_HOLDOUT_ROWS / rows) for part in parts]
+
+
+def split_stratified(strata: Array, shares: Sequence[float], rng: np.random.Generator) -> Array:
+    """Each row's part: 0 for training, then 1, 2, ... for `shares`.
+
+    Every stratum is shared out in proportion, and if it can spare them has a row in every part.
+    """
+    order = np.lexsort((rng.random(len(strata)), strata))
+    parts = np.zeros(len(strata), dtype=int)
+    for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
+        if len(rows) > len(shares):
+            sizes = [max(1, round(share * len(rows))) for share in shares]
+            parts[rows[: sum(sizes)]] = np.repeat(np.arange(1, len(shares) + 1), sizes)
+    return parts
+
+
+def split_in_order(keys: Array, shares: Sequence[float]) -> Array:
+    """The lowest keys train, and the highest go to the last part. Equal keys stay together."""
+    _, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    middle = (counts.cumsum() - counts / 2) / len(keys)
+    borders = 1 - np.cumsum(shares[::-1])[::-1]
+    return np.asarray(np.searchsorted(borders, middle)[inverse])
+
+
+def times(table: Table, column: str) -> Array:
+    read = _cells.days if infer_kind(table, column) == "date" else _cells.number
+
+    def known(cell: object) -> float:
+        if math.isnan(time := read(cell)):
+            raise ValueError("missing")
+        return time
+
+    return convert_column(table, column, known, "a date or a number in every row, to split by")
+
+
+def shuffled_entities(table: Table, column: str, rng: np.random.Generator) -> Array:
+    """A random number for each row that those of one entity share. A row without one is its own."""
+    known = positions(count_categories(table, column))
+    codes = convert_column(table, column, lambda c: known.get(_cells.category_key(c), -1), "")
+    codes = np.where(codes < 0, len(known) + np.arange(len(table)), codes).astype(int)
+    return np.asarray(rng.permutation(len(known) + len(table))[codes])

@@ -1,0 +1,121 @@
+"""From a target column to a target: its classes, which one is positive, and its threshold."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+
+from sepnet import _cells
+from sepnet._errors import InputError, TooLargeError, listing, quote, suggestion
+from sepnet._inputs.categories import count_categories, positions
+from sepnet._tables import Table
+from sepnet._task.targets import ClassTarget, NumericTarget, Target
+from sepnet_trainer._config import Config
+from sepnet_trainer._tabular.kinds import infer_kind
+from sepnet_trainer._tabular.roles import Roles
+
+MAX_CLASSES = 500
+_MOST_CLASS_CODES = 10
+
+
+def infer_targets(table: Table, roles: Roles, config: Config) -> list[Target]:
+    """A numeric target has no centre or scale yet: those come from the training rows."""
+    targets = [_infer(table, name, roles.kinds.get(name)) for name in roles.targets]
+    binary = [each.name for each in targets if isinstance(each, ClassTarget) and each.binary]
+    positives = _by_target(config.positive, binary, "--positive")
+    thresholds = _by_target(config.threshold, binary, "--threshold")
+    return [
+        _with_choices(each, positives.get(each.name), thresholds.get(each.name))
+        if isinstance(each, ClassTarget)
+        else each
+        for each in targets
+    ]
+
+
+def describe_target(target: Target) -> str:
+    if isinstance(target, NumericTarget):
+        return "target: numeric"
+    if not target.binary:
+        return f"target: {len(target.classes)} classes, {listing(target.classes, most=4)}"
+    negative, positive = map(quote, target.classes)
+    return f"target: {positive} (positive from probability {target.threshold:g}) or {negative}"
+
+
+def _infer(table: Table, name: str, chosen: str | None) -> Target:
+    counts = count_categories(table, name)
+    kind = chosen or infer_kind(table, name)
+    if len(counts) < 2:
+        found = f"only the value {listing(counts)}" if counts else "no value"
+        raise InputError(
+            f"Target {quote(name)} holds {found}, so there is nothing to learn. "
+            "Add rows with another value, or name another column."
+        )
+    if kind == "date":
+        raise InputError(f"Target {quote(name)} holds dates. Predict a number of days instead.")
+    if kind == "numeric" and (chosen or not _are_class_codes(counts)):
+        return NumericTarget(name=name)
+    if len(counts) > MAX_CLASSES:
+        raise TooLargeError(
+            f"Target {quote(name)} has {len(counts):,} classes; the limit is {MAX_CLASSES}. "
+            "Merge the rare ones, or use --numeric if these are quantities."
+        )
+    if kind == "boolean" and len(counts) > 2:
+        raise InputError(
+            f"Target {quote(name)} looks like true or false, but holds {listing(counts)}. Use one "
+            "spelling for each and leave unknown labels empty, or keep them all with --categorical."
+        )
+    return ClassTarget(name=name, classes=_ordered(counts))
+
+
+def _are_class_codes(counts: Counter[str]) -> bool:
+    """Two numbers, or 0, 1, 2, ... or 1, 2, 3, ... up to a few."""
+    keys = set(positions(counts))
+    runs = ({str(code) for code in range(first, first + len(keys))} for first in (0, 1))
+    return len(keys) == 2 or (len(keys) <= _MOST_CLASS_CODES and keys in runs)
+
+
+def _ordered(counts: Counter[str]) -> list[str]:
+    """In their natural order. Of two, the second is true, or the larger, or else the rarer."""
+    for read in (_cells.truth, _cells.number):
+        with suppress(ValueError):
+            return sorted(counts, key=read)
+    return list(counts) if len(counts) == 2 else sorted(counts, key=_cells.fold)
+
+
+def _by_target(entries: Sequence[str], binary: Sequence[str], flag: str) -> dict[str, str]:
+    """`TARGET=VALUE` is for that target. A bare value, which may be `<=50K`, is for all."""
+    if entries and not binary:
+        raise InputError(f"{flag} needs a target with two classes, and there is none.")
+    named = {
+        target: entry[len(target) + 1 :]
+        for entry in entries
+        for target in binary
+        if entry.casefold().startswith(target.casefold() + "=")
+    }
+    prefixes = tuple(target.casefold() + "=" for target in binary)
+    bare = [entry for entry in entries if not entry.casefold().startswith(prefixes)]
+    if len(bare) > 1:
+        raise InputError(f"{flag} is given as {listing(bare)}. Write each as TARGET=VALUE.")
+    return {**(dict.fromkeys(binary, bare[0]) if bare else {}), **named}
+
+
+def _with_choices(target: ClassTarget, positive: str | None, threshold: str | None) -> ClassTarget:
+    classes = target.classes
+    if positive is not None:
+        position = positions(classes).get(_cells.category_key(positive))
+        if position is None:
+            raise InputError(
+                f"Target {quote(target.name)} has no class {quote(positive)}. "
+                + suggestion(positive, classes)
+            )
+        classes = [classes[1 - position], classes[position]]
+    probability = target.threshold if threshold is None else _probability(threshold)
+    return ClassTarget(name=target.name, classes=classes, threshold=probability)
+
+
+def _probability(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < 1:
+            return float(text)
+    raise InputError(
+        f"--threshold is {quote(text)}; it takes P or TARGET=P, with P between 0 and 1."
+    )

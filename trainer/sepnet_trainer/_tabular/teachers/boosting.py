@@ -1,0 +1,78 @@
+"""Boosted trees, one model for each fold."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from sepnet._arrays import Array
+from sepnet_trainer._tabular.teachers.lessons import FOLDS, Lesson
+
+MOST_CLASSES = 12
+"""Each class costs its own trees, in training and in every prediction."""
+
+_MOST_ROWS = 200_000  # for one fold's model; the folds between them still see a larger table
+_MOST_ROUNDS = 600
+_PATIENCE = 20
+_SETTINGS = {
+    "learning_rate": 0.1,
+    "num_leaves": 12,
+    "feature_fraction": 0.5,
+    "min_data_in_leaf": 10,
+    "lambda_l2": 3,
+    "max_cat_to_onehot": 1024,  # every categorical split is then one equality, as ONNX has it
+    "num_threads": 1,  # the folds run side by side, and no result depends on the number of cores
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbose": -1,
+}
+
+
+def fit_boosters(
+    features: Array, categorical: Sequence[int], lesson: Lesson, folds: Array, seed: int
+) -> Iterator[str]:
+    """Each fold's model as text: fitted without that fold, and stopped early on it."""
+    goal: dict[str, Any] = {"objective": "binary" if lesson.classes else "regression"}
+    if lesson.classes > 2:
+        goal = {"objective": "multiclass", "num_class": lesson.classes}
+    abandoned = Event()
+
+    def unless_abandoned(_: object) -> None:
+        if abandoned.is_set():
+            raise KeyboardInterrupt
+
+    def fit(fold: int) -> str:
+        rng = np.random.default_rng([seed, fold])
+
+        def dataset(among: Array, most: int) -> lightgbm.Dataset:
+            rows = np.sort(rng.permutation(np.flatnonzero(among & (lesson.weights > 0)))[:most])
+            return lightgbm.Dataset(
+                features[rows],
+                lesson.truth[rows],
+                weight=lesson.weights[rows],
+                categorical_feature=list(categorical),
+            )
+
+        return lightgbm.train(
+            {**_SETTINGS, **goal, "seed": int(rng.integers(2**31))},
+            dataset(folds != fold, _MOST_ROWS),
+            _MOST_ROUNDS,
+            valid_sets=[dataset(folds == fold, _MOST_ROWS // FOLDS)],
+            callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False), unless_abandoned],
+        ).model_to_string()
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        try:
+            yield from pool.map(fit, range(FOLDS))
+        finally:
+            abandoned.set()  # so that Ctrl-C need not wait for the threads
+
+
+def raw_scores(booster: lightgbm.Booster, features: Array) -> Array:
+    """`[rows, width]`, in logits or standardised units."""
+    scores = booster.predict(features, raw_score=True)
+    return np.asarray(scores, dtype=np.float32).reshape(len(features), -1)

@@ -1,0 +1,116 @@
+"""Fitting both kinds of teacher, and blending them lesson by lesson."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import lightgbm
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sepnet._arrays import Array
+from sepnet._errors import quote
+from sepnet_trainer._running.run import Run
+from sepnet_trainer._tabular.teachers.boosting import MOST_CLASSES, fit_boosters, raw_scores
+from sepnet_trainer._tabular.teachers.expansion import Expansion
+from sepnet_trainer._tabular.teachers.forest import Forest, Member
+from sepnet_trainer._tabular.teachers.lessons import FOLDS, Lesson, row_losses
+from sepnet_trainer._tabular.teachers.mlp import MOST_CHECKS, FoldMlps, fit_mlps
+
+_CHUNK_ROWS = 8_192
+
+
+class Blend(nn.Module):
+    """The teachers' outputs for new rows, given the trees' part of them."""
+
+    def __init__(self, mlps: FoldMlps, mlp_shares: Tensor) -> None:
+        super().__init__()
+        self.mlps = mlps
+        self.mlp_shares = nn.Buffer(mlp_shares)
+
+    def forward(self, features: Tensor, from_trees: Tensor) -> Tensor:
+        blended: Tensor = from_trees + self.mlp_shares * self.mlps(features).mean(dim=0)
+        return blended
+
+
+@dataclass(frozen=True)
+class Faculty:
+    forest: Forest
+    blend: Blend
+    out_of_fold: Tensor
+    """For each training row, the outputs of the teachers that did not see it."""
+
+    @torch.no_grad()
+    def teach(self, features: Array) -> Array:
+        chunks = zip(
+            *(torch.tensor(x).split(_CHUNK_ROWS) for x in (features, self.forest(features))),
+            strict=True,
+        )
+        return torch.cat([self.blend(*chunk) for chunk in chunks]).numpy()
+
+
+def fit_faculty(
+    features: Array,
+    categorical: Sequence[int],
+    lessons: Sequence[Lesson],
+    entities: Array,
+    run: Run,
+) -> Faculty:
+    folds = np.unique(entities, return_inverse=True)[1] % FOLDS
+    mlps = FoldMlps(Expansion(features, categorical), lessons)
+    run.say("Fitting the teachers: networks")
+    track = partial(run.track, total=MOST_CHECKS, label="at most, round")
+    fit = partial(
+        fit_mlps, mlps, torch.from_numpy(features), lessons, torch.from_numpy(folds), track
+    )
+    mlps.load_state_dict(run.once("mlps", fit))
+    out_of_fold = _mlp_out_of_fold(mlps.eval(), features, folds)
+
+    members: list[Member] = []
+    mlp_shares = torch.ones(out_of_fold.shape[1])
+    first = 0
+    for index, lesson in enumerate(lessons):
+        own = slice(first, first + lesson.width)
+        if _suits_trees(lesson, folds):
+            run.say(f"Fitting the teachers: boosted trees for {quote(lesson.name)}")
+            fitting = fit_boosters(features, categorical, lesson, folds, run.schedule.seed)
+            texts = run.once(f"trees_{index}", partial(list, run.track(fitting, FOLDS, "fold")))
+            boosters = [lightgbm.Booster(model_str=text) for text in texts]
+            trees = _trees_out_of_fold(boosters, lesson, features, folds)
+            share = _best_share(lesson, trees, out_of_fold[:, own])
+            out_of_fold[:, own] = out_of_fold[:, own].lerp(trees, share)
+            mlp_shares[own] = 1 - share
+            members += [Member(booster, first, share / FOLDS) for booster in boosters if share]
+        first = own.stop
+    return Faculty(Forest(members, first), Blend(mlps, mlp_shares).eval(), out_of_fold)
+
+
+def _suits_trees(lesson: Lesson, folds: Array) -> bool:
+    return lesson.classes <= MOST_CLASSES and len(np.unique(folds[lesson.weights > 0])) == FOLDS
+
+
+@torch.no_grad()
+def _mlp_out_of_fold(mlps: FoldMlps, features: Array, folds: Array) -> Tensor:
+    chunks = zip(*(torch.from_numpy(x).split(_CHUNK_ROWS) for x in (features, folds)), strict=True)
+    return torch.cat([mlps(rows)[fold, torch.arange(len(rows))] for rows, fold in chunks])
+
+
+def _trees_out_of_fold(
+    boosters: Sequence[lightgbm.Booster], lesson: Lesson, features: Array, folds: Array
+) -> Tensor:
+    scores = np.empty((len(features), lesson.width), dtype=np.float32)
+    for fold, booster in enumerate(boosters):
+        scores[folds == fold] = raw_scores(booster, features[folds == fold])
+    return torch.from_numpy(scores)
+
+
+def _best_share(lesson: Lesson, trees: Tensor, mlp: Tensor) -> float:
+    """The trees' share of the blend, in tenths, that has the lowest out-of-fold loss."""
+    truth, weights = lesson.tensors()
+    return min(
+        (tenths / 10 for tenths in range(11)),
+        key=lambda share: float(
+            row_losses(lesson.classes, mlp.lerp(trees, share), truth) @ weights
+        ),
+    )
