@@ -1,7 +1,23 @@
 import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from fastapi.testclient import TestClient
+from hypothesis import settings
+
+import sepnet
+from sepnet._cli.main import main
+from sepnet_server._app import create_app
+from sepnet_server._settings import Settings
+from tests.samples import EXAMPLE, ROOT, applicants
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +27,94 @@ def shared_data():
     if not folder:
         pytest.skip("SEPNET_DATA does not name the folder of public data sets")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def adult():
+    return sepnet.load(EXAMPLE)
+
+
+@pytest.fixture(scope="session")
+def adult_rows():
+    return pd.read_csv(ROOT / "data" / "adult.csv.gz", nrows=2_000)
+
+
+@pytest.fixture
+def record(adult):
+    return adult.describe()["example"]["inputs"][0]
+
+
+@pytest.fixture
+def bundle(tmp_path):
+    """A copy of the example that a test may harm."""
+    return Path(shutil.copytree(EXAMPLE, tmp_path / "adult"))
+
+
+@pytest.fixture(scope="session")
+def client():
+    return TestClient(create_app(Settings(path=EXAMPLE)))
+
+
+@pytest.fixture(scope="session")
+def mixed_test_rows():
+    return applicants(1_500, seed=1)
+
+
+@pytest.fixture(scope="session")
+def mixed_folder(tmp_path_factory, mixed_test_rows):
+    """A model with every kind of column and target, six objectives and a threshold of 0.3."""
+    from sepnet_trainer import Config, train
+
+    config = Config(
+        target=["approved", "band", "amount"],
+        fair=["group"],
+        fair_target=["approved"],
+        fairness=["parity", "opportunity", "odds"],
+        threshold=["approved=0.3"],
+        weight="weight",
+        epochs=6,
+    )
+    out = tmp_path_factory.mktemp("models") / "mixed"
+    train(applicants(3_000), config, test=mixed_test_rows, out=out, quiet=True)
+    return out
+
+
+@pytest.fixture(scope="session")
+def mixed(mixed_folder):
+    return sepnet.load(mixed_folder)
+
+
+@pytest.fixture
+def run(capfd):
+    """Run the `sepnet` command, and return its exit status, its output and its errors."""
+
+    def run(*arguments):
+        try:
+            main([str(argument) for argument in arguments])
+            status = 0
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capfd.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def torchrun(tmp_path):
+    """Run a script or a module as two processes that meet on loopback, and return its output."""
+
+    def torchrun(*arguments):
+        launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+        meeting = ["--local-addr=127.0.0.1", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
+        done = subprocess.run(
+            [*launcher, *meeting, *arguments],
+            cwd=tmp_path,
+            env={**os.environ, "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"},
+            capture_output=True,
+            text=True,
+            timeout=200,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return torchrun

@@ -57,7 +57,7 @@ def replace_folder(path: Path, files: Mapping[str, bytes], keep: Callable[[str],
 
 
 def _draft_beside(path: Path) -> Path:
-    """On the same file system, so that a rename moves it, and hidden, so that no server loads it."""
+    """On the same file system, so that a rename moves it. Hidden, so that no server loads it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     return path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
 

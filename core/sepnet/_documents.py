@@ -52,6 +52,16 @@ class Point(TypedDict):
     dominated: bool
 
 
+class Dial(TypedDict):
+    """How steadily the ray moves along the front."""
+
+    spread: float
+    """How uneven the steps between neighbouring rays are: 0 is even, 2 is the worst."""
+    dominated_share: float
+    rank_correlation: list[float | None]
+    """Of each objective's weight with its score: -1 is best, and null means no change."""
+
+
 class Hypervolume(Answer):
     """The volume between a front and the reference point. Larger is better."""
 
@@ -61,6 +71,7 @@ class Hypervolume(Answer):
     reference: list[float]
     hypervolume: float
     estimated: bool
+    dial: Dial
     warnings: list[Notice]
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from pydantic import ValidationError
+
 
 class SepnetError(Exception):
     """A failure whose message says what is wrong, where, and what would be accepted."""
@@ -37,6 +39,13 @@ class TrainingError(SepnetError):
     """A training run or an export that could not finish."""
 
     code = "training_failed"
+
+
+def invalid_setting(invalid: ValidationError) -> InputError:
+    """Pydantic's report, as one line about the first setting at fault."""
+    first = invalid.errors()[0]
+    name = str(first["loc"][0]).removesuffix("_")
+    return InputError(f"The setting {name} is {quote(first['input'])}. {first['msg']}.")
 
 
 def quote(value: object, longest: int = 60) -> str:

@@ -7,10 +7,10 @@ import uvicorn
 from pydantic import ValidationError
 from uvicorn.config import LOGGING_CONFIG
 
-from sepnet._errors import InputError
+from sepnet._errors import invalid_setting
 from sepnet._runtime.session import Device
 from sepnet_server._app import create_app
-from sepnet_server._settings import PREFIX, Settings
+from sepnet_server._settings import Settings
 from sepnet_server._store import open_store
 
 # Longer than a load balancer's idle timeout, so that the balancer is the one to hang up.
@@ -83,6 +83,4 @@ def _settings(**flags: object) -> Settings:
     try:
         return Settings(**given)  # type: ignore[arg-type]
     except ValidationError as invalid:
-        first = invalid.errors()[0]
-        name = str(first["loc"][0])
-        raise InputError(f"{PREFIX}{name.upper()}, or its flag: {first['msg']}.") from None
+        raise invalid_setting(invalid) from None

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from pydantic import TypeAdapter, ValidationError
 
 from sepnet._cli.flags import FileFlags
-from sepnet._errors import InputError, quote
+from sepnet._errors import InputError, invalid_setting
 from sepnet._tables import read_table
 from sepnet_trainer._config import Config
 from sepnet_trainer._config_file import PATHS, read_config_file
@@ -56,9 +56,7 @@ def train(
         options = TypeAdapter(FileFlags).validate_python(_joined(chosen)).options()
         config = Config(**settings)
     except ValidationError as invalid:
-        first = invalid.errors()[0]
-        key = str(first["loc"][0]).removesuffix("_")
-        raise InputError(f"{key} is {quote(first['input'])}. {first['msg']}.") from None
+        raise invalid_setting(invalid) from None
     table, *others = (path and read_table(path, options) for path in (data_path, validation, test))
 
     from sepnet_trainer._tabular.train import train as train_table  # torch is slow to import

@@ -7,32 +7,35 @@ from importlib.metadata import version
 from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
+from pydantic import ValidationError
 
-from sepnet._errors import SepnetError
+from sepnet._errors import SepnetError, invalid_setting
 
 _COMMANDS = {
-    "train": "sepnet_trainer._command:train",
-    "serve": "sepnet_server._command:serve",
-    "predict": "sepnet._cli.predict:predict",
-    "front": "sepnet._cli.front:front",
+    "train": ("sepnet_trainer._command:train", "Train a SEPNet on a table."),
+    "serve": ("sepnet_server._command:serve", "Serve models over HTTP."),
+    "predict": ("sepnet._cli.predict:predict", "Predict the rows of a table."),
+    "front": ("sepnet._cli.front:front", "Compute a model's Pareto front."),
 }
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     app = App(
         name="sepnet",
-        help="Train one network for every trade-off between your objectives, and serve any of them.",
+        help="Train one network for every trade-off between your objectives, and serve any one.",
         version=lambda: version("sepnet"),
         default_parameter=Parameter(negative=()),
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )
-    for name, command in _COMMANDS.items():
-        app.command(command, name=name)
+    for order, (name, (command, summary)) in enumerate(_COMMANDS.items()):
+        app.command(command, name=name, help=summary, sort_key=order)
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except CycloptsError as misuse:
-        _fail(f"{misuse} See --help.", status=2)
+        cause = misuse.__cause__
+        message = invalid_setting(cause) if isinstance(cause, ValidationError) else misuse
+        _fail(f"{message} See --help.", status=2)
     except SepnetError as error:
         _fail(str(error))
     except BrokenPipeError:  # the reader, such as `head`, has had enough

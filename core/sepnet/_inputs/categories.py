@@ -45,7 +45,7 @@ def convert_column(
             values[index] = convert(cell)
         except ValueError:
             raise bad_cell(table.where(cells.index_of(cell) or 0), column, cell, expected) from None
-    return values[cells.replace_strict(distinct, np.arange(len(distinct))).to_numpy()]
+    return values.take(cells.replace_strict(distinct, np.arange(len(distinct))).to_numpy())
 
 
 def bad_cell(where: str, column: str, cell: object, expected: str) -> InputError:

@@ -76,7 +76,7 @@ class TableEncoder(Spec):
                 "rows": np.flatnonzero(cells[:, index]).tolist(),
                 "message": f"Column {quote(self.names[index])} {what}.",
             }
-            for index in cells.any(axis=0).nonzero()[0]
+            for index in np.flatnonzero(cells.any(axis=0)).tolist()
         ]
 
 

@@ -25,6 +25,9 @@ class Sweep(Spec):
     rows: int
     scores: list[RayScores]
 
+    def rays(self) -> Floats:
+        return np.array([score.ray for score in self.scores])
+
     def values(self, axes: Sequence[str]) -> Floats:
         """The named metrics as an array `[rays, axes]`."""
         return np.array([[score.metrics[axis] for axis in axes] for score in self.scores])

@@ -48,7 +48,7 @@ def plot_front(front: Front, format: Literal["png", "svg"]) -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = draw(front, rays, values, beaten)
         title = f"Pareto front of {_label(front['model'], 60)}\n{summarise(front)}"
-        figure.suptitle(title, fontsize=10.5, linespacing=1.5, wrap=True)
+        figure.suptitle(title, fontsize=10.5, linespacing=1.5)
         figure.savefig(picture, format=format, dpi=150, metadata={"Date": None})
     return picture.getvalue()
 
@@ -109,8 +109,9 @@ def _draw_parallel(front: Front, rays: Floats, values: Floats, beaten: Array) ->
 
 
 def _scatter(axes: Axes, xy: Floats, colours: Array, beaten: Array, names: Sequence[str]) -> None:
-    axes.scatter(*xy[beaten].T, c=colours[beaten], marker="x", s=36, zorder=2)
-    axes.scatter(*xy[~beaten].T, c=colours[~beaten], s=52, edgecolors="white", lw=0.6, zorder=3)
+    x, y, kept = *xy.T, ~beaten
+    axes.scatter(x[beaten], y[beaten], c=colours[beaten], marker="x", s=36, zorder=2)
+    axes.scatter(x[kept], y[kept], c=colours[kept], s=52, edgecolors="white", lw=0.6, zorder=3)
     axes.set(xlabel=_label(names[0], 44), ylabel=_label(names[1], 40))
     axes.ticklabel_format(useOffset=False)
 

@@ -49,6 +49,12 @@ def print_front(out: Console, front: Front) -> None:
     )
     print_table(out, ["ray", *metrics, ""], rows, justify="right")
     out.print(summarise(front))
+    dial = front["dial"]
+    correlations = ("none" if each is None else f"{each:.2f}" for each in dial["rank_correlation"])
+    out.print(
+        f"Spread {dial['spread']:.2f}, {dial['dominated_share']:.0%} of points dominated, "
+        f"rank correlation of weight and score {', '.join(correlations)}"
+    )
 
 
 def summarise(front: Hypervolume) -> str:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from sepnet._bundle.holdout import parse_holdout
 from sepnet._documents import Answer, Description, Front, Notice, Predictions
 from sepnet._errors import InputError, SepnetError, quote
 from sepnet._inputs.records import Encoded, Record
+from sepnet._pareto.dial import measure_dial
 from sepnet._pareto.front import Sweep, beyond_reference
 from sepnet._pareto.hypervolume import hypervolume, parse_reference
 from sepnet._pareto.phi import NAMES, PhiValue
@@ -98,9 +99,9 @@ class Model:
                 )
             by_target[target.name] = target.present(output)
         rows = [dict(zip(by_target, r, strict=True)) for r in zip(*by_target.values(), strict=True)]
-        if rays is None:
-            return {**self._answer(phi), "ray": weights, "predictions": rows, "warnings": warnings}
-        return {**self._answer(phi), "rays": weights, "predictions": rows, "warnings": warnings}
+        used = {"ray" if rays is None else "rays": weights}
+        answer = {**self._answer(phi), **used, "predictions": rows, "warnings": warnings}
+        return cast(Predictions, answer)
 
     def front(
         self,
@@ -138,6 +139,7 @@ class Model:
             "reference": bound,
             "hypervolume": volume.value,
             "estimated": volume.estimated,
+            "dial": measure_dial(sweep.rays(), values),
             "points": sweep.points(axes),
             "warnings": warnings + beyond_reference(values, bound),
         }

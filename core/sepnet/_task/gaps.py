@@ -5,6 +5,7 @@ A numeric target has parity only, as the gap between the groups' mean prediction
 """
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class GroupRates:
         self._weights = outcome.weights * (index != NO_GROUP)
         self._index = index.clip(min=0)
         self._present = np.bincount(self._index, self._weights, len(membership.groups)) > 0
-        self.groups = [membership.groups[group] for group in np.flatnonzero(self._present)]
+        self.groups = list(compress(membership.groups, self._present))
 
     def gap(self, kind: str) -> float:
         if len(self.groups) < 2:
@@ -66,7 +67,7 @@ class GroupRates:
                 f"whose {quote(target.name)} {relation} {quote(target.classes[label + first])}, "
                 f"so its {rate.replace('_', ' ')} is undefined."
             )
-        return hits[:, first:] / out_of[:, first:]
+        return np.asarray(hits[:, first:] / out_of[:, first:])
 
     def _tally(self, column: Array | int, columns: int, values: Array | int = 1) -> Floats:
         cells = len(self._present) * columns

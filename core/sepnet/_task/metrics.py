@@ -44,7 +44,7 @@ class Outcome:
             labelled = truth.ravel() >= 0
             truth = truth.ravel()[labelled].astype(np.int64)
         else:
-            labelled = ~np.isnan(truth.reshape(len(truth), -1)).any(axis=1)
+            labelled = np.isnan(truth.reshape(len(truth), -1)).sum(axis=1) == 0
             truth = truth.reshape(predicted.shape)[labelled]
         return Outcome(target, labelled, predicted[labelled], truth, labels.weights[labelled])
 

@@ -51,8 +51,8 @@ class ClassTarget(Spec):
         logits = output.reshape(len(output), -1).astype(np.float64)
         if logits.shape[1] == 1:
             logits = np.concatenate([np.zeros_like(logits), logits], axis=1)
-        odds: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
     def decide(self, probabilities: Floats) -> Array:
         """The position of each row's predicted class."""

@@ -1,4 +1,4 @@
-"""Checking a trained model, scoring it on the held-out rows, and writing its bundle."""
+"""Scoring an exported model on the held-out rows, and writing its bundle."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,7 +11,6 @@ from sepnet._pareto.rays import DEFAULT_RAYS, spread_rays
 from sepnet._runtime.network import Network
 from sepnet._task.labels import LabelledRows
 from sepnet._task.scorer import Scorer
-from sepnet_trainer._export.graph import Original, verify
 from sepnet_trainer._extra import TRAINING_LIBRARIES
 from sepnet_trainer._method.seo import Trained
 from sepnet_trainer._running.run import Run
@@ -20,7 +19,6 @@ from sepnet_trainer._running.run import Run
 @dataclass(frozen=True)
 class Export:
     graph: bytes
-    original: Original
     encoder: Encoder
     scorer: Scorer
     holdout: LabelledRows
@@ -29,15 +27,14 @@ class Export:
 
 
 def publish(export: Export, trained: Trained, run: Run) -> None:
-    task, holdout, record = export.scorer.task, export.holdout, trained.record
-    verify(export.graph, export.original, holdout.inputs, len(task.objectives), trained.phi)
+    task, holdout = export.scorer.task, export.holdout
     network, rays = Network(export.graph), spread_rays(DEFAULT_RAYS, len(task.objectives))
     outputs = network.sweep(holdout.inputs, rays, trained.phi.found)
     manifest = Manifest(
         task=task,
         encoder=export.encoder,
         phi=trained.phi,
-        reference=list(record.reference or ()),
+        reference=trained.reference,
         front=export.scorer.sweep(rays, outputs, holdout.labels),
         film_sites=trained.network.sites,
         training=Provenance(
@@ -45,8 +42,8 @@ def publish(export: Export, trained: Trained, run: Run) -> None:
             seed=run.schedule.seed,
             data_sha256=run.data_sha256,
             libraries={name: version(name) for name in ("sepnet", "onnx", *TRAINING_LIBRARIES)},
-            history=record.history,
-            best_epoch=record.best.epoch,
+            history=trained.history,
+            best_epoch=trained.best_epoch,
         ),
     )
     files = {GRAPH: export.graph, **export.score_graphs}

@@ -9,7 +9,6 @@ from sepnet_trainer._method.phi_space import WINDOW, rounded, shifted
 
 POPULATION = 10
 _SIGMA = WINDOW / 2
-_LONGEST_STEP = WINDOW
 
 
 def evolve(
@@ -17,20 +16,22 @@ def evolve(
     part: int,
     fitness: Callable[[list[PhiValue]], Sequence[float]],
     rng: np.random.Generator,
+    done: float,
     negligible: float = 0.0,
 ) -> PhiValue:
-    """One step of `phi[part]` towards higher fitness.
+    """One step of `phi[part]` towards higher fitness. Steps shrink as `done` nears 1.
 
     The paper sums `S_i eps_i`, in which the constant part of S drowns the signal. Mirrored
     samples cancel that constant, and standardising makes the step the correlation of S and eps,
-    whatever the units of S. Differences below `negligible` are not blown up to a full step.
+    whatever the units of S. Where S varies by less than `negligible`, the step fades away, or
+    phi would wander on noise.
     """
     half = rng.normal(0, _SIGMA, POPULATION // 2).clip(-WINDOW, WINDOW)
     noise = np.concatenate([half, -half])
     axis = np.eye(2)[part]
     scores = np.array(fitness([PhiValue(*each) for each in shifted(phi, np.outer(noise, axis))]))
-    spread = max(scores.std(), negligible)
-    if spread == 0:
+    if scores.std() == 0:
         return phi
-    correlation = np.mean((scores - scores.mean()) / spread * noise / noise.std())
-    return rounded(shifted(phi, _LONGEST_STEP * correlation * axis))
+    correlation = np.corrcoef(scores, noise)[0, 1]
+    confidence = scores.var() / (scores.var() + negligible**2)
+    return rounded(shifted(phi, WINDOW * (1 - done) * confidence * correlation * axis))

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from sepnet._bundle.manifest import FilmSite
 from sepnet._errors import InputError, quote, suggestion
+from sepnet._pareto.phi import PhiValue
 from sepnet_trainer._method.phi_space import KNEES
 
 Inputs = Mapping[str, Tensor]
@@ -29,9 +30,12 @@ class Film(nn.Module):
         with torch.no_grad():
             self.out.weight *= 0.1
             self.out.bias.zero_()
+            # SEO follows whatever effect phi has, so it should have only the effect that it learns.
+            self.hidden.weight[:, -2:] = 0
 
     def forward(self, x: Tensor, condition: Tensor) -> Tensor:
-        film = self.out(nn.functional.silu(self.hidden(condition)))  # [batch or 1, 2 * channels]
+        hidden = nn.functional.silu(self.hidden(condition))
+        film: Tensor = self.out(hidden)  # [batch or 1, 2 * channels]
         for axis in range(1, x.ndim):
             if axis != self.channel_axis:
                 film = film.unsqueeze(axis)
@@ -61,11 +65,16 @@ class SEPNet(nn.Module):
             self.films.append(Film(objectives + 2, output.shape[axis], axis))
             self.sites.append(FilmSite(layer=name, channels=output.shape[axis]))
         self.knees = nn.Buffer(torch.tensor(KNEES), persistent=False)
+        self.origin = nn.Buffer(torch.ones(2))
+
+    def centre_on(self, phi: PhiValue) -> None:
+        """Make this phi the input 0, so that the weights on phi cannot serve as a second bias."""
+        self.origin[:] = self.knees + self.knees.new_tensor(phi)
 
     def forward(self, inputs: Inputs, ray: Tensor, phi: Tensor) -> list[Tensor]:
         """`ray` is `[batch or 1, objectives]` and `phi` is `[batch or 1, 2]`."""
         centred_ray = 2 * (ray - 1 / self.objectives)
-        condition = torch.cat([centred_ray, (phi + self.knees).log() / 4], dim=1)
+        condition = torch.cat([centred_ray, ((phi + self.knees) / self.origin).log() / 4], dim=1)
         with self._after_layers(lambda site, output: self.films[site](output, condition)):
             outputs: list[Tensor] = self.backbone(inputs)
         return outputs

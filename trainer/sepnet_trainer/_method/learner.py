@@ -26,6 +26,7 @@ class Learner:
     def __init__(self, problem: Problem, schedule: Schedule, phi: PhiValue, world: World) -> None:
         self._problem, self._world = problem, world
         self._network = problem.network.to(world.device)
+        self._network.centre_on(phi)
         world.broadcast(self._network.state_dict().values())
         self._parameters = [each for each in self._network.parameters() if each.requires_grad]
         self._optimiser = torch.optim.AdamW(
@@ -42,7 +43,7 @@ class Learner:
 
     @property
     def network(self) -> SEPNet:
-        """The weights, averaged over about the last half epoch, which evens out the steps' noise."""
+        """The weights, averaged over about the last half epoch, to even out the steps' noise."""
         assert isinstance(self._average.module, SEPNet)
         return self._average.module
 

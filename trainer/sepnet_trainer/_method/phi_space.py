@@ -9,7 +9,7 @@ from sepnet_trainer._config import HIGHEST_PHI, LOWEST_PHI
 KNEES = PhiValue(alpha=0.0, lambda_=0.01)
 """Added before taking a logarithm, so that lambda can reach 0 and leave it again."""
 
-WINDOW = 1.0
+WINDOW = 2.0
 """Training covers this many octaves on each side of phi, and SEO looks no further."""
 
 

@@ -51,3 +51,5 @@ class Problem:
     scorer: Scorer
     trivial: Mapping[str, float]
     """What a predictor that reads no input scores, on the axes where that is known."""
+    settling: float = 0.0
+    """The share of the epochs, at the start, that the best one is not chosen from."""

@@ -32,8 +32,8 @@ def dirichlet(alphas: Floats, objectives: int, rng: np.random.Generator) -> Floa
     """
     alpha = np.repeat(alphas[:, None], objectives, axis=1)
     logs = np.log(rng.gamma(alpha + 1)) - rng.exponential(size=alpha.shape) / alpha
-    draws: Floats = np.exp(logs - logs.max(axis=1, keepdims=True))
-    return draws / draws.sum(axis=1, keepdims=True)
+    draws = np.exp(logs - logs.max(axis=1, keepdims=True))
+    return np.asarray(draws / draws.sum(axis=1, keepdims=True))
 
 
 def quantise(rays: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-WEIGHT_FLOOR = 0.02
+WEIGHT_FLOOR = 0.005
 """No objective is ever ignored. A constant predictor, for one, is perfectly fair."""
 
 # The cosine of a vector near zero is all noise, so losses are measured from a little below it.

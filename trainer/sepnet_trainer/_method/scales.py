@@ -31,14 +31,13 @@ class LossScales(nn.Module):
     def start(self, at_corners: Tensor) -> None:
         """Before training, every ray scores alike, and a loss's size has to stand for its span."""
         size = at_corners.abs().amax(dim=0)
-        self.first = torch.where(size > 0, size, 1.0)
-        self.best = torch.zeros_like(size)
-        self.span = torch.where(self.stated.isnan(), self.first, size.maximum(self.stated))
+        self.first[:] = torch.where(size > 0, size, 1.0)
+        self.span[:] = torch.where(self.stated.isnan(), self.first, size.maximum(self.stated))
 
     def update(self, at_corners: Tensor) -> None:
         """`at_corners[i, j]` is loss j at the ray that weighs only objective i."""
-        self.best, worst = at_corners.aminmax(dim=0)
+        self.best[:], worst = at_corners.aminmax(dim=0)
         # Objectives that do not conflict have no span, and dividing by noise would upset the rest.
         inferred = (_SHARE_OF_BEST * self.best.abs()).maximum(_SHARE_OF_FIRST * self.first)
         least = torch.where(self.stated.isnan(), inferred, self.stated)
-        self.span = (self.span * (worst - self.best).maximum(least)).sqrt()
+        self.span[:] = (self.span * (worst - self.best).maximum(least)).sqrt()

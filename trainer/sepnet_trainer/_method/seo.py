@@ -1,39 +1,25 @@
 """Self-evolutionary optimisation: Algorithm 1 of the paper."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 
 from sepnet._bundle.manifest import Epoch
-from sepnet._pareto.hypervolume import hypervolume, parse_reference
+from sepnet._pareto.hypervolume import hypervolume
 from sepnet._pareto.phi import PhiValue, TunedPhi
-from sepnet._pareto.rays import DEFAULT_RAYS, spread_rays
-from sepnet._spec import Spec
+from sepnet._pareto.rays import spread_rays
 from sepnet_trainer._method.evolution import evolve
 from sepnet_trainer._method.film import SEPNet
 from sepnet_trainer._method.learner import Learner
+from sepnet_trainer._method.logbook import Logbook
 from sepnet_trainer._method.phi_space import WINDOW, trained_range
 from sepnet_trainer._method.problem import Problem
 from sepnet_trainer._method.sampling import sample_conditions
-from sepnet_trainer._method.validation import default_reference, validation_front
+from sepnet_trainer._method.validation import validation_front
 from sepnet_trainer._running.run import Run
 
-_EPOCHS_PER_TURN = 2
 _FITNESS_RAYS = 5
-_NEGLIGIBLE_SHARE = 0.002  # of the hypervolume
-
-
-class Record(Spec):
-    """What SEO has found so far."""
-
-    phi: PhiValue
-    reference: Sequence[float] | None
-    history: list[Epoch] = []
-
-    @property
-    def best(self) -> Epoch:
-        return max(reversed(self.history), key=lambda epoch: epoch.hypervolume)
+_NEGLIGIBLE_SHARE = 0.01  # of the hypervolume
 
 
 @dataclass(frozen=True)
@@ -41,26 +27,25 @@ class Trained:
     network: SEPNet
     """As it was after the best epoch."""
     phi: TunedPhi
-    record: Record
+    reference: list[float]
+    history: list[Epoch]
+    best_epoch: int
 
 
 def optimise(problem: Problem, run: Run) -> Trained:
     schedule, task = run.schedule, problem.scorer.task
     objectives, window = len(task.objectives), 0.0 if schedule.fixed_phi else WINDOW
-    record = Record(
-        phi=PhiValue(schedule.alpha, schedule.lambda_),
-        reference=schedule.reference and parse_reference(schedule.reference, task.axes),
-    )
-    learner = Learner(problem, schedule, record.phi, run.world)
-    best = deepcopy(learner.network)
+    phi = PhiValue(schedule.alpha, schedule.lambda_)
+    learner = Learner(problem, schedule, phi, run.world)
+    logbook = Logbook(problem, schedule, learner.network)
     if saved := run.restore("seo"):
-        record = Record.model_validate_json(saved["record"])
+        phi = PhiValue(*saved["phi"])
         learner.load_state_dict(saved["learner"])
-        best.load_state_dict(saved["best"])
-        run.say(f"Resuming after epoch {len(record.history)}.")
+        logbook.load_state_dict(saved["logbook"])
+        run.say(f"Resuming after epoch {len(logbook.history)}.")
 
-    for epoch in range(len(record.history) + 1, schedule.epochs + 1):
-        phi, (own_rng, shared_rng) = record.phi, run.seed_epoch(epoch)
+    for epoch in range(len(logbook.history) + 1, schedule.epochs + 1):
+        own_rng, shared_rng = run.seed_epoch(epoch)
 
         # Train theta, on rays from Dirichlet(alpha) and under offsets of phi.
         shape = (problem.steps, problem.rays_per_step)
@@ -70,27 +55,29 @@ def optimise(problem: Problem, run: Run) -> Trained:
         learner.rescale(phi)
 
         # Validate, and keep the best epoch together with its phi.
-        front = validation_front(
-            problem, learner.network, spread_rays(DEFAULT_RAYS, objectives), phi
-        )
-        reference = record.reference or default_reference(task, problem.trivial, front)
-        latest = Epoch(epoch=epoch, phi=phi, hypervolume=hypervolume(front, reference).value)
+        latest = logbook.validate(learner.network, phi)
 
-        # Evolve phi, with alpha and lambda taking turns.
+        # Evolve phi by the hypervolume around it, with alpha and lambda taking turns.
         if not schedule.fixed_phi:
-            part = (epoch - 1) // _EPOCHS_PER_TURN % 2
-            fitness = partial(run.world.map, partial(_fitness, problem, learner.network, reference))
-            phi = evolve(phi, part, fitness, shared_rng, _NEGLIGIBLE_SHARE * latest.hypervolume)
+            fitness = partial(_fitness, problem, learner.network, logbook.reference)
+            phi = evolve(
+                phi,
+                part=epoch % 2,
+                fitness=partial(run.world.map, fitness),
+                rng=shared_rng,
+                done=(epoch - 1) / schedule.epochs,
+                negligible=_NEGLIGIBLE_SHARE * latest.hypervolume,
+            )
 
-        record = Record(phi=phi, reference=reference, history=[*record.history, latest])
-        if record.best == latest:
-            best.load_state_dict(learner.network.state_dict())
-        state = {"learner": learner.state_dict(), "best": best.state_dict()}
-        run.checkpoint.save("seo", {"record": record.model_dump_json(), **state})
+        state = {"phi": [*phi], "learner": learner.state_dict(), "logbook": logbook.state_dict()}
+        run.checkpoint.save("seo", state)
         run.say(_progress(latest, schedule.epochs))
 
-    run.say(f"Keeping {_progress(record.best, schedule.epochs)}")
-    return Trained(best.cpu().eval(), trained_range(record.best.phi, window), record)
+    best = logbook.best
+    run.say(f"Keeping the best from epoch {logbook.first_eligible} on:")
+    run.say(_progress(best, schedule.epochs))
+    network, tuned = logbook.best_network.cpu().eval(), trained_range(best.phi, window)
+    return Trained(network, tuned, logbook.reference, logbook.history, best.epoch)
 
 
 def _fitness(problem: Problem, network: SEPNet, reference: Sequence[float], phi: PhiValue) -> float:

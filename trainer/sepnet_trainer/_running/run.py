@@ -105,7 +105,8 @@ def reproducibly(seed: int, threads: int | None = None) -> Iterator[None]:
     try:
         with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
             torch.set_num_threads(threads or old_threads)
-            torch.set_deterministic_debug_mode(old_mode or "warn")
+            if torch.cuda.is_available():  # the CPU kernels in use are deterministic as they are
+                torch.set_deterministic_debug_mode(old_mode or "warn")
             _seed_globally(seed)
             yield
     finally:

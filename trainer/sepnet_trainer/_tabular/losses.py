@@ -1,12 +1,13 @@
 """The differentiable loss behind each built-in objective."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from sepnet._task.gaps import RATES_OF_GAP
 from sepnet._task.labels import Labels
@@ -18,10 +19,13 @@ from sepnet_trainer._tabular.teachers.lessons import row_losses, target_lesson
 _LEAST_FIT_SPAN = 0.002  # in nats, or in the target's variance
 _LEAST_GAP = 0.02
 _RELIABLE_ROWS = 10
+# With fewer rows than this, a network that corrects the teachers by the labels mostly fits noise.
+_ROWS_TO_TRUST_LABELS = 20_000
+_CLASS_OF_ERROR = {"false_positive_rate": 0, "false_negative_rate": 1}
 
 
 @dataclass(frozen=True)
-class _Rows:
+class Rows:
     """One target's part of a batch."""
 
     output: Tensor
@@ -35,7 +39,7 @@ class _Rows:
 
 def label_tensors(task: Task, labels: Labels, taught: Sequence[Tensor]) -> dict[str, Tensor]:
     """What the losses read. `taught` is the teachers' out-of-fold output for each target."""
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for index, target in enumerate(task.targets):
         truth, weights = target_lesson(target, labels).tensors()
         tensors |= {f"truth {index}": truth, f"weights {index}": weights}
@@ -45,38 +49,44 @@ def label_tensors(task: Task, labels: Labels, taught: Sequence[Tensor]) -> dict[
     return tensors
 
 
-def loss_for(objective: Objective, task: Task) -> Loss:
+def loss_for(objective: Objective, task: Task, training_rows: int) -> Loss:
     metric = objective.metric
     target = task.target(metric.target)
     index = task.targets.index(target)
 
-    def rows(outputs: Sequence[Tensor], labels: Mapping[str, Tensor]) -> _Rows:
+    def rows(outputs: Sequence[Tensor], labels: Mapping[str, Tensor]) -> Rows:
         parts = (labels[f"{part} {index}"] for part in ("taught", "truth", "weights"))
-        return _Rows(outputs[index], *parts)
+        return Rows(outputs[index], *parts)
 
     if metric.grouping:
         groups = next(len(each.groups) for each in task.groupings if each.name == metric.grouping)
         gap = partial(squared_gap, target, metric.kind, groups)
         return Loss(lambda out, y: gap(rows(out, y), y[f"group {metric.grouping}"]), _LEAST_GAP**2)
-    measure = _MEASURES[metric.kind]
+    measure = partial(excess_loss, training_rows / (training_rows + _ROWS_TO_TRUST_LABELS))
+    if metric.kind in _CLASS_OF_ERROR:
+        measure = partial(one_sided_loss, _CLASS_OF_ERROR[metric.kind])
     return Loss(lambda outputs, labels: measure(target, rows(outputs, labels)), _LEAST_FIT_SPAN)
 
 
-def excess_loss(target: Target, rows: _Rows) -> Tensor:
-    """Log loss or squared error, less the teachers' own, which takes most of a batch's noise out."""
+def excess_loss(label_share: float, target: Target, rows: Rows) -> Tensor:
+    """Log loss or squared error, less the teachers' own, which removes most of a batch's noise.
+
+    It is measured partly against the labels and partly against the teachers' predictions.
+    """
     classes = len(target.classes) if isinstance(target, ClassTarget) else 0
     own, taught = (row_losses(classes, out, rows.truth) for out in (rows.output, rows.taught))
-    return _mean(own - taught, rows.weights)
+    against_teachers = _divergence(classes, rows.taught, rows.output)
+    return _mean(against_teachers.lerp(own - taught, label_share), rows.weights)
 
 
-def one_sided_loss(label: int, target: Target, rows: _Rows) -> Tensor:
+def one_sided_loss(label: int, target: Target, rows: Rows) -> Tensor:
     """The log loss on one class alone, which stands in for the rate of errors on it."""
     assert isinstance(target, ClassTarget)
     losses = row_losses(2, _margin(target, rows.output), rows.truth)
     return _mean(losses, rows.weights * (rows.truth == label))
 
 
-def squared_gap(target: Target, kind: str, groups: int, rows: _Rows, group: Tensor) -> Tensor:
+def squared_gap(target: Target, kind: str, groups: int, rows: Rows, group: Tensor) -> Tensor:
     """Four times the variance of the groups' rates, which for two groups is their gap squared.
 
     The cost in fit of closing a gap is about quadratic too, so that under this loss the gap moves
@@ -103,8 +113,17 @@ def squared_gap(target: Target, kind: str, groups: int, rows: _Rows, group: Tens
     return 4 * _mean((rates - _mean(rates, trust)) ** 2, trust).sum()
 
 
+def _divergence(classes: int, taught: Tensor, output: Tensor) -> Tensor:
+    """The expected excess loss if the teachers are right: squared distance, or KL divergence."""
+    if classes == 0:
+        return (output - taught)[:, 0] ** 2
+    if classes == 2:
+        return (softplus(output) - softplus(taught) - taught.sigmoid() * (output - taught))[:, 0]
+    return (taught.softmax(dim=1) * (taught.log_softmax(dim=1) - output.log_softmax(dim=1))).sum(1)
+
+
 def _decisions(target: Target, output: Tensor) -> Tensor:
-    """The hard decision, with the gradient of the probability. A soft rate would miss the real gap."""
+    """Hard decisions, for the real gap, that carry the gradient of their probabilities."""
     if not isinstance(target, ClassTarget):
         return output
     if target.binary:
@@ -122,11 +141,3 @@ def _margin(target: ClassTarget, logits: Tensor) -> Tensor:
 def _mean(values: Tensor, weights: Tensor) -> Tensor:
     """Over the first axis, and 0 where nothing has weight."""
     return (values * weights).sum(dim=0) / weights.sum(dim=0).clamp(min=1e-6)
-
-
-_MEASURES: dict[str, Callable[[Target, _Rows], Tensor]] = {
-    "loss": excess_loss,
-    "rmse": excess_loss,
-    "false_positive_rate": partial(one_sided_loss, 0),
-    "false_negative_rate": partial(one_sided_loss, 1),
-}

@@ -18,11 +18,13 @@ from sepnet_trainer._tabular.teachers.faculty import Faculty, fit_faculty
 from sepnet_trainer._tabular.teachers.lessons import lessons_of
 
 # The SEPNet is small whatever the table's size, so an epoch is a fixed number of steps.
-_STEPS = 16
-_RAYS_PER_STEP = 4
+_STEPS = 20
+_RAYS_PER_STEP = 2
 _BATCH = 2_048  # large, because a gap is a difference of rates within a batch
 _PROBE_ROWS = 16_384
 _LEARNING_RATE = 0.01
+# It cannot overfit, so an early epoch that validates best has only been lucky with a noisy gap.
+_SETTLING = 0.6
 
 
 def fit_teachers(data: Dataset, run: Run) -> Faculty:
@@ -49,7 +51,7 @@ def table_problem(data: Dataset, faculty: Faculty) -> Problem:
     validation = data.validation
     return Problem(
         network=build_sepnet(lessons, len(task.targets), len(task.objectives), taught),
-        losses=[loss_for(objective, task) for objective in task.objectives],
+        losses=[loss_for(objective, task, len(taught)) for objective in task.objectives],
         batches=batches,
         steps=_STEPS,
         rays_per_step=_RAYS_PER_STEP,
@@ -61,4 +63,5 @@ def table_problem(data: Dataset, faculty: Faculty) -> Problem:
         validation_batch=_PROBE_ROWS,
         scorer=Scorer(task),
         trivial=data.trivial,
+        settling=_SETTLING,
     )

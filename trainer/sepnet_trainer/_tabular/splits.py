@@ -57,5 +57,5 @@ def shuffled_entities(table: Table, column: str, rng: np.random.Generator) -> Ar
     """A random number for each row that those of one entity share. A row without one is its own."""
     known = positions(count_categories(table, column))
     codes = convert_column(table, column, lambda c: known.get(_cells.category_key(c), -1), "")
-    codes = np.where(codes < 0, len(known) + np.arange(len(table)), codes).astype(int)
-    return np.asarray(rng.permutation(len(known) + len(table))[codes])
+    entities = np.where(codes < 0, len(known) + np.arange(len(table)), codes).astype(int)
+    return np.asarray(rng.permutation(len(known) + len(table))[entities])

@@ -68,7 +68,7 @@ def _infer(table: Table, name: str, chosen: str | None) -> Target:
 
 def _are_class_codes(counts: Counter[str]) -> bool:
     """Two numbers, or 0, 1, 2, ... or 1, 2, 3, ... up to a few."""
-    keys = set(positions(counts))
+    keys = {str(key) for key in positions(counts)}
     runs = ({str(code) for code in range(first, first + len(keys))} for first in (0, 1))
     return len(keys) == 2 or (len(keys) <= _MOST_CLASS_CODES and keys in runs)
 

@@ -13,11 +13,10 @@ from sepnet._reports.terminal import print_table
 from sepnet._tables import as_table
 from sepnet._task.scorer import Scorer
 from sepnet_trainer._config import Config
-from sepnet_trainer._export.graph import export_network
+from sepnet_trainer._export.graph import export_network, verify
 from sepnet_trainer._export.publish import Export, publish
 from sepnet_trainer._export.report import report
-from sepnet_trainer._method.film import SEPNet
-from sepnet_trainer._method.seo import optimise
+from sepnet_trainer._method.seo import Trained, optimise
 from sepnet_trainer._method.validation import infer
 from sepnet_trainer._running.run import Run, checksum, reproducibly, start_run
 from sepnet_trainer._tabular.dataset import Dataset, prepare
@@ -53,9 +52,7 @@ def train(
         faculty = fit_teachers(dataset, run)
         torch.manual_seed(config.seed)  # a resumed run has not drawn what the teachers drew
         trained = optimise(table_problem(dataset, faculty), run)
-        run.world.lead(
-            lambda: publish(_export(dataset, faculty, trained.network, run), trained, run)
-        )
+        run.world.lead(lambda: publish(_export(dataset, faculty, trained, run), trained, run))
     return report(run)
 
 
@@ -70,22 +67,22 @@ def _introduce(dataset: Dataset, run: Run) -> None:
     run.say()
 
 
-def _export(dataset: Dataset, faculty: Faculty, network: SEPNet, run: Run) -> Export:
+def _export(dataset: Dataset, faculty: Faculty, trained: Trained, run: Run) -> Export:
     run.say("Exporting to ONNX")
     task, features = dataset.task, dataset.holdout.inputs[FEATURES][:3]
     example = {FEATURES: torch.tensor(features)}
     if faculty.forest.members:
         example[FROM_TREES] = torch.tensor(faculty.forest(features))
     graph = export_network(
-        WithTeachers(faculty, network), example, len(task.objectives), len(task.targets)
+        WithTeachers(faculty, trained.network), example, len(task.objectives), len(task.targets)
     )
     if faculty.forest.members:
         faculty.forest.splice_into(graph, reads=FEATURES, replaces=FROM_TREES)
 
     def original(rows: Tensors, ray: Floats, phi: PhiValue) -> list[Array]:
         taught = faculty.teach(rows[FEATURES])
-        return infer(network, {TAUGHT: taught}, ray, phi, batch=len(taught))
+        return infer(trained.network, {TAUGHT: taught}, ray, phi, batch=len(taught))
 
-    return Export(
-        graph.SerializeToString(), original, dataset.encoder, Scorer(task), dataset.holdout
-    )
+    content = graph.SerializeToString()
+    verify(content, original, dataset.holdout.inputs, len(task.objectives), trained.phi)
+    return Export(content, dataset.encoder, Scorer(task), dataset.holdout)

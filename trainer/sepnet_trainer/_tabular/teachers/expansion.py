@@ -1,6 +1,7 @@
 """From one number for each column to the wide vector that an MLP learns well from."""
 
 from collections.abc import Container
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -33,7 +34,7 @@ class Expansion(nn.Module):
                 ramps.append((column, low, high, high - low))
                 edges = np.unique(np.quantile(known, np.linspace(0, 1, pieces + 1)))
                 if len(edges) > 2:
-                    ramps += [(column, a, b, 1) for a, b in zip(edges, edges[1:], strict=False)]
+                    ramps += [(column, a, b, 1) for a, b in pairwise(edges)]
             if len(known) < len(values) or len(known) == 0:
                 levels.append((column, np.inf))
         # Neither part is ever empty, which an exported graph would stumble on.

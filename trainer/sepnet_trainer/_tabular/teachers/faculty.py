@@ -75,7 +75,9 @@ def fit_faculty(
         if _suits_trees(lesson, folds):
             run.say(f"Fitting the teachers: boosted trees for {quote(lesson.name)}")
             fitting = fit_boosters(features, categorical, lesson, folds, run.schedule.seed)
-            texts = run.once(f"trees_{index}", partial(list, run.track(fitting, FOLDS, "fold")))
+            texts: list[str] = run.once(
+                f"trees_{index}", partial(list, run.track(fitting, FOLDS, "fold"))
+            )
             boosters = [lightgbm.Booster(model_str=text) for text in texts]
             trees = _trees_out_of_fold(boosters, lesson, features, folds)
             share = _best_share(lesson, trees, out_of_fold[:, own])

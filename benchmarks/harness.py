@@ -1,0 +1,69 @@
+"""What the benchmarks share: training as a user does, the score, and Markdown tables."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import moocore
+import numpy as np
+import pandas as pd
+
+import sepnet_trainer
+from benchmarks.datasets import Dataset
+from sepnet import Model
+
+RAYS = 25
+FAIRNESS_WEIGHTS = np.linspace(0, 1, RAYS)
+
+
+def fit_sepnet(
+    data: Dataset, fitted: pd.DataFrame, scored: pd.DataFrame | None, **settings: Any
+) -> tuple[Model, float]:
+    """The model and the seconds it took, export included."""
+    fair = [data.sensitive] if data.sensitive else []
+    config = sepnet_trainer.Config(target=data.targets, fair=fair, **settings)
+    with TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        model = sepnet_trainer.train(fitted, config, out=Path(folder, "m"), test=scored, quiet=True)
+        return model, time.perf_counter() - start
+
+
+def labels_along_front(model: Model, data: Dataset, rows: pd.DataFrame) -> list[np.ndarray]:
+    records = rows.to_dict("records")
+    answers = (model.predict(records, ray=(1 - weight, weight)) for weight in FAIRNESS_WEIGHTS)
+    (target,) = data.targets
+    return [np.array([int(p[target]["label"]) for p in each["predictions"]]) for each in answers]
+
+
+def errors_and_gaps(
+    labels: Sequence[np.ndarray], data: Dataset, rows: pd.DataFrame, fairness: str
+) -> np.ndarray:
+    """`[models, 2]`"""
+    truth, groups = rows[data.targets[0]].to_numpy(), rows[data.sensitive].to_numpy()
+    counted = truth == 1 if fairness == "opportunity" else True
+    members = [(groups == group) & counted for group in set(groups)]
+    return np.array([[np.mean(y != truth), np.ptp([y[m].mean() for m in members])] for y in labels])
+
+
+def score(points: np.ndarray, data: Dataset, rows: pd.DataFrame) -> float:
+    """The share of the box up to (the majority class's error, 0.25) that the points dominate."""
+    positives = rows[data.targets[0]].mean()
+    reference = [min(positives, 1 - positives), 0.25]
+    return float(moocore.hypervolume(points, ref=reference) / np.prod(reference))
+
+
+def mean_and_spread(values: Sequence[float], style: str = ".3f") -> str:
+    spread = f" ± {np.std(values, ddof=1):{style.lstrip('+')}}" if len(values) > 1 else ""
+    return f"{np.mean(values):{style}}{spread}"
+
+
+def print_header(title: str, *columns: str) -> None:
+    print(f"\n## {title}\n")
+    print_row(*columns)
+    print_row(*["---"] * len(columns))
+
+
+def print_row(*cells: str) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)

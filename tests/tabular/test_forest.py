@@ -1,0 +1,47 @@
+import lightgbm
+import numpy as np
+import pytest
+from onnx import TensorProto, helper
+
+from sepnet._runtime.session import Session
+from sepnet_trainer._tabular.teachers.boosting import fit_boosters
+from sepnet_trainer._tabular.teachers.forest import Forest, Member
+from sepnet_trainer._tabular.teachers.lessons import Lesson
+
+
+def passing_through(width):
+    def tensor(name, columns):
+        return helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", columns])
+
+    node = helper.make_node("Identity", ["trees"], ["out"])
+    graph = helper.make_graph(
+        [node], "g", [tensor("x", 3), tensor("trees", width)], [tensor("out", width)]
+    )
+    return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 20)])
+
+
+@pytest.mark.parametrize(("classes", "rows"), [(0, 600), (2, 600), (3, 600), (2, 15)])
+def test_onnx_computes_what_lightgbm_does_on_missing_unseen_and_borderline_values(classes, rows):
+    rng = np.random.default_rng(0)
+    x = np.c_[rng.normal(size=(rows, 2)), rng.integers(-1, 5, rows)].astype(np.float32)
+    signal = x[:, 0] + x[:, 1] + 2 * (x[:, 2] == 3)
+    x[:, 1:][rng.random((rows, 2)) < 0.1] = np.nan
+    truth = np.digitize(signal, [0, 1][: classes - 1]) if classes else signal
+    lesson = Lesson.of("y", classes, truth.astype(float), np.ones(rows))
+    boosters = [
+        lightgbm.Booster(model_str=text)
+        for text in fit_boosters(x, [2], lesson, np.arange(rows) % 5, 0)
+    ]
+    forest = Forest([Member(booster, 1, 0.2) for booster in boosters], 1 + lesson.width)
+    model = passing_through(forest.outputs)
+    forest.splice_into(model, reads="x", replaces="trees")
+
+    splits = next(a.t for a in model.graph.node[0].attribute if a.name == "nodes_splits")
+    borders = np.frombuffer(splits.raw_data, np.float32)
+    values = np.r_[borders, np.nextafter(borders, np.float32(9)), [np.nan] * len(borders)]
+    values[np.abs(values) < 1e-30] = 0  # LightGBM reads anything that small as 0
+    queries = np.c_[
+        rng.choice(values, (3_000, 2)), rng.choice([-1, 0, 3, 9, np.nan], 3_000)
+    ].astype(np.float32)
+    (got,) = Session(model.SerializeToString()).run({"x": queries})
+    np.testing.assert_allclose(got, forest(queries), atol=1e-4)

@@ -1,0 +1,59 @@
+"""Real files, as they were published, with default settings."""
+
+import pytest
+from fastapi.testclient import TestClient
+
+import sepnet
+from sepnet._task.trivial import trivial_scores
+from sepnet_server._app import create_app
+from sepnet_server._settings import Settings
+
+pytestmark = pytest.mark.slow
+
+ADULT_COLUMNS = (
+    "age,workclass,fnlwgt,education,education_num,marital_status,occupation,relationship,race,"
+    "sex,capital_gain,capital_loss,hours_per_week,native_country,income"
+)
+EMOTIONS = "amazed-suprised,happy-pleased,relaxing-calm,quiet-still,sad-lonely,angry-aggresive"
+
+
+@pytest.mark.parametrize(
+    ("command", "printed"),
+    [
+        ("student/student-mat.csv --target G1 --target G2 --target G3", "do not conflict"),
+        ("jura/jura.arff --target Cd,Co,Cu", "target: numeric"),
+        (f"emotions/emotions.arff --target {EMOTIONS}", "do not conflict"),
+        (
+            "compas/compas-scores-two-years.csv --target two_year_recid --fair race",
+            "'is_recid' nearly determines",
+        ),
+        (
+            "credit/UCI_Credit_Card.csv --target default.payment.next.month --fair SEX",
+            "left out: an identifier",
+        ),
+        (
+            f"adult/adult.data --columns {ADULT_COLUMNS} --test adult/adult.test "
+            "--target income --fair sex",
+            "16,281 held out",
+        ),
+    ],
+    ids=["student", "jura", "emotions", "compas", "credit", "adult"],
+)
+def test_it_trains_beats_the_trivial_predictor_and_serves(
+    run, shared_data, tmp_path, monkeypatch, command, printed
+):
+    monkeypatch.chdir(shared_data)
+    status, out, errors = run("train", *command.split(), "--out", tmp_path / "model")
+    assert status == 0, errors
+    assert printed in out
+
+    model = sepnet.load(tmp_path / "model")
+    trivial = trivial_scores(model._task, model._holdout.labels)
+    points = model.front()["points"]
+    for index in range(len(model._task.targets)):
+        own_corner = next(point for point in points if point["ray"][index] == 1)
+        assert own_corner["values"][index] < trivial[model._task.axes[index]]
+
+    client = TestClient(create_app(Settings(path=tmp_path)))
+    answer = client.post("/predict", json=client.get("/models/model").json()["example"])
+    assert (answer.status_code, answer.json()["warnings"]) == (200, [])

@@ -1,0 +1,93 @@
+"""Every metric against scikit-learn's and fairlearn's."""
+
+import numpy as np
+import pytest
+from fairlearn import metrics as fair
+from sklearn import metrics as sk
+
+from sepnet import SepnetError
+from sepnet._task.groups import Grouping, Membership
+from sepnet._task.labels import Labels
+from sepnet._task.scorer import Scorer
+from sepnet._task.targets import ClassTarget, NumericTarget
+from sepnet._task.task import Metric, Objective, Task
+
+BINARY = ClassTarget(name="y", classes=["no", "yes"])
+GROUPS = ["a", "b", "c", "d"]
+
+
+def scores(target, output, truth, groups, weights=None, gap="parity_gap"):
+    task = Task(
+        targets=[target],
+        objectives=[Objective(name=gap, metric=Metric(target="y", kind=gap, grouping="g"))],
+        groupings=[Grouping(name="g", columns=["g"], groups=GROUPS)],
+    )
+    weights = np.ones(len(truth)) if weights is None else weights
+    labels = Labels(
+        {"y": np.array(truth, float)}, {"g": Membership(GROUPS, np.array(groups))}, weights
+    )
+    return Scorer(task).score([np.array(output, float)], labels, task.metrics)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_binary_metrics(seed):
+    rng = np.random.default_rng(seed)
+    truth, groups = rng.integers(2, size=300), rng.integers(2 + seed % 3, size=300)
+    logits, weights = (rng.normal(size=300) + truth + groups / 2 - 1).round(1), rng.random(300)
+    threshold = (0.5, 0.3)[seed % 2]
+    probability = 1 / (1 + np.exp(-logits))
+    labels, weighted = (probability >= threshold).astype(int), {"sample_weight": weights}
+    grouped = {"sensitive_features": groups, **weighted}
+    target = BINARY.model_copy(update={"threshold": threshold})
+    assert scores(target, logits, truth, groups, weights) == pytest.approx(
+        {
+            "y.loss": sk.log_loss(truth, probability, **weighted),
+            "y.error": sk.zero_one_loss(truth, labels, **weighted),
+            "y.auc": sk.roc_auc_score(truth, probability, **weighted),
+            "y.false_positive_rate": fair.false_positive_rate(truth, labels, **weighted),
+            "y.false_negative_rate": fair.false_negative_rate(truth, labels, **weighted),
+            "parity_gap": fair.demographic_parity_difference(truth, labels, **grouped),
+            "opportunity_gap": fair.true_positive_rate_difference(truth, labels, **grouped),
+            "odds_gap": fair.equalized_odds_difference(truth, labels, **grouped),
+        }
+    )
+
+
+def test_with_several_classes_the_largest_one_against_rest_gap_counts():
+    rng = np.random.default_rng(0)
+    truth, groups, logits = (
+        rng.integers(3, size=300),
+        rng.integers(3, size=300),
+        rng.normal(size=(300, 3)),
+    )
+    found = scores(ClassTarget(name="y", classes=["p", "q", "r"]), logits, truth, groups)
+    for name, gap in [
+        ("parity_gap", fair.demographic_parity_difference),
+        ("odds_gap", fair.equalized_odds_difference),
+    ]:
+        each = [
+            gap(truth == k, logits.argmax(axis=1) == k, sensitive_features=groups) for k in range(3)
+        ]
+        assert found[name] == pytest.approx(max(each))
+
+
+def test_numeric_metrics_are_in_the_targets_units():
+    target = NumericTarget(name="y", centre=10, scale=2)  # predicts 10, 12, 14, 20
+    found = scores(target, [[0], [1], [2], [5]], [10, 15, 10, np.nan], [0, 0, 1, 1])
+    assert found == pytest.approx({"y.rmse": (25 / 3) ** 0.5, "y.mae": 7 / 3, "parity_gap": 3})
+
+
+def test_a_row_without_a_group_counts_in_no_rate():
+    assert scores(BINARY, [9, -9, 9, -9], [1, 0, 1, 0], [0, 0, 1, -1])["parity_gap"] == 0.5
+
+
+def test_one_group_is_an_error_and_not_a_gap_of_zero():
+    with pytest.raises(SepnetError, match="'g' holds only the group 'b'"):
+        scores(BINARY, [1, -1], [1, 0], [1, 1])
+
+
+def test_a_group_without_positives_has_no_opportunity_gap():
+    rows = [1, -1, 1], [1, 0, 0], [0, 0, 1]
+    assert "opportunity_gap" not in scores(BINARY, *rows)
+    with pytest.raises(SepnetError, match="Group 'b' of column 'g' has no row whose 'y' is 'yes'"):
+        scores(BINARY, *rows, gap="opportunity_gap")

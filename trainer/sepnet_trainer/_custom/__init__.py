@@ -1,0 +1,1 @@
+"""Training a user's own `torch.nn.Module`, with their own loaders and losses."""

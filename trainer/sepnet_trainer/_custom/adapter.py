@@ -1,0 +1,110 @@
+"""A user's module and batches, in the one form that a SEPNet takes."""
+
+import inspect
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from sepnet._errors import InputError, listing, quote
+from sepnet._inputs.tensor_encoder import TensorEncoder, TensorInput
+from sepnet._runtime.network import PHI, RAY
+from sepnet._task.labels import LabelledRows, Labels
+from sepnet_trainer._method.film import Inputs
+from sepnet_trainer._method.problem import Batch
+
+
+class Adapter(nn.Module):
+    """Calls `module(**inputs)`, and returns the outputs named in `keys`, in that order."""
+
+    def __init__(self, module: nn.Module, keys: Sequence[str]) -> None:
+        super().__init__()
+        self.module, self._keys = module, keys
+        self._parameters_of_forward = list(inspect.signature(module.forward).parameters)
+
+    def forward(self, inputs: Inputs) -> list[Tensor]:
+        outputs = self._by_key(self.module(**inputs), "The module returns")
+        return list(outputs.values())
+
+    def batch(self, given: object) -> Batch:
+        """A loader's `(inputs, labels)`. Each is a dict of tensors, a sequence of them, or one."""
+        if not isinstance(given, list | tuple) or len(given) != 2:
+            raise InputError("A loader must yield pairs (inputs, labels).")
+        inputs, labels = given
+        if not isinstance(inputs, Mapping):
+            tensors = [inputs] if isinstance(inputs, Tensor) else inputs
+            inputs = dict(zip(self._parameters_of_forward, tensors, strict=False))
+        if isinstance(labels, Tensor):
+            labels = [labels] * len(self._keys)
+        return Batch(inputs, self._by_key(labels, "The labels hold"))
+
+    def collect(self, loader: Iterable[object], most_rows: int) -> list[Batch]:
+        """The loader's first batches, until they hold at least `most_rows` rows."""
+        batches, rows = [], 0
+        for given in loader:
+            batches.append(self.batch(given).to(torch.device("cpu")))
+            rows += len(next(iter(batches[-1].inputs.values())))
+            if rows >= most_rows:
+                break
+        if not batches:
+            raise InputError("A loader yields no batches.")
+        return batches
+
+    def encoder(self, example: Inputs) -> TensorEncoder:
+        """The inputs' names, types and shapes. Ids are bounded by the embedding that they index."""
+        sizes: dict[int, int] = {}
+        hooks = [
+            layer.register_forward_pre_hook(
+                lambda layer, args: sizes.update(
+                    {id(arg): layer.num_embeddings for arg in args[:1]}
+                )
+            )
+            for layer in self.modules()
+            if isinstance(layer, nn.Embedding | nn.EmbeddingBag)
+        ]
+        with torch.no_grad():
+            self.eval()(example)
+        for hook in hooks:
+            hook.remove()
+        return TensorEncoder(tensors=[_spec(n, t, sizes.get(id(t))) for n, t in example.items()])
+
+    def _by_key(self, values: Any, subject: str) -> dict[str, Tensor]:
+        if not isinstance(values, Mapping):
+            values = [values] if isinstance(values, Tensor) else values
+            if len(values) != len(self._keys):
+                raise InputError(
+                    f"{subject} {len(values)} tensors, and the objectives need "
+                    f"{listing(self._keys)}. Use a dict with those keys."
+                )
+            return dict(zip(self._keys, values, strict=True))
+        if missing := [key for key in self._keys if key not in values]:
+            raise InputError(f"{subject} {listing(values)}, but not {listing(missing)}.")
+        return {key: values[key] for key in self._keys}
+
+
+def as_rows(batches: Sequence[Batch]) -> LabelledRows:
+    def joined(parts: Sequence[Mapping[str, Tensor]]) -> dict[str, Any]:
+        for name in parts[0]:
+            if len(shapes := {tuple(part[name].shape[1:]) for part in parts}) > 1:
+                raise InputError(
+                    f"The rows of {quote(name)} have the shapes {listing(sorted(shapes))}. "
+                    "Pad them to one shape."
+                )
+        return {name: torch.cat([part[name] for part in parts]).numpy() for name in parts[0]}
+
+    inputs = joined([batch.inputs for batch in batches])
+    weights = torch.ones(len(next(iter(inputs.values()))), dtype=torch.float64).numpy()
+    return LabelledRows(inputs, Labels(joined([batch.labels for batch in batches]), {}, weights))
+
+
+def _spec(name: str, tensor: Tensor, ids: int | None) -> TensorInput:
+    if name in (RAY, PHI):
+        raise InputError(f"An input cannot be called {quote(name)}. Rename it.")
+    dtype = str(tensor.dtype).removeprefix("torch.")
+    try:
+        return TensorInput.model_validate(
+            {"name": name, "dtype": dtype, "shape": tensor.shape[1:], "ids": ids}
+        )
+    except ValueError:
+        raise InputError(f"Input {quote(name)} is {dtype}. Use float32, int64 or bool.") from None
