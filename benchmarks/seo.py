@@ -23,7 +23,7 @@ from sepnet_trainer._tabular.network import TAUGHT
 from sepnet_trainer._tabular.problem import fit_teachers, table_problem
 
 GRID = [PhiValue(*each) for each in product((0.1, 0.5, 2.5), (0.01, 1.0))]
-STARTS = [PhiValue(0.5, 0.01), PhiValue(0.5, 100.0), PhiValue(100.0, 0.01)]
+STARTS = [PhiValue(0.5, 0.01), PhiValue(4.0, 30.0), PhiValue(0.5, 100.0), PhiValue(100.0, 100.0)]
 
 
 def seo(*, seeds: int = 5, tuning: bool = False) -> None:

@@ -7,7 +7,7 @@ from scipy import stats
 
 from sepnet._pareto.phi import PhiValue
 from sepnet_trainer._method.evolution import evolve
-from sepnet_trainer._method.phi_space import WINDOW, trained_range
+from sepnet_trainer._method.phi_space import trained_range
 from sepnet_trainer._method.sampling import dirichlet, quantise, sample_conditions
 from sepnet_trainer._method.scalarisation import WEIGHT_FLOOR, scalarise
 
@@ -57,11 +57,11 @@ def test_quantising_takes_the_nearest_ray_of_the_grid():
 
 def test_conditions_are_sparse_stratified_and_span_the_trained_range():
     phi = PhiValue(0.5, 0.01)
-    rays, phis = sample_conditions(phi, WINDOW, 2, (500, 2), np.random.default_rng(0))
+    rays, phis = sample_conditions(phi, 2, (500, 2), np.random.default_rng(0), fixed=False)
     assert len(np.unique(rays[..., 0])) == 11
     assert len(np.unique(phis[..., 0])) == 5
     assert rays[:, 0, 0].max() <= rays[:, 1, 0].min()
-    tuned = trained_range(phi, WINDOW)
+    tuned = trained_range(phi, fixed=False)
     assert phis.min(axis=(0, 1)) == pytest.approx(tuned.low)
     assert phis.max(axis=(0, 1)) == pytest.approx(tuned.high)
 

@@ -69,23 +69,23 @@ def _draw_two(front: Front, rays: Floats, values: Floats, beaten: Array) -> Figu
     area = axes.fill_between(
         [*x, right], [*y, top], top, step="post", color="#dfe8f3", label="hypervolume", zorder=0
     )
-    axes.legend(handles=[*_marker_key(), area], loc="best")
+    axes.legend(handles=[*_marker_key(), area], loc="upper right", frameon=True, framealpha=1)
     return figure
 
 
 def _draw_pairs(front: Front, rays: Floats, values: Floats, beaten: Array) -> Figure:
-    figure = Figure(figsize=(11, 4.6))
+    figure = Figure(figsize=(11, 4.9))
     for axes, (i, j) in zip(figure.subplots(1, 3), combinations(range(3), 2), strict=True):
         names = [front["axes"][i], front["axes"][j]]
         _scatter(axes, values[:, [i, j]], _blend(rays), beaten, names)
         axes.locator_params(nbins=5)
-    figure.legend(handles=_colour_key(front) + _marker_key(), loc="outside lower center", ncols=5)
+    figure.legend(handles=_colour_key(front) + _marker_key(), loc="outside lower center", ncols=3)
     return figure
 
 
 def _draw_parallel(front: Front, rays: Floats, values: Floats, beaten: Array) -> Figure:
     count = len(front["axes"])
-    figure = Figure(figsize=(max(9, 1.35 * count), 5.8))
+    figure = Figure(figsize=(max(9, 1.45 * count), 5.8))
     axes = figure.subplots()
     best, worst = values.min(axis=0), values.max(axis=0)
     heights = (values - best) / np.where(worst > best, worst - best, 1)
@@ -95,7 +95,7 @@ def _draw_parallel(front: Front, rays: Floats, values: Floats, beaten: Array) ->
         axes.axvline(position, ymin=0.07, ymax=0.93, color=_GREY, linewidth=0.8, zorder=0)
         axes.text(position, -0.06, f"{best[position]:.4g}", ha="center", va="top")
         axes.text(position, 1.06, f"{worst[position]:.4g}", ha="center", va="bottom")
-    axes.set_xticks(range(count), [_label(name, 14) for name in front["axes"]])
+    axes.set_xticks(range(count), [_label(name, 17) for name in front["axes"]], fontsize=9)
     axes.set(ylim=(-0.13, 1.13), yticks=[], ylabel="best to worst, on each axis")
     axes.tick_params(length=0)
     axes.grid(visible=False)
@@ -125,7 +125,7 @@ def _blend(rays: Floats) -> Floats:
 def _colour_key(front: Front) -> list[Line2D]:
     colours = _blend(np.eye(len(front["objectives"])))
     return [
-        Line2D([], [], color=colour, marker="s", ls="", label=f"weight on {_label(name, 30)}")
+        Line2D([], [], color=colour, marker="s", ls="", label=f"weight on {_label(name, 32)}")
         for name, colour in zip(front["objectives"], colours, strict=True)
     ]
 

@@ -76,7 +76,7 @@ def train_module(
             )
             return Export(graph, encoder, scorer, holdout, score_graphs)
 
-        export(network, trained_range(PhiValue(schedule.alpha, schedule.lambda_), window=0))
+        export(network, trained_range(PhiValue(schedule.alpha, schedule.lambda_), fixed=True))
 
         data_sha256, identity = checksum([validation_rows, holdout]), f"{module}{scorer.task}"
         with start_run(schedule, Path(out), data_sha256, identity=identity, quiet=quiet) as run:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from sepnet._pareto.phi import PhiValue
-from sepnet_trainer._method.phi_space import WINDOW, rounded, shifted
+from sepnet_trainer._method.phi_space import rounded, shifted
 
 POPULATION = 10
-_SIGMA = WINDOW / 2
+_SIGMA = 0.5
 
 
 def evolve(
@@ -26,7 +26,7 @@ def evolve(
     whatever the units of S. Where S varies by less than `negligible`, the step fades away, or
     phi would wander on noise.
     """
-    half = rng.normal(0, _SIGMA, POPULATION // 2).clip(-WINDOW, WINDOW)
+    half = rng.normal(0, _SIGMA, POPULATION // 2).clip(-1, 1)
     noise = np.concatenate([half, -half])
     axis = np.eye(2)[part]
     scores = np.array(fitness([PhiValue(*each) for each in shifted(phi, np.outer(noise, axis))]))
@@ -34,4 +34,4 @@ def evolve(
         return phi
     correlation = np.corrcoef(scores, noise)[0, 1]
     confidence = scores.var() / (scores.var() + negligible**2)
-    return rounded(shifted(phi, WINDOW * (1 - done) * confidence * correlation * axis))
+    return rounded(shifted(phi, (1 - done) * confidence * correlation * axis))

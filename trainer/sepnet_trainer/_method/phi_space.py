@@ -1,4 +1,4 @@
-"""How phi moves. Both parts span orders of magnitude, so offsets are in octaves (doublings)."""
+"""How phi moves. Both parts span orders of magnitude, so an offset multiplies them."""
 
 import numpy as np
 
@@ -7,16 +7,18 @@ from sepnet._pareto.phi import PhiValue, TunedPhi
 from sepnet_trainer._config import HIGHEST_PHI, LOWEST_PHI
 
 KNEES = PhiValue(alpha=0.0, lambda_=0.01)
-"""Added before taking a logarithm, so that lambda can reach 0 and leave it again."""
+"""Added before multiplying, so that lambda can reach 0 and leave it again."""
 
-WINDOW = 2.0
-"""Training covers this many octaves on each side of phi, and SEO looks no further."""
+# Training covers offsets from -1 to 1, and SEO looks no further. These are their factors.
+_REACH_UP = PhiValue(alpha=4.0, lambda_=4.0)
+# All large lambdas act alike, so SEO has to see far to find its way down from one.
+_REACH_DOWN = PhiValue(alpha=4.0, lambda_=32.0)
 
 
-def shifted(phi: PhiValue, octaves: Floats) -> Floats:
+def shifted(phi: PhiValue, offsets: Floats) -> Floats:
     """phi moved by `[..., 2]` offsets, and never outside its limits."""
-    moved = (np.array(phi) + KNEES) * 2.0**octaves - KNEES
-    return np.asarray(np.where(octaves == 0, phi, moved).clip(LOWEST_PHI, HIGHEST_PHI))
+    moved = (np.array(phi) + KNEES) * np.where(offsets > 0, _REACH_UP, _REACH_DOWN) ** offsets - KNEES
+    return np.asarray(np.where(offsets == 0, phi, moved).clip(LOWEST_PHI, HIGHEST_PHI))
 
 
 def rounded(phi: Floats) -> PhiValue:
@@ -24,10 +26,6 @@ def rounded(phi: Floats) -> PhiValue:
     return PhiValue(*(float(f"{part:.4g}") for part in phi))
 
 
-def trained_range(phi: PhiValue, window: float) -> TunedPhi:
-    low, high = (rounded(shifted(phi, np.full(2, side * window))) for side in (-1, 1))
-    return (
-        TunedPhi(found=phi, low=low, high=high)
-        if window
-        else TunedPhi(found=phi, low=phi, high=phi)
-    )
+def trained_range(phi: PhiValue, *, fixed: bool) -> TunedPhi:
+    low, high = (phi if fixed else rounded(shifted(phi, np.full(2, side))) for side in (-1.0, 1.0))
+    return TunedPhi(found=phi, low=low, high=high)

@@ -32,6 +32,8 @@ class Loss:
     """From the network's outputs and a batch's labels to a scalar."""
     least_span: float | None = None
     """The smallest difference in this loss that is worth a whole front, if that is known."""
+    most_span: float | None = None
+    """The most of this loss that a front should give up, if that is known."""
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,18 @@ from sepnet._pareto.phi import PhiValue
 from sepnet_trainer._method.phi_space import shifted
 
 _RAY_GRID = 10
-_OFFSETS = (-1.0, -0.5, 0.0, 0.5, 1.0)  # in windows
+_OFFSETS = (-1.0, -0.5, 0.0, 0.5, 1.0)
 
 
 def sample_conditions(
-    phi: PhiValue, window: float, objectives: int, shape: tuple[int, int], rng: np.random.Generator
+    phi: PhiValue, objectives: int, shape: tuple[int, int], rng: np.random.Generator, *, fixed: bool
 ) -> tuple[Floats, Floats]:
     """Rays `[steps, per step, objectives]` and the phi `[steps, per step, 2]` of each.
 
     The rays of one step are stratified: each comes from its own part of the epoch's sample.
     """
     steps, per_step = shape
-    phis = shifted(phi, window * rng.choice(_OFFSETS, size=(steps * per_step, 2)))
+    phis = shifted(phi, rng.choice([0.0] if fixed else _OFFSETS, size=(steps * per_step, 2)))
     rays = quantise(dirichlet(phis[:, 0], objectives, rng))
     strata = np.argsort(rays[:, 0], kind="stable").reshape(per_step, steps)
     order = rng.permuted(strata, axis=1).T

@@ -12,7 +12,7 @@ from sepnet_trainer._method.evolution import evolve
 from sepnet_trainer._method.film import SEPNet
 from sepnet_trainer._method.learner import Learner
 from sepnet_trainer._method.logbook import Logbook
-from sepnet_trainer._method.phi_space import WINDOW, trained_range
+from sepnet_trainer._method.phi_space import trained_range
 from sepnet_trainer._method.problem import Problem
 from sepnet_trainer._method.sampling import sample_conditions
 from sepnet_trainer._method.validation import validation_front
@@ -33,8 +33,7 @@ class Trained:
 
 
 def optimise(problem: Problem, run: Run) -> Trained:
-    schedule, task = run.schedule, problem.scorer.task
-    objectives, window = len(task.objectives), 0.0 if schedule.fixed_phi else WINDOW
+    schedule, fixed = run.schedule, run.schedule.fixed_phi
     phi = PhiValue(schedule.alpha, schedule.lambda_)
     learner = Learner(problem, schedule, phi, run.world)
     logbook = Logbook(problem, schedule, learner.network)
@@ -49,7 +48,7 @@ def optimise(problem: Problem, run: Run) -> Trained:
 
         # Train theta, on rays from Dirichlet(alpha) and under offsets of phi.
         shape = (problem.steps, problem.rays_per_step)
-        rays, phis = sample_conditions(phi, window, objectives, shape, own_rng)
+        rays, phis = sample_conditions(phi, len(problem.losses), shape, own_rng, fixed=fixed)
         batches = run.track(problem.batches(epoch), problem.steps, f"epoch {epoch}: step")
         learner.train_epoch(batches, rays, phis)
         learner.rescale(phi)
@@ -58,7 +57,7 @@ def optimise(problem: Problem, run: Run) -> Trained:
         latest = logbook.validate(learner.network, phi)
 
         # Evolve phi by the hypervolume around it, with alpha and lambda taking turns.
-        if not schedule.fixed_phi:
+        if not fixed:
             fitness = partial(_fitness, problem, learner.network, logbook.reference)
             phi = evolve(
                 phi,
@@ -76,7 +75,7 @@ def optimise(problem: Problem, run: Run) -> Trained:
     best = logbook.best
     run.say(f"Keeping the best from epoch {logbook.first_eligible} on:")
     run.say(_progress(best, schedule.epochs))
-    network, tuned = logbook.best_network.cpu().eval(), trained_range(best.phi, window)
+    network, tuned = logbook.best_network.cpu().eval(), trained_range(best.phi, fixed=fixed)
     return Trained(network, tuned, logbook.reference, logbook.history, best.epoch)
 
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
+from torch.nn.functional import normalize, softplus
 
 from sepnet._task.gaps import RATES_OF_GAP
 from sepnet._task.labels import Labels
@@ -17,8 +17,10 @@ from sepnet_trainer._method.problem import Loss
 from sepnet_trainer._tabular.teachers.lessons import row_losses, target_lesson
 
 _LEAST_FIT_SPAN = 0.002  # in nats, or in the target's variance
+_MOST_TO_FORGET = 0.4  # of what the teachers know
 _LEAST_GAP = 0.02
-_RELIABLE_ROWS = 10
+# A small group's rate is mostly noise, which only a constant predictor could bring into line.
+_RELIABLE_ROWS = 500
 # With fewer rows than this, a network that corrects the teachers by the labels mostly fits noise.
 _ROWS_TO_TRUST_LABELS = 20_000
 _CLASS_OF_ERROR = {"false_positive_rate": 0, "false_negative_rate": 1}
@@ -49,7 +51,8 @@ def label_tensors(task: Task, labels: Labels, taught: Sequence[Tensor]) -> dict[
     return tensors
 
 
-def loss_for(objective: Objective, task: Task, training_rows: int) -> Loss:
+def loss_for(objective: Objective, task: Task, training: Mapping[str, Tensor]) -> Loss:
+    """`training` holds the `label_tensors` of all the training rows."""
     metric = objective.metric
     target = task.target(metric.target)
     index = task.targets.index(target)
@@ -62,10 +65,15 @@ def loss_for(objective: Objective, task: Task, training_rows: int) -> Loss:
         groups = next(len(each.groups) for each in task.groupings if each.name == metric.grouping)
         gap = partial(squared_gap, target, metric.kind, groups)
         return Loss(lambda out, y: gap(rows(out, y), y[f"group {metric.grouping}"]), _LEAST_GAP**2)
-    measure = partial(excess_loss, training_rows / (training_rows + _ROWS_TO_TRUST_LABELS))
     if metric.kind in _CLASS_OF_ERROR:
-        measure = partial(one_sided_loss, _CLASS_OF_ERROR[metric.kind])
-    return Loss(lambda outputs, labels: measure(target, rows(outputs, labels)), _LEAST_FIT_SPAN)
+        one_sided = partial(one_sided_loss, _CLASS_OF_ERROR[metric.kind], target)
+        return Loss(lambda outputs, labels: one_sided(rows(outputs, labels)))
+    taught = training[f"taught {index}"]
+    fit = partial(excess_loss, len(taught) / (len(taught) + _ROWS_TO_TRUST_LABELS), target)
+    constant = taught.mean(dim=0).expand_as(taught)
+    forgotten = fit(rows([constant] * len(task.targets), training)).item()
+    most_span = max(_LEAST_FIT_SPAN, _MOST_TO_FORGET * forgotten)
+    return Loss(lambda outputs, labels: fit(rows(outputs, labels)), _LEAST_FIT_SPAN, most_span)
 
 
 def excess_loss(label_share: float, target: Target, rows: Rows) -> Tensor:
@@ -87,7 +95,7 @@ def one_sided_loss(label: int, target: Target, rows: Rows) -> Tensor:
 
 
 def squared_gap(target: Target, kind: str, groups: int, rows: Rows, group: Tensor) -> Tensor:
-    """Four times the variance of the groups' rates, which for two groups is their gap squared.
+    """The mean squared difference between two groups' rates, over the pairs of groups.
 
     The cost in fit of closing a gap is about quadratic too, so that under this loss the gap moves
     in step with the ray. A group counts less when the batch has few of its rows, or none.
@@ -110,7 +118,9 @@ def squared_gap(target: Target, kind: str, groups: int, rows: Rows, group: Tenso
         / sizes.clamp(min=1e-6)
     )
     trust = sizes / (sizes + _RELIABLE_ROWS)
-    return 4 * _mean((rates - _mean(rates, trust)) ** 2, trust).sum()
+    variance = _mean((rates - _mean(rates, trust)) ** 2, trust)
+    distinct = 1 - normalize(trust, p=1, dim=0).square().sum(dim=0)  # the chance that two differ
+    return (2 * variance / distinct.clamp(min=1e-3)).sum()
 
 
 def _divergence(classes: int, taught: Tensor, output: Tensor) -> Tensor:

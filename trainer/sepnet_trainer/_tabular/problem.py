@@ -51,7 +51,7 @@ def table_problem(data: Dataset, faculty: Faculty) -> Problem:
     validation = data.validation
     return Problem(
         network=build_sepnet(lessons, len(task.targets), len(task.objectives), taught),
-        losses=[loss_for(objective, task, len(taught)) for objective in task.objectives],
+        losses=[loss_for(objective, task, labels) for objective in task.objectives],
         batches=batches,
         steps=_STEPS,
         rays_per_step=_RAYS_PER_STEP,
