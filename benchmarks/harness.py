@@ -10,9 +10,9 @@ import moocore
 import numpy as np
 import pandas as pd
 
-import sepnet_trainer
 from benchmarks.datasets import Dataset
 from sepnet import Model
+from sepnet_trainer import Config, train
 
 RAYS = 25
 FAIRNESS_WEIGHTS = np.linspace(0, 1, RAYS)
@@ -23,10 +23,10 @@ def fit_sepnet(
 ) -> tuple[Model, float]:
     """The model and the seconds it took, export included."""
     fair = [data.sensitive] if data.sensitive else []
-    config = sepnet_trainer.Config(target=data.targets, fair=fair, **settings)
+    config = Config(target=data.targets, fair=fair, **settings)
     with TemporaryDirectory() as folder:
         start = time.perf_counter()
-        model = sepnet_trainer.train(fitted, config, out=Path(folder, "m"), test=scored, quiet=True)
+        model = train(fitted, config, out=Path(folder, "m"), test=scored, quiet=True)
         return model, time.perf_counter() - start
 
 

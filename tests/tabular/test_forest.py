@@ -4,7 +4,7 @@ import pytest
 from onnx import TensorProto, helper
 
 from sepnet._runtime.session import Session
-from sepnet_trainer._tabular.teachers.boosting import fit_boosters
+from sepnet_trainer._tabular.teachers.boosting import boosting
 from sepnet_trainer._tabular.teachers.forest import Forest, Member
 from sepnet_trainer._tabular.teachers.lessons import Lesson
 
@@ -28,10 +28,8 @@ def test_onnx_computes_what_lightgbm_does_on_missing_unseen_and_borderline_value
     x[:, 1:][rng.random((rows, 2)) < 0.1] = np.nan
     truth = np.digitize(signal, [0, 1][: classes - 1]) if classes else signal
     lesson = Lesson.of("y", classes, truth.astype(float), np.ones(rows))
-    boosters = [
-        lightgbm.Booster(model_str=text)
-        for text in fit_boosters(x, [2], lesson, np.arange(rows) % 5, 0)
-    ]
+    with boosting(x, [2], [lesson], np.arange(rows) % 5, seed=0) as texts:
+        boosters = [lightgbm.Booster(model_str=text) for text in texts]
     forest = Forest([Member(booster, 1, 0.2) for booster in boosters], 1 + lesson.width)
     model = passing_through(forest.outputs)
     forest.splice_into(model, reads="x", replaces="trees")

@@ -2,49 +2,49 @@ import pytest
 import torch
 
 from sepnet._task.targets import ClassTarget
-from sepnet_trainer._tabular.losses import Rows, excess_loss, squared_gap
+from sepnet_trainer._tabular.gap_loss import squared_gap
+from sepnet_trainer._tabular.losses import excess_loss
+from sepnet_trainer._tabular.rows import Rows
 
 TARGET = ClassTarget(name="y", classes=["no", "yes"])
 
 
-def rows(logits, truth):
-    output = torch.tensor(logits).float()[:, None].requires_grad_()
-    return Rows(
-        output, torch.zeros_like(output), torch.tensor(truth).float(), torch.ones(len(truth))
-    )
+def column(values):
+    return torch.tensor(values).float()[:, None]
+
+
+def rows(truth, taught=None):
+    """A truth of -1 is a missing label."""
+    truth = torch.tensor(truth).float()
+    return Rows(column(taught or [0] * len(truth)), truth.clamp(min=0), (truth >= 0).float())
 
 
 @pytest.mark.parametrize(("threshold", "gap"), [(0.5, 0.5), (0.2, 0.25)])
 def test_for_two_groups_the_loss_is_the_squared_gap_in_decisions(threshold, gap):
-    batch = rows([1, 1, 1, -3, 1, -1, -3, -3], [1] * 8)
+    output = column([1, 1, 1, -3, 1, -1, -3, -3, 9]).requires_grad_()
+    groups = rows([0] * 4 + [1] * 4 + [-1], taught=[-2] * 4 + [2] * 5)
     target = TARGET.model_copy(update={"threshold": threshold})
-    loss = squared_gap(target, "parity_gap", 2, batch, torch.tensor([0] * 4 + [1] * 4))
+    loss = squared_gap("parity_gap", target, output, rows([1] * 9), groups)
     assert loss.item() == pytest.approx(gap**2)
     loss.backward()
-    assert batch.output.grad[:, 0].sign().tolist() == [1] * 4 + [-1] * 4
+    assert output.grad[:, 0].sign().tolist() == [1] * 4 + [-1] * 4 + [0]
 
 
 @pytest.mark.parametrize("kind", ["parity_gap", "opportunity_gap", "odds_gap"])
 @pytest.mark.parametrize(
     ("groups", "truth"),
-    [
-        ([0, 0, 0], [1, 0, 1]),
-        ([0, 0, 1], [1, 0, 0]),
-        ([0, 1, 1], [0, 0, 0]),
-        ([-1, -1, -1], [1, 0, 1]),
-    ],
+    [([0, 0, 0], [1, 0, 1]), ([0, 0, 1], [1, 0, 0]), ([0, 1, 1], [0, 0, 0]), ([-1] * 3, [1, 0, 1])],
 )
 def test_a_batch_without_a_group_or_its_positives_stays_finite(kind, groups, truth):
-    batch = rows([2, -1, 0.5], truth)
-    loss = squared_gap(TARGET, kind, 2, batch, torch.tensor(groups))
+    output = column([2, -1, 0.5]).requires_grad_()
+    loss = squared_gap(kind, TARGET, output, rows(truth), rows(groups, taught=[-1, 0, 1]))
     loss.backward()
     assert loss.isfinite()
-    assert batch.output.grad.isfinite().all()
+    assert output.grad.isfinite().all()
 
 
-@pytest.mark.parametrize(("label_share", "goal"), [(0, 0.5), (0.4, 0.7), (1, 1)])
+@pytest.mark.parametrize(("label_share", "goal"), [(0, 0.5), (0.4, 0.7), (1, 1.0)])
 def test_the_fit_is_a_log_loss_against_a_mix_of_label_and_teacher(label_share, goal):
-    batch = rows([1.5], [1])
     log_loss = torch.nn.functional.binary_cross_entropy_with_logits
-    expected = log_loss(torch.tensor(1.5), torch.tensor(float(goal))) - torch.tensor(2.0).log()
-    torch.testing.assert_close(excess_loss(label_share, TARGET, batch).detach(), expected)
+    expected = log_loss(torch.tensor(1.5), torch.tensor(goal)) - torch.tensor(2.0).log()
+    torch.testing.assert_close(excess_loss(label_share, TARGET, column([1.5]), rows([1])), expected)

@@ -34,7 +34,7 @@ class Schedule(BaseModel):
 
     seed: int = Field(default=0, ge=0, lt=2**31)
     """One seed gives one result."""
-    epochs: int = Field(default=24, ge=1)
+    epochs: int = Field(default=20, ge=1)
     """Rounds of training, each followed by one step of the evolution strategy."""
     learning_rate: float | None = Field(default=None, gt=0)
     """The peak learning rate. Default: 0.01 for a table, 0.003 for your own network."""

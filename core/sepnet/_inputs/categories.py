@@ -26,8 +26,8 @@ def count_categories(table: "Table", column: str) -> Counter[str]:
     rows: Counter[str] = Counter()
     for cell, count in counts.sort("count", "cell", descending=[True, False]).iter_rows():
         rows[spellings.setdefault(category_key(cell), cell)] += count
-    ranked = sorted(rows.items(), key=lambda item: (-item[1], category_key(item[0])))
-    return Counter(dict(ranked))
+    ranked = sorted((-rows[cell], str(key), cell) for key, cell in spellings.items())
+    return Counter({cell: -count for count, _, cell in ranked})
 
 
 def convert_column(

@@ -22,6 +22,7 @@ class Table:
         self.notes = layout.notes
         self._layout = layout
         self._rows = rows
+        self._plain: dict[str, pl.Series] = {}
 
     def __len__(self) -> int:
         return len(self._rows.places)
@@ -51,8 +52,10 @@ class Table:
         Ambiguous values are refused here and not on reading, so an unused column does no harm.
         """
         name = self.find(name)
-        cells = self._layout.columns[name].spelling.plain(self._cells(name), self.where)
-        return cells.str.strip_prefix(EXACT).alias(name)
+        if name not in self._plain:
+            cells = self._layout.columns[name].spelling.plain(self._cells(name), self.where)
+            self._plain[name] = cells.str.strip_prefix(EXACT).alias(name)
+        return self._plain[name]
 
     def require(self, names: Sequence[str]) -> None:
         """Check that each name stands for exactly one set of values."""

@@ -5,6 +5,7 @@ A numeric target has parity only, as the gap between the groups' mean prediction
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -50,11 +51,8 @@ class GroupRates:
         outcome, target = self._outcome, self._outcome.target
         if isinstance(target, NumericTarget):
             return self._tally(0, 1, outcome.predicted) / self._tally(0, 1)
-        classes = len(target.classes)
-        actual = self._tally(outcome.truth, classes)
-        everyone = actual.sum(axis=1, keepdims=True) + np.zeros(classes)
-        selected = self._tally(outcome.decisions, classes)
-        correct = self._tally(outcome.truth, classes, outcome.decisions == outcome.truth)
+        actual, selected, correct = self._class_tallies
+        everyone = actual.sum(axis=1, keepdims=True) + np.zeros_like(actual)
         hits, out_of, relation = {
             "selection_rate": (selected, everyone, "is or is not"),
             "true_positive_rate": (correct, actual, "is"),
@@ -68,6 +66,14 @@ class GroupRates:
                 f"so its {rate.replace('_', ' ')} is undefined."
             )
         return np.asarray(hits[:, first:] / out_of[:, first:])
+
+    @cached_property
+    def _class_tallies(self) -> tuple[Floats, Floats, Floats]:
+        """By group and class: the rows that are of it, that are given it, and both."""
+        truth, decisions = self._outcome.truth, self._outcome.decisions
+        classes = self._outcome.predicted.shape[1]
+        correct = self._tally(truth, classes, decisions == truth)
+        return self._tally(truth, classes), self._tally(decisions, classes), correct
 
     def _tally(self, column: Array | int, columns: int, values: Array | int = 1) -> Floats:
         cells = len(self._present) * columns

@@ -46,7 +46,9 @@ class Outcome:
         else:
             labelled = np.isnan(truth.reshape(len(truth), -1)).sum(axis=1) == 0
             truth = truth.reshape(predicted.shape)[labelled]
-        return Outcome(target, labelled, predicted[labelled], truth, labels.weights[labelled])
+        if not labelled.all():
+            predicted = predicted[labelled]
+        return Outcome(target, labelled, predicted, truth, labels.weights[labelled])
 
     @cached_property
     def decisions(self) -> Array:
@@ -58,7 +60,8 @@ class Outcome:
         weights = self.weights * among
         if not weights.any():
             raise UndefinedMetricError(f"No row has {what} in column {quote(self.target.name)}.")
-        return float(weights @ values.reshape(len(weights), -1).mean(axis=1) / weights.sum())
+        per_row = values if values.ndim == 1 else values.reshape(len(weights), -1).mean(axis=1)
+        return float((weights * per_row).sum() / weights.sum())
 
 
 def log_loss(outcome: Outcome) -> float:

@@ -43,13 +43,17 @@ class Scorer:
         def outcome(target: str) -> Outcome:
             return Outcome.of(self.task.target(target), output_of[target], labels)
 
+        @cache
+        def group_rates(target: str, grouping: str) -> GroupRates:
+            return GroupRates(outcome(target), grouping, labels.groups[grouping])
+
         def measure(name: str) -> float:
             metric = self.task.metrics[name]
             target, kind, grouping = metric.target, metric.kind, metric.grouping
             if kind == OWN_SCORE:
                 return self.own_scores[name](output_of[target], labels.targets[target])
             if grouping:
-                return GroupRates(outcome(target), grouping, labels.groups[grouping]).gap(kind)
+                return group_rates(target, grouping).gap(kind)
             return metrics_for(self.task.target(target))[kind](outcome(target))
 
         scores = {}

@@ -30,6 +30,10 @@ class ClassTarget(Spec):
         return len(self.classes) == 2
 
     @property
+    def threshold_logit(self) -> float:
+        return math.log(self.threshold / (1 - self.threshold))
+
+    @property
     def expected(self) -> str:
         return f"one of {listing(self.classes)}"
 
@@ -48,11 +52,12 @@ class ClassTarget(Spec):
 
     def decode(self, output: Array) -> Floats:
         """Probabilities, `[rows, classes]`."""
-        logits = output.reshape(len(output), -1).astype(np.float64)
-        if logits.shape[1] == 1:
-            logits = np.concatenate([np.zeros_like(logits), logits], axis=1)
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+        # Classes first: NumPy is far faster along a long axis than across a short one.
+        logits = np.ascontiguousarray(output.reshape(len(output), -1).T, dtype=np.float64)
+        if len(logits) == 1:
+            logits = np.concatenate([np.zeros_like(logits), logits])
+        odds = np.exp(logits - logits.max(axis=0))
+        return np.asarray(odds / odds.sum(axis=0)).T
 
     def decide(self, probabilities: Floats) -> Array:
         """The position of each row's predicted class."""

@@ -16,6 +16,8 @@ _MOST_CONSTANT_SHARE = 0.2  # of the rays
 def report(run: Run) -> Model:
     """Load the bundle that a run wrote, and print its front and the command that serves it."""
     model = load(run.out, device="cpu")
+    if run.console.quiet:
+        return model
     front = model.front()
     run.say()
     print_front(run.console, front)

@@ -17,7 +17,9 @@ _REACH_DOWN = PhiValue(alpha=4.0, lambda_=32.0)
 
 def shifted(phi: PhiValue, offsets: Floats) -> Floats:
     """phi moved by `[..., 2]` offsets, and never outside its limits."""
-    moved = (np.array(phi) + KNEES) * np.where(offsets > 0, _REACH_UP, _REACH_DOWN) ** offsets - KNEES
+    moved = (np.array(phi) + KNEES) * np.where(
+        offsets > 0, _REACH_UP, _REACH_DOWN
+    ) ** offsets - KNEES
     return np.asarray(np.where(offsets == 0, phi, moved).clip(LOWEST_PHI, HIGHEST_PHI))
 
 

@@ -10,6 +10,9 @@ from sepnet._task.labels import LabelledRows
 from sepnet._task.scorer import Scorer
 from sepnet_trainer._method.film import SEPNet
 
+Measure = Callable[[Sequence[Tensor], Mapping[str, Tensor]], Tensor]
+"""From the network's outputs and a batch's labels to a scalar."""
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -28,8 +31,7 @@ class Batch:
 class Loss:
     """What training minimises for one objective."""
 
-    measure: Callable[[Sequence[Tensor], Mapping[str, Tensor]], Tensor]
-    """From the network's outputs and a batch's labels to a scalar."""
+    measure: Measure
     least_span: float | None = None
     """The smallest difference in this loss that is worth a whole front, if that is known."""
     most_span: float | None = None

@@ -38,10 +38,12 @@ def choose_features(table: Table, training: Table, roles: Roles) -> Features:
         if name in roles.not_inputs:
             verdicts[name] = f"not an input: {roles.not_inputs[name]}"
             continue
-        kind = roles.kinds.get(name) or infer_kind(table, name)
-        why = None if name in roles.kinds else why_useless(table, name, kind)
-        why = why or _repeats(table, name) or ("" if count_categories(training, name) else "empty")
-        if why:
+        counts = count_categories(table, name)
+        kind = roles.kinds.get(name) or infer_kind(table, name, counts)
+        why = None if name in roles.kinds else why_useless(table, name, counts, kind)
+        if training.column(name).count() == 0:
+            why = "empty"
+        if why := why or _repeats(table, name):
             verdicts[name] = f"left out: {why}"
             continue
         column, verdicts[name] = _FITTERS[kind](training, name)

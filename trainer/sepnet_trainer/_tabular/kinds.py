@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from sepnet import _cells
-from sepnet._inputs.categories import convert_column, count_categories
+from sepnet._inputs.categories import convert_column
 from sepnet._tables import Table
 
 _FEW = 20  # distinct values: so few are categories, whatever they look like
@@ -18,13 +18,15 @@ _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^index$)|[
 _LEADING_ZERO = re.compile(r"0\d+")
 
 
-def infer_kind(table: Table, name: str) -> str:
-    """One of numeric, categorical, boolean and date."""
-    common = count_categories(table, name).most_common(_SAMPLE)
+def infer_kind(table: Table, name: str, values: Counter[str]) -> str:
+    """One of numeric, categorical, boolean and date. `values` counts the column's cells."""
+    common = values.most_common(_SAMPLE)
     counts = Counter({c: n for c, n in common if _cells.fold(c) not in _cells.MISSING_QUANTITY})
     if not counts:
         return "categorical"
-    if _share(counts, _cells.truth) == 1 and len({_cells.truth(cell) for cell in counts}) == 2:
+    if {
+        _cells.TRUTH.get(_cells.category_key(cell) or "") for cell, _ in counts.most_common(_FEW)
+    } == {False, True}:
         return "boolean"
     if sum(n for c, n in counts.items() if _LEADING_ZERO.fullmatch(c)) > 0.01 * counts.total():
         return "categorical"
@@ -37,9 +39,8 @@ def infer_kind(table: Table, name: str) -> str:
     return "categorical"
 
 
-def why_useless(table: Table, name: str, kind: str) -> str | None:
+def why_useless(table: Table, name: str, counts: Counter[str], kind: str) -> str | None:
     """The reason, if there is one, that a model could learn nothing general from the column."""
-    counts = count_categories(table, name)
     if not counts:
         return "empty"
     if len(counts) == 1 and counts.total() == len(table):

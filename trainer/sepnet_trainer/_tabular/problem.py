@@ -12,13 +12,14 @@ from sepnet._task.scorer import Scorer
 from sepnet_trainer._method.problem import Batch, Problem
 from sepnet_trainer._running.run import Run
 from sepnet_trainer._tabular.dataset import Dataset
-from sepnet_trainer._tabular.losses import label_tensors, loss_for
+from sepnet_trainer._tabular.losses import loss_for
 from sepnet_trainer._tabular.network import TAUGHT, build_sepnet
+from sepnet_trainer._tabular.rows import label_tensors
 from sepnet_trainer._tabular.teachers.faculty import Faculty, fit_faculty
 from sepnet_trainer._tabular.teachers.lessons import lessons_of
 
 # The SEPNet is small whatever the table's size, so an epoch is a fixed number of steps.
-_STEPS = 20
+_STEPS = 16
 _RAYS_PER_STEP = 2
 _BATCH = 2_048  # large, because a gap is a difference of rates within a batch
 _PROBE_ROWS = 16_384
@@ -37,8 +38,7 @@ def fit_teachers(data: Dataset, run: Run) -> Faculty:
 def table_problem(data: Dataset, faculty: Faculty) -> Problem:
     task, taught = data.task, faculty.out_of_fold
     lessons = lessons_of(task, data.training.labels)
-    per_lesson = taught.split([lesson.width for lesson in lessons], dim=1)
-    labels = label_tensors(task, data.training.labels, per_lesson)
+    labels = label_tensors(lessons, taught)
 
     def batch(rows: Tensor) -> Batch:
         return Batch({TAUGHT: taught[rows]}, {name: each[rows] for name, each in labels.items()})

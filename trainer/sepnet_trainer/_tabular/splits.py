@@ -43,7 +43,8 @@ def split_in_order(keys: Array, shares: Sequence[float]) -> Array:
 
 
 def times(table: Table, column: str) -> Array:
-    read = _cells.days if infer_kind(table, column) == "date" else _cells.number
+    kind = infer_kind(table, column, count_categories(table, column))
+    read = _cells.days if kind == "date" else _cells.number
 
     def known(cell: object) -> float:
         if math.isnan(time := read(cell)):

@@ -42,7 +42,7 @@ def describe_target(target: Target) -> str:
 
 def _infer(table: Table, name: str, chosen: str | None) -> Target:
     counts = count_categories(table, name)
-    kind = chosen or infer_kind(table, name)
+    kind = chosen or infer_kind(table, name, counts)
     if len(counts) < 2:
         found = f"only the value {listing(counts)}" if counts else "no value"
         raise InputError(

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import product
 from threading import Event
 from typing import Any
 
@@ -12,16 +14,14 @@ import numpy as np
 from sepnet._arrays import Array
 from sepnet_trainer._tabular.teachers.lessons import FOLDS, Lesson
 
-MOST_CLASSES = 12
-"""Each class costs its own trees, in training and in every prediction."""
-
+_MOST_CLASSES = 12  # each costs its own trees, in training and in every prediction
 _MOST_ROWS = 200_000  # for one fold's model; the folds between them still see a larger table
 _MOST_ROUNDS = 600
 _PATIENCE = 20
 _SETTINGS = {
     "learning_rate": 0.1,
     "num_leaves": 12,
-    "feature_fraction": 0.5,
+    "feature_fraction": 0.4,
     "min_data_in_leaf": 10,
     "lambda_l2": 3,
     "max_cat_to_onehot": 1024,  # every categorical split is then one equality, as ONNX has it
@@ -32,20 +32,20 @@ _SETTINGS = {
 }
 
 
-def fit_boosters(
-    features: Array, categorical: Sequence[int], lesson: Lesson, folds: Array, seed: int
-) -> Iterator[str]:
-    """Each fold's model as text: fitted without that fold, and stopped early on it."""
-    goal: dict[str, Any] = {"objective": "binary" if lesson.classes else "regression"}
-    if lesson.classes > 2:
-        goal = {"objective": "multiclass", "num_class": lesson.classes}
+@contextmanager
+def boosting(
+    features: Array, categorical: Sequence[int], lessons: Sequence[Lesson], folds: Array, seed: int
+) -> Iterator[Iterator[str]]:
+    """Start fitting in the background. Yields the models as text, by lesson and then by fold."""
     abandoned = Event()
 
     def unless_abandoned(_: object) -> None:
         if abandoned.is_set():
             raise KeyboardInterrupt
 
-    def fit(fold: int) -> str:
+    def fit(job: tuple[Lesson, int]) -> str:
+        """Without one fold, and stopped early on it."""
+        lesson, fold = job
         rng = np.random.default_rng([seed, fold])
 
         def dataset(among: Array, most: int) -> lightgbm.Dataset:
@@ -58,18 +58,29 @@ def fit_boosters(
             )
 
         return lightgbm.train(
-            {**_SETTINGS, **goal, "seed": int(rng.integers(2**31))},
+            {**_SETTINGS, **_goal(lesson), "seed": int(rng.integers(2**31))},
             dataset(folds != fold, _MOST_ROWS),
             _MOST_ROUNDS,
             valid_sets=[dataset(folds == fold, _MOST_ROWS // FOLDS)],
             callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False), unless_abandoned],
         ).model_to_string()
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        try:
-            yield from pool.map(fit, range(FOLDS))
-        finally:
-            abandoned.set()  # so that Ctrl-C need not wait for the threads
+    pool = ThreadPoolExecutor(min(FOLDS, os.cpu_count() or 1))
+    try:
+        yield pool.map(fit, product(lessons, range(FOLDS)))
+    finally:
+        abandoned.set()  # so that Ctrl-C need not wait for the threads
+        pool.shutdown(cancel_futures=True)
+
+
+def suits_trees(lesson: Lesson, folds: Array) -> bool:
+    return lesson.classes <= _MOST_CLASSES and len(np.unique(folds[lesson.weights > 0])) == FOLDS
+
+
+def _goal(lesson: Lesson) -> dict[str, Any]:
+    if lesson.classes > 2:
+        return {"objective": "multiclass", "num_class": lesson.classes}
+    return {"objective": "binary" if lesson.classes else "regression"}
 
 
 def raw_scores(booster: lightgbm.Booster, features: Array) -> Array:

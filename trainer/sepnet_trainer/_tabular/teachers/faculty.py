@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 import lightgbm
 import numpy as np
@@ -10,9 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from sepnet._arrays import Array
-from sepnet._errors import quote
+from sepnet._errors import listing
 from sepnet_trainer._running.run import Run
-from sepnet_trainer._tabular.teachers.boosting import MOST_CLASSES, fit_boosters, raw_scores
+from sepnet_trainer._tabular.teachers.boosting import boosting, raw_scores, suits_trees
 from sepnet_trainer._tabular.teachers.expansion import Expansion
 from sepnet_trainer._tabular.teachers.forest import Forest, Member
 from sepnet_trainer._tabular.teachers.lessons import FOLDS, Lesson, row_losses
@@ -59,26 +60,29 @@ def fit_faculty(
 ) -> Faculty:
     folds = np.unique(entities, return_inverse=True)[1] % FOLDS
     mlps = FoldMlps(Expansion(features, categorical), lessons)
-    run.say("Fitting the teachers: networks")
-    track = partial(run.track, total=MOST_CHECKS, label="at most, round")
-    fit = partial(
-        fit_mlps, mlps, torch.from_numpy(features), lessons, torch.from_numpy(folds), track
-    )
-    mlps.load_state_dict(run.once("mlps", fit))
+    boosted = [lesson for lesson in lessons if suits_trees(lesson, folds)]
+
+    def fit() -> tuple[dict[str, Tensor], list[str]]:
+        run.say(f"Fitting the teachers for {listing(lesson.name for lesson in lessons)}")
+        with boosting(features, categorical, boosted, folds, run.schedule.seed) as trees:
+            track = partial(run.track, total=MOST_CHECKS, label="networks: round")
+            weights = fit_mlps(
+                mlps, torch.from_numpy(features), lessons, torch.from_numpy(folds), track
+            )
+            return weights, list(run.track(trees, len(boosted) * FOLDS, "boosted trees: model"))
+
+    weights, texts = run.once("teachers", fit)
+    mlps.load_state_dict(weights)
+    all_boosters = (lightgbm.Booster(model_str=text) for text in texts)
     out_of_fold = _mlp_out_of_fold(mlps.eval(), features, folds)
 
     members: list[Member] = []
     mlp_shares = torch.ones(out_of_fold.shape[1])
     first = 0
-    for index, lesson in enumerate(lessons):
+    for lesson in lessons:
         own = slice(first, first + lesson.width)
-        if _suits_trees(lesson, folds):
-            run.say(f"Fitting the teachers: boosted trees for {quote(lesson.name)}")
-            fitting = fit_boosters(features, categorical, lesson, folds, run.schedule.seed)
-            texts: list[str] = run.once(
-                f"trees_{index}", partial(list, run.track(fitting, FOLDS, "fold"))
-            )
-            boosters = [lightgbm.Booster(model_str=text) for text in texts]
+        if suits_trees(lesson, folds):
+            boosters = list(islice(all_boosters, FOLDS))
             trees = _trees_out_of_fold(boosters, lesson, features, folds)
             share = _best_share(lesson, trees, out_of_fold[:, own])
             out_of_fold[:, own] = out_of_fold[:, own].lerp(trees, share)
@@ -86,10 +90,6 @@ def fit_faculty(
             members += [Member(booster, first, share / FOLDS) for booster in boosters if share]
         first = own.stop
     return Faculty(Forest(members, first), Blend(mlps, mlp_shares).eval(), out_of_fold)
-
-
-def _suits_trees(lesson: Lesson, folds: Array) -> bool:
-    return lesson.classes <= MOST_CLASSES and len(np.unique(folds[lesson.weights > 0])) == FOLDS
 
 
 @torch.no_grad()

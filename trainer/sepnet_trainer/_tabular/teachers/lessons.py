@@ -51,18 +51,25 @@ class Lesson:
 
 def lessons_of(task: Task, labels: Labels) -> list[Lesson]:
     """One for each target, then one for each grouping."""
-    lessons = [target_lesson(target, labels) for target in task.targets]
+    lessons = [_target_lesson(target, labels) for target in task.targets]
     for name, membership in labels.groups.items():
         group = np.where(membership.index == NO_GROUP, np.nan, membership.index)
         lessons.append(Lesson.of(name, len(membership.groups), group, labels.weights))
     return lessons
 
 
-def target_lesson(target: Target, labels: Labels) -> Lesson:
+def _target_lesson(target: Target, labels: Labels) -> Lesson:
     values = labels.targets[target.name]
     if isinstance(target, ClassTarget):
         return Lesson.of(target.name, len(target.classes), values, labels.weights)
     return Lesson.of(target.name, 0, (values - target.centre) / target.scale, labels.weights)
+
+
+def probabilities(logits: Tensor) -> Tensor:
+    """From `[rows, width]` to `[rows, classes]`."""
+    if logits.shape[1] == 1:
+        return torch.cat([-logits, logits], dim=1).sigmoid()
+    return logits.softmax(dim=1)
 
 
 def row_losses(classes: int, output: Tensor, truth: Tensor) -> Tensor:

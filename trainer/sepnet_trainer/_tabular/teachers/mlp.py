@@ -16,10 +16,10 @@ from sepnet_trainer._tabular.teachers.lessons import FOLDS, Lesson, row_losses
 _WIDTH = 64
 _BATCH = 256
 _DROPOUT = 0.2
-_LEARNING_RATE = 0.005
+_LEARNING_RATE = 0.01
 _WEIGHT_DECAY = 0.1
 _CHECKED_ROWS = 8_000
-_PATIENCE = 3
+_PATIENCE = 2
 MOST_CHECKS = 60
 
 
@@ -74,7 +74,7 @@ def fit_mlps(
         ]
         return torch.stack(parts).sum()
 
-    steps_per_check = min(100, max(10, len(features) // _BATCH))
+    steps_per_check = min(60, max(15, len(features) // _BATCH))
     optimiser = torch.optim.AdamW(
         mlps.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
     )
