@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from sepnet._pareto.phi import PhiValue
-from sepnet_trainer._method.phi_space import rounded, shifted
+from sepnet_trainer._method.phi_space import evened, rounded, shifted
 
 POPULATION = 10
 _SIGMA = 0.5
@@ -29,7 +29,9 @@ def evolve(
     half = rng.normal(0, _SIGMA, POPULATION // 2).clip(-1, 1)
     noise = np.concatenate([half, -half])
     axis = np.eye(2)[part]
-    scores = np.array(fitness([PhiValue(*each) for each in shifted(phi, np.outer(noise, axis))]))
+    # Looking further down than up biases the result, so it ends halfway through training.
+    offsets = evened(np.outer(noise, axis), by=min(1, 2 * done))
+    scores = np.array(fitness([PhiValue(*each) for each in shifted(phi, offsets)]))
     if scores.std() == 0:
         return phi
     correlation = np.corrcoef(scores, noise)[0, 1]

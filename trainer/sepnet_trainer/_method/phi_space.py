@@ -23,6 +23,11 @@ def shifted(phi: PhiValue, offsets: Floats) -> Floats:
     return np.asarray(np.where(offsets == 0, phi, moved).clip(LOWEST_PHI, HIGHEST_PHI))
 
 
+def evened(offsets: Floats, by: float) -> Floats:
+    """Offsets with the downward ones shortened: at `by` = 1, to the same factors as upward."""
+    return np.where(offsets > 0, offsets, offsets * (np.log(_REACH_UP) / np.log(_REACH_DOWN)) ** by)
+
+
 def rounded(phi: Floats) -> PhiValue:
     """Four digits, so that a user can type back a value that an answer shows."""
     return PhiValue(*(float(f"{part:.4g}") for part in phi))

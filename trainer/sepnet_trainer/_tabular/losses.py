@@ -37,7 +37,9 @@ def loss_for(objective: Objective, task: Task, training: Mapping[str, Tensor]) -
         groups = len(task.targets) + [each.name for each in task.groupings].index(metric.grouping)
         return Loss(on_batch(partial(squared_gap, metric.kind), groups), _LEAST_GAP**2)
     if metric.kind in _CLASS_OF_ERROR:
-        return Loss(on_batch(partial(one_sided_loss, _CLASS_OF_ERROR[metric.kind])))
+        # Each grows without bound at the other's corner, so a measured span would be arbitrary.
+        one_sided = on_batch(partial(one_sided_loss, _CLASS_OF_ERROR[metric.kind]))
+        return Loss(one_sided, least_span=1, most_span=1)
     rows = Rows.of(lesson, training)
     fit = partial(excess_loss, len(rows.truth) / (len(rows.truth) + _ROWS_TO_TRUST_LABELS))
     all_forgotten = fit(target, rows.taught.mean(dim=0).expand_as(rows.taught), rows).item()
