@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import leaky_relu
 
 from sepnet._inputs.table_encoder import FEATURES
 from sepnet_trainer._method.film import Inputs, SEPNet, named_layers
@@ -14,6 +15,7 @@ TAUGHT = "taught"
 FROM_TREES = "from_trees"
 
 _WIDTH = 32
+_LEAK = 0.1  # without it, FiLM can switch off every unit for a stretch of rays, for good
 _LEAST_DEVIATION = 0.02
 
 
@@ -37,7 +39,7 @@ class Adjuster(nn.Module):
     def forward(self, inputs: Inputs) -> list[Tensor]:
         taught = inputs[TAUGHT].split(self._widths, dim=1)
         x = (self._signals(taught) - self.centre) / self.scale
-        x = self.second(self.first(x).relu()).relu()
+        x = leaky_relu(self.second(leaky_relu(self.first(x), _LEAK)), _LEAK)
         changes = self.last(x).split(self._widths[: self._targets], dim=1)
         return [output + change for output, change in zip(taught, changes, strict=False)]
 
