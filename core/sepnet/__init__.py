@@ -3,12 +3,13 @@
     model = sepnet.load("exported_models/adult")
     model.predict(records, ray=(0.3, 0.7))
     model.front()
+    model.select(max={"parity_gap": 0.02})
 
 The names below are the public interface. Modules that start with an underscore are private.
 """
 
-from sepnet._documents import Description, Front, Predictions
+from sepnet._documents import Description, Front, Predictions, Selection
 from sepnet._errors import SepnetError
 from sepnet._runtime.model import Model, load
 
-__all__ = ["Description", "Front", "Model", "Predictions", "SepnetError", "load"]
+__all__ = ["Description", "Front", "Model", "Predictions", "Selection", "SepnetError", "load"]

@@ -43,6 +43,19 @@ class Predictions(Answer):
     warnings: list[Notice]
 
 
+class GroupReport(TypedDict):
+    """How one target's predictions differ between the groups of one sensitive column."""
+
+    target: str
+    column: str
+    label: NotRequired[str]
+    """The class that the rates are about."""
+    rates: dict[str, dict[str, float]]
+    """By group: its rows, its rates and its calibration error."""
+    ratios: dict[str, float]
+    """By rate: the lowest group's over the highest's."""
+
+
 class Point(TypedDict):
     """What one ray scores: `values` follows the front's `axes`."""
 
@@ -50,6 +63,9 @@ class Point(TypedDict):
     values: list[float]
     metrics: dict[str, float]
     dominated: bool
+    groups: list[GroupReport]
+    intervals: NotRequired[dict[str, list[float]]]
+    """By metric: the ends of its two-sided interval, when a confidence was asked for."""
 
 
 class Dial(TypedDict):
@@ -62,17 +78,31 @@ class Dial(TypedDict):
     """Of each objective's weight with its score: -1 is best, and null means no change."""
 
 
-class Hypervolume(Answer):
-    """The volume between a front and the reference point. Larger is better."""
-
+class Scored(Answer):
     axes: list[str]
     source: Literal["computed", "stored"]
     rows: int
+    warnings: list[Notice]
+
+
+class Selection(Scored, Point):
+    """The best point within the bounds, which are echoed with the goal that was applied."""
+
+    bounds: dict[str, Any]
+
+
+class Hypervolume(Scored):
+    """The volume between a front and the reference point. Larger is better."""
+
+    maximized: list[str]
+    """The axes that are better when higher."""
+    confidence: NotRequired[float]
+    chosen: NotRequired[Point]
+    """The point of the ray or the policy that was asked about."""
     reference: list[float]
     hypervolume: float
     estimated: bool
     dial: Dial
-    warnings: list[Notice]
 
 
 class Front(Hypervolume):
@@ -85,7 +115,13 @@ class Description(Answer):
     """What a model takes and gives. `example` is a body for `/predict`, made up from the schema."""
 
     axes: list[str]
+    metrics: list[str]
     reference: list[float]
+    policies: dict[str, dict[str, Any]]
+    holdout_rows: int
+    history: list[dict[str, float]]
+    """For each epoch of training: its number, alpha, lambda and validation hypervolume."""
+    best_epoch: int
     phi_range: dict[str, list[float]]
     inputs: list[dict[str, Any]]
     targets: list[dict[str, Any]]

@@ -12,9 +12,9 @@ class SepnetError(Exception):
     status = 422
     code = "invalid_input"
 
-    def __init__(self, message: str, *, code: str | None = None) -> None:
+    def __init__(self, message: str, *, code: str | None = None, **details: object) -> None:
         super().__init__(message)
-        self.code = code or self.code
+        self.code, self.details = code or self.code, details
 
 
 class InputError(SepnetError, ValueError):

@@ -74,7 +74,7 @@ def test_a_newer_or_edited_manifest_is_refused(bundle, changes, cause):
 def test_the_version_changes_with_what_affects_an_answer_and_nothing_else(tmp_path, adult):
     training = read_bundle(EXAMPLE).manifest.training.model_copy(update={"libraries": {}})
     rewrite(tmp_path / "same", training=training)
-    rewrite(tmp_path / "other", reference=[1.0, 1.0])
+    rewrite(tmp_path / "other", reference={"income.loss": 1.0, "parity_gap": 1.0})
     assert sepnet.load(tmp_path / "same").version == adult.version
     assert sepnet.load(tmp_path / "other").version != adult.version
 
@@ -84,7 +84,7 @@ def test_replacing_a_bundle_keeps_the_files_a_user_put_in_it(bundle, monkeypatch
     if not can_exchange:
         monkeypatch.setattr(_atomic, "_exchange", lambda *_: False)
     (bundle / "notes.txt").write_text("mine")
-    rewrite(bundle, reference=[1.0, 1.0])
+    rewrite(bundle, reference={"income.loss": 1.0, "parity_gap": 1.0})
     assert sepnet.load(bundle).front(2)["reference"] == [1, 1]
     assert (bundle / "notes.txt").read_text() == "mine"
     assert list(bundle.parent.iterdir()) == [bundle]
@@ -113,7 +113,7 @@ def test_an_interrupted_write_leaves_no_half_bundle(
 
         monkeypatch.setattr(os, "fsync", fsync)
         with pytest.raises((sepnet.SepnetError, KeyboardInterrupt)):
-            rewrite(folder, reference=[1.0, 1.0])
+            rewrite(folder, reference={"income.loss": 1.0, "parity_gap": 1.0})
     assert list(bundle.parent.iterdir()) == [bundle]
     assert sepnet.load(bundle).version == adult.version
 

@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 from sepnet import SepnetError
 from sepnet._pareto.dial import measure_dial
-from sepnet._pareto.front import beyond_reference, ray_scores
+from sepnet._pareto.front import beyond_reference, check_finite
 from sepnet._pareto.hypervolume import dominated, hypervolume
 from sepnet._pareto.rays import spread_rays
 
@@ -34,7 +34,7 @@ def test_nothing_inside_is_zero_with_a_warning_that_names_the_reference(points):
 
 def test_nan_names_the_ray_and_the_objective():
     with pytest.raises(SepnetError, match=r"ray 0\.3,0\.7, parity_gap is nan"):
-        ray_scores([0.3, 0.7], {"income.loss": 0.3, "parity_gap": np.nan})
+        check_finite([0.3, 0.7], {"income.loss": 0.3, "parity_gap": np.nan})
 
 
 @given(point_sets)

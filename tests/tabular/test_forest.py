@@ -3,21 +3,22 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
+from sepnet._runtime.builder import Builder
 from sepnet._runtime.session import Session
 from sepnet_trainer._tabular.teachers.boosting import boosting
 from sepnet_trainer._tabular.teachers.forest import Forest, Member
 from sepnet_trainer._tabular.teachers.lessons import Lesson
 
 
-def passing_through(width):
-    def tensor(name, columns):
-        return helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", columns])
-
-    node = helper.make_node("Identity", ["trees"], ["out"])
-    graph = helper.make_graph(
-        [node], "g", [tensor("x", 3), tensor("trees", width)], [tensor("out", width)]
+def graph_of(forest):
+    op = Builder()
+    x, out = (
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, None)
+        for name in ("x", forest.as_node(op, "x"))
     )
-    return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 20)])
+    opsets = [helper.make_opsetid("", 20), helper.make_opsetid("ai.onnx.ml", 5)]
+    graph = helper.make_graph(op.nodes, "g", [x], [out], op.constants)
+    return helper.make_model(graph, ir_version=10, opset_imports=opsets)
 
 
 @pytest.mark.parametrize(("classes", "rows"), [(0, 600), (2, 600), (3, 600), (2, 15)])
@@ -31,12 +32,14 @@ def test_onnx_computes_what_lightgbm_does_on_missing_unseen_and_borderline_value
     with boosting(x, [2], [lesson], np.arange(rows) % 5, seed=0) as texts:
         boosters = [lightgbm.Booster(model_str=text) for text in texts]
     forest = Forest([Member(booster, 1, 0.2) for booster in boosters], 1 + lesson.width)
-    model = passing_through(forest.outputs)
-    forest.splice_into(model, reads="x", replaces="trees")
+    model = graph_of(forest)
 
-    splits = next(a.t for a in model.graph.node[0].attribute if a.name == "nodes_splits")
-    borders = np.frombuffer(splits.raw_data, np.float32)
-    values = np.r_[borders, np.nextafter(borders, np.float32(9)), [np.nan] * len(borders)]
+    splits = next(
+        a.t for node in model.graph.node for a in node.attribute if a.name == "nodes_splits"
+    )
+    borders = np.frombuffer(splits.raw_data, np.float64).clip(-1e30, 1e30).astype(np.float32)
+    beside = [np.nextafter(borders, np.float32(side)) for side in (-9, 9)]
+    values = np.r_[borders, *beside, [np.nan] * len(borders)]
     values[np.abs(values) < 1e-30] = 0  # LightGBM reads anything that small as 0
     queries = np.c_[
         rng.choice(values, (3_000, 2)), rng.choice([-1, 0, 3, 9, np.nan], 3_000)

@@ -48,11 +48,12 @@ def test_it_trains_beats_the_trivial_predictor_and_serves(
     assert printed in out
 
     model = sepnet.load(tmp_path / "model")
-    trivial = trivial_scores(model._task, model._holdout.labels)
+    task = model._engine.task
+    trivial = trivial_scores(task, model._engine.holdout.rows.labels)
     points = model.front()["points"]
-    for index in range(len(model._task.targets)):
+    for index in range(len(task.targets)):
         own_corner = next(point for point in points if point["ray"][index] == 1)
-        assert own_corner["values"][index] < trivial[model._task.axes[index]]
+        assert own_corner["values"][index] < trivial[task.axes[index]]
 
     client = TestClient(create_app(Settings(path=tmp_path)))
     answer = client.post("/predict", json=client.get("/models/model").json()["example"])

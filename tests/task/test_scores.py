@@ -1,6 +1,7 @@
 """Every metric against scikit-learn's and fairlearn's."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from fairlearn import metrics as fair
 from sklearn import metrics as sk
@@ -16,7 +17,11 @@ BINARY = ClassTarget(name="y", classes=["no", "yes"])
 GROUPS = ["a", "b", "c", "d"]
 
 
-def scores(target, output, truth, groups, weights=None, gap="parity_gap"):
+def scores(*arguments, **options):
+    return scored(*arguments, **options).metrics
+
+
+def scored(target, output, truth, groups, weights=None, gap="parity_gap"):
     task = Task(
         targets=[target],
         objectives=[Objective(name=gap, metric=Metric(target="y", kind=gap, grouping="g"))],
@@ -26,7 +31,7 @@ def scores(target, output, truth, groups, weights=None, gap="parity_gap"):
     labels = Labels(
         {"y": np.array(truth, float)}, {"g": Membership(GROUPS, np.array(groups))}, weights
     )
-    return Scorer(task).score([np.array(output, float)], labels, task.metrics)
+    return Scorer(task).score([1], [np.array(output, float)], labels)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -39,10 +44,13 @@ def test_binary_metrics(seed):
     labels, weighted = (probability >= threshold).astype(int), {"sample_weight": weights}
     grouped = {"sensitive_features": groups, **weighted}
     target = BINARY.model_copy(update={"threshold": threshold})
+    by_bin = pd.Series(weights * (probability - truth)).groupby((probability * 10).astype(int))
     assert scores(target, logits, truth, groups, weights) == pytest.approx(
         {
             "y.loss": sk.log_loss(truth, probability, **weighted),
             "y.error": sk.zero_one_loss(truth, labels, **weighted),
+            "y.calibration_error": by_bin.sum().abs().sum() / weights.sum(),
+            "parity_ratio": fair.demographic_parity_ratio(truth, labels, **grouped),
             "y.auc": sk.roc_auc_score(truth, probability, **weighted),
             "y.false_positive_rate": fair.false_positive_rate(truth, labels, **weighted),
             "y.false_negative_rate": fair.false_negative_rate(truth, labels, **weighted),

@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from sepnet._atomic import replace_folder
+from sepnet._atomic import replace_file, replace_folder
 from sepnet._bundle.manifest import Manifest, dump_manifest, parse_manifest
+from sepnet._choice.bounds import Bounds
 from sepnet._errors import BundleError, quote
 
 MANIFEST = "manifest.json"
@@ -70,14 +71,31 @@ def check_destination(folder: Path) -> None:
 def write_bundle(folder: Path, manifest: Manifest, files: dict[str, bytes]) -> None:
     """Write or replace a bundle. Files that a user keeps beside the old one stay."""
     check_destination(folder)
-    checksums = {name: _sha256(content) for name, content in files.items()}
-    contents = {**files, MANIFEST: dump_manifest(manifest, checksums)}
+    contents = {**files, MANIFEST: _vouching_for(files, manifest)}
     try:
         replace_folder(folder, contents, keep=lambda name: not _OWN_FILE.fullmatch(name))
     except OSError as fault:
         raise BundleError(
             f"Cannot write {folder}: {fault.strerror or fault}. What was there is unchanged."
         ) from None
+
+
+def rewrite_manifest(folder: Path, bundle: Bundle, **changes: object) -> None:
+    """Change fields of the manifest of a bundle that was read from `folder`."""
+    with replace_file(folder / MANIFEST) as stream:
+        stream.write(_vouching_for(bundle.files, bundle.manifest.model_copy(update=changes)))
+
+
+def stored_policies(folder: Path) -> dict[str, Bounds]:
+    """Those of the bundle in `folder`, if there is one whose manifest can be read."""
+    try:
+        return parse_manifest(_read(folder / MANIFEST))[1].policies
+    except BundleError:
+        return {}
+
+
+def _vouching_for(files: dict[str, bytes], manifest: Manifest) -> bytes:
+    return dump_manifest(manifest, {name: _sha256(content) for name, content in files.items()})
 
 
 def _was_written_here(folder: Path) -> bool:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
+from sepnet._choice.bounds import Bounds
 from sepnet._errors import BundleError, quote
 from sepnet._inputs.table_encoder import TableEncoder
 from sepnet._inputs.tensor_encoder import TensorEncoder
@@ -49,8 +50,10 @@ class Manifest(Spec):
     task: Task
     encoder: Encoder
     phi: TunedPhi
-    reference: list[float]
+    reference: dict[str, float]
+    """For every metric, so that any of them can be an axis."""
     front: Sweep
+    policies: dict[str, Bounds] = {}
     film_sites: list[FilmSite]
     training: Provenance
 

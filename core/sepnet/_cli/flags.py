@@ -1,10 +1,12 @@
 """Flags that several commands share."""
 
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Annotated, Literal, cast
 
 from cyclopts import Parameter
 
+from sepnet._choice.bounds import BoundsArguments
 from sepnet._tables import ReadOptions
 
 Alpha = Annotated[float | None, Parameter(help="The alpha of phi. Default: what training found.")]
@@ -13,6 +15,45 @@ Lambda = Annotated[
     Parameter(name="--lambda", help="The lambda of phi. Default: what training found."),
 ]
 Json = Annotated[bool, Parameter(help="Print the same document as the matching HTTP route.")]
+Ray = Annotated[
+    str | None,
+    Parameter(help="One weight for each objective, such as 0.3,0.7 or income:0.3,parity_gap:0.7."),
+]
+Snap = Annotated[
+    bool, Parameter(help="Move a ray whose point is dominated to the nearest that dominates it.")
+]
+
+
+@Parameter(name="*", group="Bounds")
+@dataclass(frozen=True, kw_only=True)
+class BoundsFlags:
+    """What a trade-off must meet.
+
+    Parameters
+    ----------
+    max
+        An upper limit, such as parity_gap:0.02. Repeatable.
+    min
+        A lower limit, such as income.auc:0.9. Repeatable.
+    minimize
+        The metric to make lowest. Default: the first objective that is not bounded.
+    maximize
+        The metric to make highest.
+    confidence
+        The probability, such as 0.95, with which the limits should hold on new data.
+    policy
+        The name of bounds stored in the bundle.
+    """
+
+    max: Sequence[str] = ()
+    min: Sequence[str] = ()
+    minimize: str | None = None
+    maximize: str | None = None
+    confidence: float | None = None
+    policy: str | None = None
+
+    def arguments(self) -> BoundsArguments:
+        return cast(BoundsArguments, asdict(self))
 
 
 @Parameter(name="*", group="Reading files")

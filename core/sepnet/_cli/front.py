@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from sepnet._cli.flags import Alpha, FileFlags, Json, Lambda
+from sepnet._cli.flags import Alpha, FileFlags, Json, Lambda, Ray
 from sepnet._cli.output import open_output, output_format
 from sepnet._pareto.rays import DEFAULT_RAYS
 from sepnet._reports.formats import FRONT_FORMATS
-from sepnet._reports.terminal import console, print_front
+from sepnet._reports.terminal import console, print_front, print_point
 from sepnet._runtime.model import load
 from sepnet._tables import read_table
 
@@ -17,6 +17,10 @@ def front(
     *,
     data: Path | None = None,
     rays: int = DEFAULT_RAYS,
+    axes: str | None = None,
+    confidence: float | None = None,
+    ray: Ray = None,
+    policy: str | None = None,
     alpha: Alpha = None,
     lambda_: Lambda = None,
     reference: str | None = None,
@@ -34,6 +38,12 @@ def front(
         Labelled rows to score. Default: the bundle's held-out rows.
     rays
         How many evenly spread rays to score.
+    axes
+        The metrics to plot and measure, such as income.error,parity_gap. Default: the objectives'.
+    confidence
+        Add intervals at this level, such as 0.95.
+    policy
+        Also score the ray of this stored policy, and say whether its bounds still hold.
     reference
         The reference point, such as 0.6,0.25. Default: the bundle's.
     out
@@ -42,7 +52,17 @@ def front(
     format = output_format(out, FRONT_FORMATS, reading=data) if out else None
     loaded = load(model)
     table = read_table(data, file.options()) if data else None
-    result = loaded.front(rays, data=table, alpha=alpha, lambda_=lambda_, reference=reference)
+    result = loaded.front(
+        rays,
+        data=table,
+        axes=axes,
+        reference=reference,
+        confidence=confidence,
+        ray=ray,
+        policy=policy,
+        alpha=alpha,
+        lambda_=lambda_,
+    )
     if format:
         with open_output(out) as stream:
             stream.write(FRONT_FORMATS[format].render(result))
@@ -50,5 +70,8 @@ def front(
         print(FRONT_FORMATS["json"].render(result).decode())
     else:
         print_front(console(), result)
+        if "chosen" in result:
+            console().print()
+            print_point(console(), result["chosen"])
     for note in (*(table.notes if table else ()), *(w["message"] for w in result["warnings"])):
         console(stderr=True).print(note)

@@ -16,6 +16,8 @@ _COMMANDS = {
     "serve": ("sepnet_server._command:serve", "Serve models over HTTP."),
     "predict": ("sepnet._cli.predict:predict", "Predict the rows of a table."),
     "front": ("sepnet._cli.front:front", "Compute a model's Pareto front."),
+    "select": ("sepnet._cli.select:select", "Find the best trade-off within bounds."),
+    "freeze": ("sepnet._cli.freeze:freeze", "Write one trade-off as a standalone ONNX model."),
 }
 
 

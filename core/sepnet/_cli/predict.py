@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 import orjson
 
-from sepnet._cli.flags import Alpha, FileFlags, Json, Lambda
+from sepnet._cli.flags import Alpha, BoundsFlags, FileFlags, Json, Lambda, Ray, Snap
 from sepnet._cli.output import open_output, output_format
 from sepnet._documents import Notice, Predictions
 from sepnet._errors import InputError
@@ -24,7 +25,9 @@ def predict(
     data: Path,
     /,
     *,
-    ray: str | None = None,
+    ray: Ray = None,
+    snap: Snap = False,
+    bounds: BoundsFlags = BoundsFlags(),
     alpha: Alpha = None,
     lambda_: Lambda = None,
     keep: Sequence[str] = (),
@@ -32,7 +35,7 @@ def predict(
     json: Json = False,
     file: FileFlags = FileFlags(),
 ) -> None:
-    """Predict every row of a table at one ray.
+    """Predict every row of a table at one ray, or within bounds. Default: equal weights.
 
     Parameters
     ----------
@@ -40,9 +43,6 @@ def predict(
         The bundle's folder.
     data
         The table.
-    ray
-        One weight for each objective, such as 0.3,0.7 or income:0.3,parity_gap:0.7.
-        Default: equal weights.
     keep
         A column, such as an identifier, to copy into CSV output. Repeatable.
     out
@@ -51,11 +51,10 @@ def predict(
     format = output_format(out, ("csv", "tsv", "json"), reading=data) if out else "csv"
     if json and out and format != "json":
         raise InputError(f"--json cannot be written to {out}. Name a .json file.")
-    loaded = load(model)
-    batches = _reported(
-        (table, loaded.predict(table, ray, alpha=alpha, lambda_=lambda_))
-        for table in read_batches(data, file.options())
+    at_ray = partial(
+        load(model).predict, ray=ray, snap=snap, alpha=alpha, lambda_=lambda_, **bounds.arguments()
     )
+    batches = _reported((table, at_ray(table)) for table in read_batches(data, file.options()))
     with open_output(out) as stream:
         if json or format == "json":
             _write_json(stream, batches)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from sepnet._tables import Table
 
 FEATURES = "features"
-_LARGEST = 1e20  # far outside any training range, and safe to do float32 arithmetic on
+LARGEST = 1e20  # far outside any training range, and safe to do float32 arithmetic on
 
 
 class TableEncoder(Spec):
@@ -81,4 +81,4 @@ class TableEncoder(Spec):
 
 
 def _bounded(values: Array) -> Array:
-    return np.asarray(values.clip(-_LARGEST, _LARGEST), dtype=np.float32)
+    return np.asarray(values.clip(-LARGEST, LARGEST), dtype=np.float32)

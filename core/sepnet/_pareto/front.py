@@ -1,14 +1,15 @@
-"""From the scores of each ray to a front: points, dominance and hypervolume."""
+"""What each ray scores, and the points of a front that this becomes."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 
 import numpy as np
+from pydantic import Field
 
 from sepnet._arrays import Floats
-from sepnet._documents import Notice, Point
-from sepnet._errors import SepnetError
-from sepnet._pareto.hypervolume import dominated
+from sepnet._documents import GroupReport, Notice, Point
+from sepnet._errors import InputError, SepnetError
 from sepnet._spec import Spec
 
 
@@ -17,6 +18,22 @@ class RayScores(Spec):
 
     ray: list[float]
     metrics: dict[str, float]
+    groups: list[GroupReport] = []
+    limits: dict[str, Callable[[float], tuple[float, float]]] = Field({}, exclude=True)
+    """By metric: from a risk to its one-sided confidence limits. A bundle does not store them."""
+
+    def point(self, axes: Sequence[str], beaten: bool, confidence: float | None = None) -> Point:
+        point = Point(
+            ray=[*self.ray],
+            values=[self.metrics[axis] for axis in axes],
+            metrics={**self.metrics},
+            dominated=beaten,
+            groups=deepcopy(self.groups),
+        )
+        if confidence and self.limits:
+            risk = (1 - confidence) / 2
+            point["intervals"] = {name: [*limits(risk)] for name, limits in self.limits.items()}
+        return point
 
 
 class Sweep(Spec):
@@ -25,41 +42,42 @@ class Sweep(Spec):
     rows: int
     scores: list[RayScores]
 
-    def rays(self) -> Floats:
-        return np.array([score.ray for score in self.scores])
 
-    def values(self, axes: Sequence[str]) -> Floats:
-        """The named metrics as an array `[rays, axes]`."""
-        return np.array([[score.metrics[axis] for axis in axes] for score in self.scores])
+def rays_of(scores: Sequence[RayScores]) -> Floats:
+    return np.array([score.ray for score in scores])
 
-    def points(self, axes: Sequence[str]) -> list[Point]:
-        values = self.values(axes)
-        return [
-            {"ray": [*score.ray], "values": row, "metrics": {**score.metrics}, "dominated": beaten}
-            for score, row, beaten in zip(
-                self.scores, values.tolist(), dominated(values).tolist(), strict=True
+
+def values_of(scores: Sequence[RayScores], names: Sequence[str]) -> Floats:
+    """The named metrics as an array `[rays, names]`."""
+    for name in names:
+        if name not in scores[0].metrics:
+            raise InputError(
+                f"These rows do not define {name}: a class or a group that it is a rate of has "
+                "no row.",
+                code="undefined_metric",
             )
-        ]
+    return np.array([[score.metrics[name] for name in names] for score in scores])
 
 
-def ray_scores(ray: Sequence[float], metrics: Mapping[str, float]) -> RayScores:
-    """The scores of one ray. NaN compares as neither better nor worse, so it is refused."""
+def check_finite(ray: Sequence[float], metrics: Mapping[str, float]) -> None:
+    """NaN compares as neither better nor worse, so it is refused."""
     for name, value in metrics.items():
         if not math.isfinite(value):
             raise SepnetError(
                 f"At ray {format_numbers(ray)}, {name} is {value}, so there is no front.",
                 code="non_finite_score",
             )
-    return RayScores(ray=list(ray), metrics=dict(metrics))
 
 
-def beyond_reference(values: Floats, reference: Sequence[float]) -> list[Notice]:
+def beyond_reference(
+    values: Floats, reference: Sequence[float], signs: Floats | int = 1
+) -> list[Notice]:
     """A warning when points lie beyond the reference, where they add no volume."""
-    beyond = int((values >= reference).any(axis=1).sum())
+    beyond = int(((values - reference) * signs >= 0).any(axis=1).sum())
     if beyond == 0 and len(values) > 0:
         return []
     message = (
-        f"{beyond} of {len(values)} points are not below the reference point "
+        f"{beyond} of {len(values)} points are not better than the reference point "
         f"({format_numbers(reference)}), and add nothing to the hypervolume."
     )
     return [{"code": "beyond_reference", "message": message}]

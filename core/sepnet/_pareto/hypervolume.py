@@ -26,6 +26,11 @@ def dominated(points: Floats) -> Array:
     return ~np.asarray(moocore.is_nondominated(_checked(points), keep_weakly=True))
 
 
+def dominating(points: Floats, point: Floats) -> Array:
+    """For each of the points, whether it dominates `point`."""
+    return np.asarray((points <= point).all(axis=1) & (points < point).any(axis=1))
+
+
 def hypervolume(points: Floats, reference: Sequence[float]) -> Volume:
     """The volume that the points dominate, up to the reference. Points beyond it add nothing.
 

@@ -1,15 +1,15 @@
-"""A front as a picture: one scatter for two objectives, pairs for three, parallel axes beyond."""
+"""A front as a picture: one scatter for two axes, pairs for three, parallel axes beyond."""
 
 import io
 import textwrap
 import threading
 import warnings
-from collections.abc import Sequence
 from itertools import combinations
 from typing import Any, Literal
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from sepnet._arrays import Array, Floats
-from sepnet._documents import Front
+from sepnet._documents import Front, Point
 from sepnet._reports.terminal import summarise
 
 _STYLE: Any = {
@@ -34,63 +34,68 @@ _STYLE: Any = {
     "figure.constrained_layout.use": True,
 }
 _GREY = "0.35"
+_INTERVAL: Any = {"color": "0.72", "linewidth": 0.8, "zorder": 1}
+_CHOSEN: Any = {"marker": "o", "ms": 14, "mfc": "none", "mec": "black", "ls": "", "zorder": 4}
+_SCALE = ScalarMappable(Normalize(0, 1), "viridis")
 _drawing = threading.Lock()  # matplotlib's style is global
 
 
 def plot_front(front: Front, format: Literal["png", "svg"]) -> bytes:
-    points = front["points"]
-    rays = np.array([point["ray"] for point in points])
-    values = np.array([point["values"] for point in points])
-    beaten = np.array([point["dominated"] for point in points])
     draw = {2: _draw_two, 3: _draw_pairs}.get(len(front["axes"]), _draw_parallel)
     picture = io.BytesIO()
     with _drawing, mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = draw(front, rays, values, beaten)
+        figure, key = draw(front)
+        _explain_colours(figure, front, key)
         title = f"Pareto front of {_label(front['model'], 60)}\n{summarise(front)}"
         figure.suptitle(title, fontsize=10.5, linespacing=1.5)
         figure.savefig(picture, format=format, dpi=150, metadata={"Date": None})
     return picture.getvalue()
 
 
-def _draw_two(front: Front, rays: Floats, values: Floats, beaten: Array) -> Figure:
-    figure = Figure(figsize=(7.2, 5))
+def _draw_two(front: Front) -> tuple[Figure, list[Artist]]:
+    figure = Figure(figsize=(7.2, 5.2))
     axes = figure.subplots()
-    scale = ScalarMappable(Normalize(0, 1), "viridis")
-    _scatter(axes, values, scale.to_rgba(rays[:, 1]), beaten, front["axes"])
-    figure.colorbar(scale, ax=axes, label=f"weight on {_label(front['objectives'][1], 40)}")
+    _scatter(axes, front, 0, 1)
 
     # The view stays on the points; the shading runs on towards a reference that may be far away.
     axes.margins(0.07)
     axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
-    right, top = front["reference"]
-    steps = values[~beaten & (values < front["reference"]).all(axis=1)]
-    x, y = steps[steps[:, 0].argsort()].T
+    signs = np.array([-1 if name in front["maximized"] else 1 for name in front["axes"]])
+    values, (far_x, far_y) = _column(front, "values"), front["reference"]
+    inside = ((values - front["reference"]) * signs < 0).all(axis=1)
+    steps = values[inside & ~_column(front, "dominated")]
+    x, y = steps[(signs[0] * steps[:, 0]).argsort()].T
     area = axes.fill_between(
-        [*x, right], [*y, top], top, step="post", color="#dfe8f3", label="hypervolume", zorder=0
+        [*x, far_x], [*y, far_y], far_y, step="post", color="#dfe8f3", label="hypervolume", zorder=0
     )
-    axes.legend(handles=[*_marker_key(), area], loc="upper right", frameon=True, framealpha=1)
-    return figure
+    return figure, [*_marker_key(front), area]
 
 
-def _draw_pairs(front: Front, rays: Floats, values: Floats, beaten: Array) -> Figure:
+def _draw_pairs(front: Front) -> tuple[Figure, list[Artist]]:
     figure = Figure(figsize=(11, 4.9))
-    for axes, (i, j) in zip(figure.subplots(1, 3), combinations(range(3), 2), strict=True):
-        names = [front["axes"][i], front["axes"][j]]
-        _scatter(axes, values[:, [i, j]], _blend(rays), beaten, names)
+    for axes, pair in zip(figure.subplots(1, 3), combinations(range(3), 2), strict=True):
+        _scatter(axes, front, *pair)
         axes.locator_params(nbins=5)
-    figure.legend(handles=_colour_key(front) + _marker_key(), loc="outside lower center", ncols=3)
-    return figure
+    return figure, _marker_key(front)
 
 
-def _draw_parallel(front: Front, rays: Floats, values: Floats, beaten: Array) -> Figure:
-    count = len(front["axes"])
+def _draw_parallel(front: Front) -> tuple[Figure, list[Artist]]:
+    count, values = len(front["axes"]), _column(front, "values")
     figure = Figure(figsize=(max(9, 1.45 * count), 5.8))
     axes = figure.subplots()
-    best, worst = values.min(axis=0), values.max(axis=0)
-    heights = (values - best) / np.where(worst > best, worst - best, 1)
-    for height, colour, is_beaten in zip(heights, _blend(rays), beaten, strict=True):
-        axes.plot(height, ":" if is_beaten else "-", color=colour, alpha=0.8, marker=".")
+    ends = values.min(axis=0), values.max(axis=0)
+    best, worst = np.where(np.isin(front["axes"], front["maximized"]), ends[::-1], ends)
+    spans = np.where(worst != best, worst - best, 1)
+    for point, colour in zip(front["points"], _colours(front), strict=True):
+        style = ":" if point["dominated"] else "-"
+        axes.plot((point["values"] - best) / spans, style, color=colour, alpha=0.8, marker=".")
+    key: list[Artist] = [
+        Line2D([], [], color=_GREY, label="on the front"),
+        Line2D([], [], color=_GREY, linestyle=":", label="dominated"),
+    ]
+    if chosen := front.get("chosen"):
+        key += axes.plot((chosen["values"] - best) / spans, "k", lw=2.5, label=_chosen(chosen))
     for position in range(count):
         axes.axvline(position, ymin=0.07, ymax=0.93, color=_GREY, linewidth=0.8, zorder=0)
         axes.text(position, -0.06, f"{best[position]:.4g}", ha="center", va="top")
@@ -100,20 +105,35 @@ def _draw_parallel(front: Front, rays: Floats, values: Floats, beaten: Array) ->
     axes.tick_params(length=0)
     axes.grid(visible=False)
     axes.spines[:].set_visible(False)
-    styles = [
-        Line2D([], [], color=_GREY, label="on the front"),
-        Line2D([], [], color=_GREY, linestyle=":", label="dominated"),
-    ]
-    figure.legend(handles=_colour_key(front) + styles, loc="outside lower center", ncols=3)
-    return figure
+    return figure, key
 
 
-def _scatter(axes: Axes, xy: Floats, colours: Array, beaten: Array, names: Sequence[str]) -> None:
-    x, y, kept = *xy.T, ~beaten
+def _scatter(axes: Axes, front: Front, first: int, second: int) -> None:
+    x, y = _column(front, "values")[:, [first, second]].T
+    names = front["axes"][first], front["axes"][second]
+    beaten, colours = _column(front, "dominated"), _colours(front)
+    for point, *centre in zip(front["points"], x, y, strict=True):
+        across, up = (point.get("intervals", {}).get(name) for name in names)
+        if across:
+            axes.plot(across, [centre[1]] * 2, **_INTERVAL)
+        if up:
+            axes.plot([centre[0]] * 2, up, **_INTERVAL)
+    kept = ~beaten
     axes.scatter(x[beaten], y[beaten], c=colours[beaten], marker="x", s=36, zorder=2)
     axes.scatter(x[kept], y[kept], c=colours[kept], s=52, edgecolors="white", lw=0.6, zorder=3)
+    if chosen := front.get("chosen"):
+        axes.plot(chosen["values"][first], chosen["values"][second], **_CHOSEN)
     axes.set(xlabel=_label(names[0], 44), ylabel=_label(names[1], 40))
     axes.ticklabel_format(useOffset=False)
+
+
+def _column(front: Front, key: Literal["ray", "values", "dominated"]) -> Array:
+    return np.array([point[key] for point in front["points"]])
+
+
+def _colours(front: Front) -> Floats:
+    rays = _column(front, "ray")
+    return np.asarray(_SCALE.to_rgba(rays[:, 1])) if rays.shape[1] == 2 else _blend(rays)
 
 
 def _blend(rays: Floats) -> Floats:
@@ -122,19 +142,33 @@ def _blend(rays: Floats) -> Floats:
     return np.asarray((rays @ palette).clip(0, 1))
 
 
-def _colour_key(front: Front) -> list[Line2D]:
-    colours = _blend(np.eye(len(front["objectives"])))
-    return [
-        Line2D([], [], color=colour, marker="s", ls="", label=f"weight on {_label(name, 32)}")
-        for name, colour in zip(front["objectives"], colours, strict=True)
-    ]
+def _explain_colours(figure: Figure, front: Front, key: list[Artist]) -> None:
+    names = [f"weight on {_label(name, 32)}" for name in front["objectives"]]
+    if len(names) == 2:
+        scale = ScalarMappable(_SCALE.norm, _SCALE.cmap)
+        figure.colorbar(scale, ax=figure.axes, label=names[1])
+    else:
+        colours = zip(names, _blend(np.eye(len(names))), strict=True)
+        key = [*(Line2D([], [], color=c, marker="s", ls="", label=n) for n, c in colours), *key]
+    figure.legend(handles=key, loc="outside lower center", ncols=3)
 
 
-def _marker_key() -> list[Line2D]:
-    return [
+def _marker_key(front: Front) -> list[Artist]:
+    key: list[Artist] = [
         Line2D([], [], color=_GREY, marker=marker, ls="", label=label)
         for marker, label in (("o", "on the front"), ("x", "dominated"))
     ]
+    if "confidence" in front:
+        key.append(Line2D([], [], **_INTERVAL, label=f"{100 * front['confidence']:g}% interval"))
+    if chosen := front.get("chosen"):
+        key.append(Line2D([], [], **_CHOSEN, label=_chosen(chosen)))
+    return key
+
+
+def _chosen(point: Point) -> str:
+    return textwrap.shorten(
+        "ray " + ", ".join(f"{w:.2g}" for w in point["ray"]), 40, placeholder="…"
+    )
 
 
 def _label(name: str, width: int) -> str:

@@ -20,12 +20,20 @@ def delimited(rows: Iterable[Iterable[object]], separator: str = ",") -> bytes:
 
 
 def front_csv(front: Front) -> bytes:
-    """One row for each ray: its weights, the axes, the other metrics, and `dominated`."""
+    """One row for each ray: its weights, the axes, other metrics, `dominated`, any intervals."""
     points = front["points"]
     metrics = list(dict.fromkeys([*front["axes"], *points[0]["metrics"]]))
     header = [*(f"ray.{name}" for name in front["objectives"]), *metrics, "dominated"]
+    header += [
+        f"{name}.{end}" for name in points[0].get("intervals", {}) for end in ("low", "high")
+    ]
     rows = (
-        [*point["ray"], *map(point["metrics"].get, metrics), str(point["dominated"]).lower()]
+        [
+            *point["ray"],
+            *map(point["metrics"].get, metrics),
+            str(point["dominated"]).lower(),
+            *(end for ends in point.get("intervals", {}).values() for end in ends),
+        ]
         for point in points
     )
     return delimited([header, *rows])

@@ -8,8 +8,9 @@ from rich.console import Console
 from rich.measure import Measurement
 from rich.table import Table
 
-from sepnet._documents import Front, Hypervolume
+from sepnet._documents import Front, Hypervolume, Point
 from sepnet._pareto.front import format_numbers
+from sepnet._task.gaps import PARITY_RATIO
 
 _UNBOUNDED_WIDTH = 10_000
 
@@ -38,11 +39,12 @@ def print_table(
 def print_front(out: Console, front: Front) -> None:
     points = front["points"]
     errors = [name for name in points[0]["metrics"] if name.endswith(".error")]
+    errors += [name for name in points[0]["metrics"] if PARITY_RATIO in name]
     metrics = list(dict.fromkeys(front["axes"] + errors[: max(0, 5 - len(front["axes"]))]))
     rows = (
         [
             ",".join(f"{weight:.2f}" for weight in point["ray"]),
-            *(_figure(point["metrics"][name]) for name in metrics),
+            *(_metric(point, name) for name in metrics),
             "dominated" if point["dominated"] else "",
         ]
         for point in points
@@ -57,6 +59,22 @@ def print_front(out: Console, front: Front) -> None:
     )
 
 
+def print_point(out: Console, point: Point) -> None:
+    out.print(f"Ray {format_numbers(point['ray'])}{', dominated' if point['dominated'] else ''}\n")
+    print_table(out, ["metric", "value"], ([n, _metric(point, n)] for n in point["metrics"]))
+    for report in point["groups"]:
+        figures = {**report["rates"], "lowest / highest": report["ratios"]}
+        names = list(dict.fromkeys(name for own in figures.values() for name in own))
+        rows = (
+            [group, *(_figure(own[n], whole=n == "rows") if n in own else "" for n in names)]
+            for group, own in figures.items()
+            if own
+        )
+        about = f"{report['target']} = {report['label']}" if "label" in report else report["target"]
+        out.print()
+        print_table(out, [f"{about}, by {report['column']}", *names], rows, justify="right")
+
+
 def summarise(front: Hypervolume) -> str:
     about = "about " if front["estimated"] else ""
     stored = ", as stored at export" if front["source"] == "stored" else ""
@@ -66,5 +84,13 @@ def summarise(front: Hypervolume) -> str:
     )
 
 
-def _figure(value: float) -> str:
+def _metric(point: Point, name: str) -> str:
+    ends = point.get("intervals", {}).get(name)
+    interval = f" ({' to '.join(map(_figure, ends))})" if ends else ""
+    return _figure(point["metrics"][name]) + interval
+
+
+def _figure(value: float, *, whole: bool = False) -> str:
+    if whole:
+        return f"{value:,.0f}"
     return f"{value:.4f}" if value == 0 or 1e-4 <= abs(value) < 1e5 else f"{value:.3e}"

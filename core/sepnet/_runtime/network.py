@@ -1,6 +1,6 @@
 """A SEPNet's graph, run for rows that each have a ray, or for many rays over the same rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -17,24 +17,31 @@ _CHUNK_ROWS = 1_024
 
 
 class Network:
-    def __init__(self, graph: bytes, device: Device = "cpu") -> None:
-        self._graph = graph
-        self._whole = Session(graph, device)
+    def __init__(self, graph: bytes, device: Device = "cpu", threads: int | None = None) -> None:
+        self.graph, self._threads = graph, threads
+        self._whole = Session(graph, device, threads)
         self.device = self._whole.device
         self.feature_names = [name for name in self._whole.inputs if name not in (RAY, PHI)]
 
-    def run(self, features: Tensors, rays: Floats, phi: PhiValue) -> list[Array]:
-        """Each target's output. `rays` is one ray, or one for each row."""
+    def run(self, features: Tensors, rays: Floats, phi: PhiValue | Floats) -> list[Array]:
+        """Each target's output. `rays` and `phi` are each one for all rows, or one for each."""
         feeds = {**features, **_condition(rays, phi, row_count(features))}
         return _join(self._whole.run(chunk) for chunk in _chunks(feeds))
 
-    def sweep(self, features: Tensors, rays: Floats, phi: PhiValue) -> Iterator[list[Array]]:
-        """What `run` gives for each ray in turn, without repeating the work that they share."""
-        trunk, conditioner, head = self._stages
+    def over(self, features: Tensors) -> Callable[[Floats, PhiValue], list[Array]]:
+        """`run` for these rows at any one ray, with the work that all rays share done once."""
+        trunk, _, head = self._stages
         per_row = [_named(trunk, chunk) for chunk in _chunks(features)]
-        for ray in rays:
-            per_ray = _named(conditioner, _condition(ray, phi, rows=1))
-            yield _join(head.run(chunk | per_ray) for chunk in per_row)
+
+        def at_ray(ray: Floats, phi: PhiValue) -> list[Array]:
+            per_ray = self.conditioning(ray, phi)
+            return _join(head.run(chunk | per_ray) for chunk in per_row)
+
+        return at_ray
+
+    def conditioning(self, ray: Floats, phi: PhiValue) -> Tensors:
+        """The tensors through which one ray and phi act on the rest of the graph."""
+        return _named(self._stages[1], _condition(ray, phi, rows=1))
 
     @cached_property
     def _stages(self) -> list[Session]:
@@ -42,11 +49,11 @@ class Network:
 
         from sepnet._runtime.stages import split_stages
 
-        stages = split_stages(onnx.load_from_string(self._graph), condition=(RAY, PHI))
-        return [Session(stage.SerializeToString(), self.device) for stage in stages]
+        stages = split_stages(onnx.load_from_string(self.graph), condition=(RAY, PHI))
+        return [Session(stage.SerializeToString(), self.device, self._threads) for stage in stages]
 
 
-def _condition(rays: Floats, phi: PhiValue, rows: int) -> Tensors:
+def _condition(rays: Floats, phi: PhiValue | Floats, rows: int) -> Tensors:
     return {
         RAY: np.full((rows, rays.shape[-1]), rays, dtype=np.float32),
         PHI: np.full((rows, 2), phi, dtype=np.float32),
@@ -73,5 +80,6 @@ class ScoreGraph:
         self._session = Session(graph)
 
     def __call__(self, output: Array, labels: Array) -> float:
+        labels = self._session.conform("labels", labels)
         (values,) = self._session.run({"output": output, "labels": labels})
         return float(values.mean(dtype=np.float64))

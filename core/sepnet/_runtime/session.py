@@ -7,7 +7,8 @@ from types import ModuleType
 from typing import Literal
 
 from sepnet._arrays import Array, Tensors
-from sepnet._errors import BundleError, SepnetError
+from sepnet._errors import BundleError, InputError, SepnetError
+from sepnet._runtime.cpus import available_cpus
 
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -21,9 +22,10 @@ _FATAL_ONLY = 4  # failures reach the caller as exceptions, so the runtime need 
 class Session:
     """One ONNX graph, ready to run."""
 
-    def __init__(self, graph: bytes, device: Device = "cpu") -> None:
+    def __init__(self, graph: bytes, device: Device = "cpu", threads: int | None = None) -> None:
         runtime = _onnxruntime()
         options = runtime.SessionOptions()
+        options.intra_op_num_threads = threads or available_cpus()
         options.log_severity_level = _FATAL_ONLY
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         providers = [(_CUDA, _CUDA_OPTIONS), _CPU] if device != "cpu" and _has_cuda() else [_CPU]
@@ -40,6 +42,16 @@ class Session:
             )
         self.inputs: list[str] = [each.name for each in self._session.get_inputs()]
         self.outputs: list[str] = [each.name for each in self._session.get_outputs()]
+
+    def conform(self, name: str, array: Array) -> Array:
+        """The array in the type and the shape that the graph declares for an input."""
+        declared = self._session.get_inputs()[self.inputs.index(name)]
+        kind = declared.type.removeprefix("tensor(").removesuffix(")")
+        try:
+            shaped = array.reshape(len(array), *declared.shape[1:])
+        except ValueError:
+            raise InputError(f"Each row of {name} must have shape {declared.shape[1:]}.") from None
+        return shaped.astype("float32" if kind == "float" else kind, copy=False)
 
     def run(self, feeds: Tensors) -> list[Array]:
         try:

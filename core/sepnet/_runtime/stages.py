@@ -36,7 +36,7 @@ def split_stages(model: onnx.ModelProto, condition: Container[str]) -> Stages:
     outputs = [each.name for each in graph.output]
     needed_by_head = list(outputs)
     for node in graph.node:
-        sources = list(_sources(node))
+        sources = list(sources_of(node))
         union = Reads.NOTHING
         for name in sources:
             union |= reads.get(name, Reads.NOTHING)
@@ -52,21 +52,21 @@ def split_stages(model: onnx.ModelProto, condition: Container[str]) -> Stages:
 
     per_row, per_ray = border(Reads.FEATURES), border(Reads.CONDITION)
     return Stages(
-        trunk=_extract(model, inputs(Reads.FEATURES), per_row),
-        conditioner=_extract(model, inputs(Reads.CONDITION), per_ray),
-        head=_extract(model, per_row + per_ray, outputs),
+        trunk=extract(model, inputs(Reads.FEATURES), per_row),
+        conditioner=extract(model, inputs(Reads.CONDITION), per_ray),
+        head=extract(model, per_row + per_ray, outputs),
     )
 
 
-def _sources(node: onnx.NodeProto) -> Iterator[str]:
+def sources_of(node: onnx.NodeProto) -> Iterator[str]:
     """The tensors that a node reads, those read inside its branches and loops included."""
     yield from node.input
     for attribute in node.attribute:
         for inner in attribute.g.node:
-            yield from _sources(inner)
+            yield from sources_of(inner)
 
 
-def _extract(
+def extract(
     model: onnx.ModelProto, inputs: Iterable[str], outputs: Iterable[str]
 ) -> onnx.ModelProto:
     part = onnx.utils.Extractor(model).extract_model(list(inputs), list(outputs))

@@ -1,19 +1,18 @@
-"""Fairness gaps: the largest difference between two groups' rates.
+"""How far apart the groups' rates are: their largest difference, and their smallest ratio.
 
-With more than two classes, each in turn is the positive one and the largest gap counts.
+With more than two classes, each in turn is the positive one and the worst case counts.
 A numeric target has parity only, as the gap between the groups' mean predictions.
+
+A pair's limits combine those of its two rates, by Newcombe's method. A gap is small only if every
+pair's is, so its upper limit needs no correction for the number of pairs. Its lower limit does.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
-from itertools import compress
 
 import numpy as np
 
-from sepnet._arrays import Array, Floats
-from sepnet._errors import listing, quote
-from sepnet._task.groups import NO_GROUP, Membership
-from sepnet._task.metrics import Outcome, UndefinedMetricError
+from sepnet._arrays import Floats
+from sepnet._task.estimates import Estimate, Means
 from sepnet._task.targets import ClassTarget, NumericTarget
 
 RATES_OF_GAP = {
@@ -21,61 +20,54 @@ RATES_OF_GAP = {
     "opportunity_gap": ("true_positive_rate",),
     "odds_gap": ("true_positive_rate", "false_positive_rate"),
 }
+PARITY_RATIO = "parity_ratio"
+
+_NEARLY_ZERO = 1e-300
 
 
 def gaps_for(target: ClassTarget | NumericTarget) -> Sequence[str]:
     return tuple(RATES_OF_GAP) if isinstance(target, ClassTarget) else ("parity_gap",)
 
 
-class GroupRates:
-    """One outcome, tallied for each group that has rows."""
+def widest_gap(rates: Sequence[Means]) -> Estimate:
+    """Each of `rates` is `[groups, classes]`."""
+    values = np.hstack([each.values for each in rates])
 
-    def __init__(self, outcome: Outcome, grouping: str, membership: Membership) -> None:
-        self._outcome, self._grouping = outcome, grouping
-        index = membership.index[outcome.labelled]
-        self._weights = outcome.weights * (index != NO_GROUP)
-        self._index = index.clip(min=0)
-        self._present = np.bincount(self._index, self._weights, len(membership.groups)) > 0
-        self.groups = list(compress(membership.groups, self._present))
+    def limits(risk: float) -> tuple[float, float]:
+        def around(risk: float) -> Floats:
+            return np.concatenate([each.limits(risk) for each in rates], axis=2)
 
-    def gap(self, kind: str) -> float:
-        if len(self.groups) < 2:
-            found = f"only the group {listing(self.groups)}" if self.groups else "no group"
-            raise UndefinedMetricError(
-                f"Column {quote(self._grouping)} holds {found}; a gap needs two or more."
-            )
-        return max(float(np.ptp(self.rates(rate), axis=0).max()) for rate in RATES_OF_GAP[kind])
+        lower, _ = _widest_pair(values, *around(risk / _pairs(values)))
+        _, upper = _widest_pair(values, *around(risk))
+        return max(0.0, lower), upper
 
-    def rates(self, rate: str) -> Floats:
-        """`[groups, classes]`, where a binary target has a column for its positive class only."""
-        outcome, target = self._outcome, self._outcome.target
-        if isinstance(target, NumericTarget):
-            return self._tally(0, 1, outcome.predicted) / self._tally(0, 1)
-        actual, selected, correct = self._class_tallies
-        everyone = actual.sum(axis=1, keepdims=True) + np.zeros_like(actual)
-        hits, out_of, relation = {
-            "selection_rate": (selected, everyone, "is or is not"),
-            "true_positive_rate": (correct, actual, "is"),
-            "false_positive_rate": (selected - correct, everyone - actual, "is not"),
-        }[rate]
-        first = int(target.binary)
-        for group, label in np.argwhere(out_of[:, first:] <= 0)[:1]:
-            raise UndefinedMetricError(
-                f"Group {quote(self.groups[group])} of column {quote(self._grouping)} has no row "
-                f"whose {quote(target.name)} {relation} {quote(target.classes[label + first])}, "
-                f"so its {rate.replace('_', ' ')} is undefined."
-            )
-        return np.asarray(hits[:, first:] / out_of[:, first:])
+    return Estimate(float(np.ptp(values, axis=0).max()), limits)
 
-    @cached_property
-    def _class_tallies(self) -> tuple[Floats, Floats, Floats]:
-        """By group and class: the rows that are of it, that are given it, and both."""
-        truth, decisions = self._outcome.truth, self._outcome.decisions
-        classes = self._outcome.predicted.shape[1]
-        correct = self._tally(truth, classes, decisions == truth)
-        return self._tally(truth, classes), self._tally(decisions, classes), correct
 
-    def _tally(self, column: Array | int, columns: int, values: Array | int = 1) -> Floats:
-        cells = len(self._present) * columns
-        sums = np.bincount(self._index * columns + column, self._weights * values, cells)
-        return np.asarray(sums.reshape(-1, columns)[self._present], dtype=np.float64)
+def lowest_ratio(rates: Means) -> Estimate:
+    """The smallest rate over the largest, which is a gap between logarithms. Two 0s are level."""
+
+    def log(values: Floats) -> Floats:
+        return np.log(np.maximum(values, _NEARLY_ZERO))
+
+    def limits(risk: float) -> tuple[float, float]:
+        logs = log(rates.values)
+        lower, _ = _widest_pair(logs, *map(log, rates.limits(risk / _pairs(logs))))
+        _, upper = _widest_pair(logs, *map(log, rates.limits(risk)))
+        return float(np.exp(-upper)), float(np.exp(-max(0.0, lower)))
+
+    return Estimate(float(np.exp(-np.ptp(log(rates.values), axis=0).max())), limits)
+
+
+def _pairs(values: Floats) -> int:
+    return values.size * (len(values) - 1)
+
+
+def _widest_pair(values: Floats, low: Floats, high: Floats) -> tuple[float, float]:
+    """The largest lower limit and the largest upper limit of one group's value less another's."""
+    first, second = np.nonzero(~np.eye(len(values), dtype=bool))
+    down, up, difference = values - low, high - values, values[first] - values[second]
+    return (
+        float((difference - np.hypot(down[first], up[second])).max()),
+        float((difference + np.hypot(up[first], down[second])).max()),
+    )

@@ -8,15 +8,15 @@ import numpy as np
 
 from sepnet import _cells
 from sepnet._arrays import Floats
-from sepnet._errors import InputError, TooLargeError, listing, quote
+from sepnet._errors import InputError, TooLargeError, listing, quote, suggestion
 from sepnet._inputs.categories import convert_column
 from sepnet._pareto.rays import RayLike, parse_ray
 from sepnet._spec import Spec
-from sepnet._task.gaps import gaps_for
+from sepnet._task.gaps import PARITY_RATIO, gaps_for
 from sepnet._task.groups import Grouping
 from sepnet._task.labels import Labels
 from sepnet._task.metrics import metrics_for
-from sepnet._task.targets import Target
+from sepnet._task.targets import ClassTarget, Target
 
 if TYPE_CHECKING:
     from sepnet._tables import Table
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 MAX_OBJECTIVES = 10
 OWN_SCORE = "score"
 """The kind of metric that a graph in the bundle computes."""
+MAXIMISED = ("auc", PARITY_RATIO)
+"""The kinds of metric that are better when higher. No objective is scored by one."""
 
 
 class Metric(Spec):
@@ -34,6 +36,11 @@ class Metric(Spec):
     @property
     def full_name(self) -> str:
         return ".".join(filter(None, (self.target, self.kind, self.grouping)))
+
+    @property
+    def sign(self) -> int:
+        """The factor that makes it better when lower."""
+        return -1 if self.kind in MAXIMISED else 1
 
 
 class Objective(Spec):
@@ -72,10 +79,19 @@ class Task(Spec):
             metric = objective.metric
             reported[objective.axis] = metric
             if metric.grouping:
-                for kind in gaps_for(self.target(metric.target)):
+                target = self.target(metric.target)
+                ratio = [PARITY_RATIO] if isinstance(target, ClassTarget) else []
+                for kind in (*gaps_for(target), *ratio):
                     gap = metric.model_copy(update={"kind": kind})
                     reported[kind if objective.name == metric.kind else gap.full_name] = gap
         return reported
+
+    @property
+    def label_columns(self) -> list[str]:
+        """What labelled rows hold besides the inputs."""
+        sensitive = [column for grouping in self.groupings for column in grouping.columns]
+        weights = [self.weight_column] if self.weight_column else []
+        return [*dict.fromkeys([*(each.name for each in self.targets), *sensitive, *weights])]
 
     @cached_property
     def _aliases(self) -> dict[str, int]:
@@ -83,6 +99,23 @@ class Task(Spec):
 
     def target(self, name: str) -> Target:
         return next(target for target in self.targets if target.name == name)
+
+    def metric_name(self, name: str) -> str:
+        """The name that a metric is reported under, from that, its full name or its objective's."""
+        known = {
+            **{objective.name: objective.axis for objective in self.objectives},
+            **{metric.full_name: reported for reported, metric in self.metrics.items()},
+            **{reported: reported for reported in self.metrics},
+        }
+        if name.strip() not in known:
+            raise InputError(
+                f"There is no metric {quote(name)}. {suggestion(name, self.metrics)}",
+                code="unknown_metric",
+            )
+        return known[name.strip()]
+
+    def signs(self, names: Sequence[str]) -> Floats:
+        return np.array([self.metrics[name].sign for name in names], dtype=np.float64)
 
     def ray(self, ray: RayLike) -> list[float]:
         return parse_ray(ray, self.names, self._aliases)

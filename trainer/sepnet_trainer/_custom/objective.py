@@ -16,8 +16,6 @@ from sepnet_trainer._export.graph import disagreement, export_function
 
 Measure = Callable[[Tensor, Tensor], Tensor]
 
-_NOT_MINIMISED = ("auc",)
-
 
 @dataclass(frozen=True)
 class Objective:
@@ -58,7 +56,7 @@ def target_for(key: str, objectives: Sequence[Objective], output: Tensor) -> Tar
 
 def stored_objective(objective: Objective, target: Target) -> task.Objective:
     kind = objective.score if isinstance(objective.score, str) else task.OWN_SCORE
-    built_in = [name for name in metrics_for(target) if name not in _NOT_MINIMISED]
+    built_in = [name for name in metrics_for(target) if name not in task.MAXIMISED]
     if isinstance(objective.score, str) and kind not in built_in:
         raise InputError(
             f"Objective {quote(objective.name)} has the score {quote(kind)}. The built-in scores "

@@ -21,7 +21,8 @@ from sepnet._runtime.network import PHI, RAY, Network
 Original = Callable[[Tensors, Floats, PhiValue], Sequence[Array]]
 """The trained model itself: each target's output for these rows, at one ray and phi."""
 
-_OPSET = 20
+OPSET = 20
+
 _BATCH_SIZES = (1, 2, 7, 257)
 _TOLERANCE = 1e-4
 
@@ -55,7 +56,7 @@ def export_function(
                 input_names=list(example),
                 output_names=list(outputs),
                 dynamic_shapes=(tuple(batch for _ in rows),),
-                opset_version=_OPSET,
+                opset_version=OPSET,
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as fault:
@@ -76,11 +77,14 @@ def export_network(
         return network(dict(zip(example, tensors[:-2], strict=True)), *tensors[-2:])
 
     condition = {RAY: torch.full((1, objectives), 1 / objectives), PHI: torch.ones(1, 2)}
-    outputs = [f"output_{index}" for index in range(targets)]
     try:
-        return export_function(call, {**example, **condition}, outputs, network)
+        return export_function(call, {**example, **condition}, output_names(targets), network)
     except TrainingError as fault:
         raise TrainingError(f"The network cannot be served: {fault}.") from fault.__cause__
+
+
+def output_names(targets: int) -> list[str]:
+    return [f"output_{index}" for index in range(targets)]
 
 
 def verify(graph: bytes, original: Original, rows: Tensors, objectives: int, phi: TunedPhi) -> None:
@@ -88,9 +92,10 @@ def verify(graph: bytes, original: Original, rows: Tensors, objectives: int, phi
     network, rays = Network(graph), spread_rays(objectives + 1, objectives)
     for size, at in zip(_BATCH_SIZES, (phi.found, phi.low, phi.high, phi.found), strict=True):
         batch = take_rows(rows, np.arange(size) % row_count(rows))
-        for ray, swept in zip(rays, network.sweep(batch, rays, at), strict=True):
+        at_ray = network.over(batch)
+        for ray in rays:
             expected = original(batch, ray, at)
-            for outputs in (swept, network.run(batch, ray, at)):
+            for outputs in (at_ray(ray, at), network.run(batch, ray, at)):
                 for got, wanted in zip(outputs, expected, strict=True):
                     if difference := disagreement(got, wanted):
                         raise TrainingError(

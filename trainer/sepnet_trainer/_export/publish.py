@@ -4,13 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
 
-from sepnet._bundle.bundle import GRAPH, HOLDOUT, write_bundle
+from sepnet._bundle.bundle import GRAPH, HOLDOUT, stored_policies, write_bundle
 from sepnet._bundle.holdout import dump_holdout
 from sepnet._bundle.manifest import Encoder, Manifest, Provenance
+from sepnet._pareto.front import Sweep
 from sepnet._pareto.rays import DEFAULT_RAYS, spread_rays
+from sepnet._runtime.evaluator import Evaluator
 from sepnet._runtime.network import Network
 from sepnet._task.labels import LabelledRows
 from sepnet._task.scorer import Scorer
+from sepnet._task.trivial import default_reference, trivial_scores
 from sepnet_trainer._extra import TRAINING_LIBRARIES
 from sepnet_trainer._method.seo import Trained
 from sepnet_trainer._running.run import Run
@@ -29,13 +32,19 @@ class Export:
 def publish(export: Export, trained: Trained, run: Run) -> None:
     task, holdout = export.scorer.task, export.holdout
     network, rays = Network(export.graph), spread_rays(DEFAULT_RAYS, len(task.objectives))
-    outputs = network.sweep(holdout.inputs, rays, trained.phi.found)
+    scores = Evaluator(network, export.scorer, holdout).sweep(rays, trained.phi.found)
+    trivial = trivial_scores(task, holdout.labels)
+    references = {
+        name: default_reference(task, name, [each.metrics.get(name, 0) for each in scores], trivial)
+        for name in task.metrics
+    }
     manifest = Manifest(
         task=task,
         encoder=export.encoder,
         phi=trained.phi,
-        reference=trained.reference,
-        front=export.scorer.sweep(rays, outputs, holdout.labels),
+        reference=references | dict(zip(task.axes, trained.reference, strict=True)),
+        front=Sweep(rows=len(holdout), scores=scores),
+        policies=stored_policies(run.out),
         film_sites=trained.network.sites,
         training=Provenance(
             settings=run.schedule.model_dump(mode="json", exclude={"resume"}),

@@ -4,7 +4,7 @@ import shlex
 
 import numpy as np
 
-from sepnet import Front, Model, load
+from sepnet import Front, Model, SepnetError, load
 from sepnet._pareto.front import format_numbers
 from sepnet._reports.terminal import print_front
 from sepnet_trainer._running.run import Run
@@ -23,6 +23,12 @@ def report(run: Run) -> Model:
     print_front(run.console, front)
     for line in (*diagnose(front), *(warning["message"] for warning in front["warnings"])):
         run.say(f"Note: {line}")
+    for policy in model.describe()["policies"]:
+        try:
+            outcome = f"is now ray {format_numbers(model.select(policy=policy)['ray'])}."
+        except SepnetError as fault:
+            outcome = f"cannot be served. {fault}"
+        run.say(f"The policy {policy}, kept from the last bundle, {outcome}")
     run.say(f"\nWrote {run.out}, version {model.version}.")
     if not run.schedule.no_holdout:
         run.say(

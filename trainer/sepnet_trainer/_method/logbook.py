@@ -9,13 +9,11 @@ from sepnet._bundle.manifest import Epoch
 from sepnet._pareto.hypervolume import hypervolume, parse_reference
 from sepnet._pareto.phi import PhiValue
 from sepnet._pareto.rays import DEFAULT_RAYS, spread_rays
+from sepnet._task.trivial import default_reference
 from sepnet_trainer._config import Schedule
 from sepnet_trainer._method.film import SEPNet
 from sepnet_trainer._method.problem import Problem
 from sepnet_trainer._method.validation import validation_front
-
-_ROOM = 0.1
-_GAP_REFERENCE = 0.25
 
 
 class Logbook:
@@ -67,18 +65,8 @@ class Logbook:
             self.history.append(Epoch(epoch=index + 1, phi=phi, hypervolume=volume))
 
     def _default_reference(self) -> list[float]:
-        """A little worse than a trivial predictor, or than the worst score so far if that is worse.
-
-        A trivial predictor has no gap between groups, so a gap in rates gets at least 0.25.
-        """
-        task, reference = self._problem.scorer.task, []
-        for objective, seen in zip(task.objectives, np.max(self._fronts, axis=(0, 1)), strict=True):
-            metric = objective.metric
-            worst = max(seen, self._problem.trivial.get(objective.axis, -np.inf))
-            bound = worst + _ROOM * (abs(worst) or 1)
-            if metric.grouping and task.target(metric.target).kind == "classes":
-                bound = max(bound, _GAP_REFERENCE)
-            if metric.kind in ("false_positive_rate", "false_negative_rate"):
-                bound = 1.0
-            reference.append(float(f"{bound:.3g}"))
-        return reference
+        task, fronts = self._problem.scorer.task, np.concatenate(self._fronts)
+        return [
+            default_reference(task, axis, seen, self._problem.trivial)
+            for axis, seen in zip(task.axes, fronts.T, strict=True)
+        ]

@@ -3,6 +3,7 @@
 import torch
 
 from sepnet._arrays import Array, Floats, Tensors, row_count, take_rows
+from sepnet._pareto.front import values_of
 from sepnet._pareto.phi import PhiValue
 from sepnet_trainer._method.film import SEPNet
 from sepnet_trainer._method.problem import Problem
@@ -24,4 +25,6 @@ def validation_front(problem: Problem, network: SEPNet, rays: Floats, phi: PhiVa
     """The objectives' scores, `[rays, objectives]`."""
     rows, scorer = problem.validation, problem.scorer
     outputs = (infer(network.eval(), rows.inputs, r, phi, problem.validation_batch) for r in rays)
-    return scorer.sweep(rays, outputs, rows.labels, axes_only=True).values(scorer.task.axes)
+    axes = scorer.task.axes
+    scores = [scorer.score(ray, o, rows.labels, axes) for ray, o in zip(rays, outputs, strict=True)]
+    return values_of(scores, axes)

@@ -13,14 +13,15 @@ from sepnet._reports.terminal import print_table
 from sepnet._tables import as_table
 from sepnet._task.scorer import Scorer
 from sepnet_trainer._config import Config
-from sepnet_trainer._export.graph import export_network, verify
+from sepnet_trainer._export.graph import verify
 from sepnet_trainer._export.publish import Export, publish
 from sepnet_trainer._export.report import report
 from sepnet_trainer._method.seo import Trained, optimise
 from sepnet_trainer._method.validation import infer
 from sepnet_trainer._running.run import Run, checksum, reproducibly, start_run
 from sepnet_trainer._tabular.dataset import Dataset, prepare
-from sepnet_trainer._tabular.network import FROM_TREES, TAUGHT, WithTeachers
+from sepnet_trainer._tabular.graph import table_graph
+from sepnet_trainer._tabular.network import TAUGHT
 from sepnet_trainer._tabular.problem import fit_teachers, table_problem
 from sepnet_trainer._tabular.teachers.faculty import Faculty
 
@@ -69,15 +70,7 @@ def _introduce(dataset: Dataset, run: Run) -> None:
 
 def _export(dataset: Dataset, faculty: Faculty, trained: Trained, run: Run) -> Export:
     run.say("Exporting to ONNX")
-    task, features = dataset.task, dataset.holdout.inputs[FEATURES][:3]
-    example = {FEATURES: torch.tensor(features)}
-    if faculty.forest.members:
-        example[FROM_TREES] = torch.tensor(faculty.forest(features))
-    graph = export_network(
-        WithTeachers(faculty, trained.network), example, len(task.objectives), len(task.targets)
-    )
-    if faculty.forest.members:
-        faculty.forest.splice_into(graph, reads=FEATURES, replaces=FROM_TREES)
+    task, graph = dataset.task, table_graph(faculty, trained.network, len(dataset.encoder.columns))
 
     def original(rows: Tensors, ray: Floats, phi: PhiValue) -> list[Array]:
         taught = faculty.teach(rows[FEATURES])

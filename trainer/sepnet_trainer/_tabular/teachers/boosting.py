@@ -1,6 +1,5 @@
 """Boosted trees, one model for each fold."""
 
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ import lightgbm
 import numpy as np
 
 from sepnet._arrays import Array
+from sepnet._runtime.cpus import available_cpus
 from sepnet_trainer._tabular.teachers.lessons import FOLDS, Lesson
 
 _MOST_CLASSES = 12  # each costs its own trees, in training and in every prediction
@@ -65,7 +65,7 @@ def boosting(
             callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False), unless_abandoned],
         ).model_to_string()
 
-    pool = ThreadPoolExecutor(min(FOLDS, os.cpu_count() or 1))
+    pool = ThreadPoolExecutor(min(FOLDS, available_cpus()))
     try:
         yield pool.map(fit, product(lessons, range(FOLDS)))
     finally:

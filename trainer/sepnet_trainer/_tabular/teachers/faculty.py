@@ -8,7 +8,7 @@ from itertools import islice
 import lightgbm
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from sepnet._arrays import Array
 from sepnet._errors import listing
@@ -22,33 +22,20 @@ from sepnet_trainer._tabular.teachers.mlp import MOST_CHECKS, FoldMlps, fit_mlps
 _CHUNK_ROWS = 8_192
 
 
-class Blend(nn.Module):
-    """The teachers' outputs for new rows, given the trees' part of them."""
-
-    def __init__(self, mlps: FoldMlps, mlp_shares: Tensor) -> None:
-        super().__init__()
-        self.mlps = mlps
-        self.mlp_shares = nn.Buffer(mlp_shares)
-
-    def forward(self, features: Tensor, from_trees: Tensor) -> Tensor:
-        blended: Tensor = from_trees + self.mlp_shares * self.mlps(features).mean(dim=0)
-        return blended
-
-
 @dataclass(frozen=True)
 class Faculty:
     forest: Forest
-    blend: Blend
+    mlps: FoldMlps
+    mlp_shares: Tensor
+    """For each output. The trees' shares are in the forest's weights."""
     out_of_fold: Tensor
     """For each training row, the outputs of the teachers that did not see it."""
 
     @torch.no_grad()
     def teach(self, features: Array) -> Array:
-        chunks = zip(
-            *(torch.tensor(x).split(_CHUNK_ROWS) for x in (features, self.forest(features))),
-            strict=True,
-        )
-        return torch.cat([self.blend(*chunk) for chunk in chunks]).numpy()
+        chunks = torch.tensor(features).split(_CHUNK_ROWS)
+        from_mlps = torch.cat([self.mlps(chunk).mean(dim=0) for chunk in chunks]) * self.mlp_shares
+        return np.asarray(self.forest(features) + from_mlps.numpy())
 
 
 def fit_faculty(
@@ -65,11 +52,10 @@ def fit_faculty(
     def fit() -> tuple[dict[str, Tensor], list[str]]:
         run.say(f"Fitting the teachers for {listing(lesson.name for lesson in lessons)}")
         with boosting(features, categorical, boosted, folds, run.schedule.seed) as trees:
-            track = partial(run.track, total=MOST_CHECKS, label="networks: round")
-            weights = fit_mlps(
-                mlps, torch.from_numpy(features), lessons, torch.from_numpy(folds), track
-            )
-            return weights, list(run.track(trees, len(boosted) * FOLDS, "boosted trees: model"))
+            texts = list(run.track(trees, len(boosted) * FOLDS, "boosted trees: model"))
+        track = partial(run.track, total=MOST_CHECKS, label="networks: round")
+        rows, row_folds = torch.from_numpy(features), torch.from_numpy(folds)
+        return fit_mlps(mlps, rows, lessons, row_folds, track), texts
 
     weights, texts = run.once("teachers", fit)
     mlps.load_state_dict(weights)
@@ -89,7 +75,7 @@ def fit_faculty(
             mlp_shares[own] = 1 - share
             members += [Member(booster, first, share / FOLDS) for booster in boosters if share]
         first = own.stop
-    return Faculty(Forest(members, first), Blend(mlps, mlp_shares).eval(), out_of_fold)
+    return Faculty(Forest(members, first), mlps, mlp_shares, out_of_fold)
 
 
 @torch.no_grad()

@@ -7,18 +7,11 @@ from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
+from onnx import TensorProto, numpy_helper
 
 from sepnet._arrays import Array
+from sepnet._runtime.builder import Builder
 from sepnet_trainer._tabular.teachers.boosting import raw_scores
-
-_MODES = {"<=": 0, "==": 4}  # BRANCH_LEQ and BRANCH_EQ
-_TENSOR_ATTRIBUTES = {
-    "nodes_modes": np.uint8,
-    "nodes_splits": np.float32,
-    "leaf_weights": np.float32,
-}
 
 
 class Member(NamedTuple):
@@ -39,29 +32,81 @@ class Forest:
             total[:, first : first + scores.shape[1]] += weight * scores
         return total
 
-    def splice_into(self, model: onnx.ModelProto, *, reads: str, replaces: str) -> None:
-        """Compute the graph's input `replaces` inside it, from its input `reads`."""
-        tables: dict[str, Any] = defaultdict(list)
+    def as_node(self, op: Builder, features: str) -> str:
+        trees = _Tables(self.members[0].booster.num_feature())
         for booster, first, weight in self.members:
             dump = booster.dump_model()
             for index, tree in enumerate(dump["tree_info"]):
-                output = first + index % dump["num_tree_per_iteration"]
-                tables["tree_roots"].append(_add(tables, _root(tree), output, weight))
-        for name, dtype in _TENSOR_ATTRIBUTES.items():
-            tables[name] = numpy_helper.from_array(np.array(tables[name], dtype))
-        node = helper.make_node(
+                trees.add_tree(_root(tree), first + index % dump["num_tree_per_iteration"], weight)
+        # In double precision, so that the sum does not depend on how threads share the trees.
+        inputs = trees.inputs(op, op("Cast", features, to=TensorProto.DOUBLE))
+        sums = op(
             "TreeEnsemble",
-            [reads],
-            [replaces],
+            inputs,
             domain="ai.onnx.ml",
             n_targets=self.outputs,
-            **tables,
+            **trees.attributes(),
         )
-        model.graph.node.insert(0, node)
-        model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 5))
-        (replaced,) = (each for each in model.graph.input if each.name == replaces)
-        model.graph.value_info.append(replaced)
-        model.graph.input.remove(replaced)
+        return op("Cast", sums, to=TensorProto.FLOAT)
+
+
+class _Tables:
+    """Trees in which every split is a plain `<=`, which ONNX Runtime walks much faster.
+
+    They read the columns with NaN as -inf, the columns with NaN as +inf, and for each category
+    that a split asks about, a column that is 0 where a row has it.
+    """
+
+    def __init__(self, columns: int) -> None:
+        self._columns = columns
+        self._categories: dict[tuple[int, float], int] = {}
+        self._lists: dict[str, list[Any]] = defaultdict(list)
+
+    def add_tree(self, root: dict[str, Any], output: int, weight: float) -> None:
+        self._lists["tree_roots"].append(self._add(root, output, weight))
+
+    def inputs(self, op: Builder, features: str) -> str:
+        missing = op("IsNaN", features)
+        parts = [op("Where", missing, end, features) for end in (-np.inf, np.inf)]
+        if self._categories:
+            columns, codes = zip(*self._categories, strict=True)
+            has = op("Equal", op("Gather", features, columns, axis=1), codes)
+            parts.append(op("Cast", op("Not", has), to=TensorProto.DOUBLE))
+        return op("Concat", *parts, axis=1)
+
+    def attributes(self) -> dict[str, Any]:
+        lists = self._lists
+        tensors = {
+            name: np.array(lists[name], np.float64) for name in ("nodes_splits", "leaf_weights")
+        }
+        tensors["nodes_modes"] = np.zeros(len(lists["nodes_splits"]), np.uint8)  # BRANCH_LEQ
+        return lists | {name: numpy_helper.from_array(each) for name, each in tensors.items()}
+
+    def _add(self, node: dict[str, Any], output: int, weight: float) -> int:
+        """Append a subtree, children first, and return its place among the leaves or the nodes."""
+        lists = self._lists
+        if "leaf_value" in node:
+            lists["leaf_targetids"].append(output)
+            lists["leaf_weights"].append(weight * node["leaf_value"])
+            return len(lists["leaf_weights"]) - 1
+        children = {"true": node["left_child"], "false": node["right_child"]}
+        places = {branch: self._add(child, output, weight) for branch, child in children.items()}
+        for branch, child in children.items():
+            lists[f"nodes_{branch}nodeids"].append(places[branch])
+            lists[f"nodes_{branch}leafs"].append(int("leaf_value" in child))
+        position, threshold = self._split(node)
+        lists["nodes_featureids"].append(position)
+        lists["nodes_splits"].append(threshold)
+        return len(lists["nodes_splits"]) - 1
+
+    def _split(self, node: dict[str, Any]) -> tuple[int, float]:
+        column, threshold = node["split_feature"], float(node["threshold"])
+        if node["decision_type"] == "==":
+            known = self._categories
+            return 2 * self._columns + known.setdefault((column, threshold), len(known)), 0.5
+        # Where training saw no missing value, LightGBM reads one as 0, the column's median.
+        goes_left = node["default_left"] if node["missing_type"] == "NaN" else threshold >= 0
+        return column if goes_left else self._columns + column, threshold
 
 
 def _root(tree: dict[str, Any]) -> dict[str, Any]:
@@ -71,34 +116,3 @@ def _root(tree: dict[str, Any]) -> dict[str, Any]:
         return root
     split = {"split_feature": 0, "decision_type": "<=", "threshold": 0.0, "missing_type": "None"}
     return {**split, "left_child": root, "right_child": root}
-
-
-def _add(tables: dict[str, list[Any]], node: dict[str, Any], output: int, weight: float) -> int:
-    """Append a subtree, children first, and return its place among the leaves or the nodes."""
-    if "leaf_value" in node:
-        tables["leaf_targetids"].append(output)
-        tables["leaf_weights"].append(weight * node["leaf_value"])
-        return len(tables["leaf_weights"]) - 1
-    children = {"true": node["left_child"], "false": node["right_child"]}
-    places = {branch: _add(tables, child, output, weight) for branch, child in children.items()}
-    for branch, child in children.items():
-        tables[f"nodes_{branch}nodeids"].append(places[branch])
-        tables[f"nodes_{branch}leafs"].append(int("leaf_value" in child))
-    tables["nodes_featureids"].append(node["split_feature"])
-    tables["nodes_modes"].append(_MODES[node["decision_type"]])
-    tables["nodes_splits"].append(_rounded_down(float(node["threshold"])))
-    tables["nodes_missing_value_tracks_true"].append(int(_missing_goes_left(node)))
-    return len(tables["nodes_splits"]) - 1
-
-
-def _rounded_down(threshold: float) -> np.float32:
-    """The float32 that splits float32 values exactly as the double does."""
-    near = np.float32(min(threshold, float(np.finfo(np.float32).max)))
-    return near if float(near) <= threshold else np.nextafter(near, np.float32(-np.inf))
-
-
-def _missing_goes_left(node: dict[str, Any]) -> bool:
-    if node["decision_type"] == "==":
-        return False
-    # Where training saw no missing value, LightGBM reads one as 0, which is the column's median.
-    return bool(node["default_left"] if node["missing_type"] == "NaN" else node["threshold"] >= 0)

@@ -1,0 +1,1 @@
+"""From bounds that people can state to the ray that meets them."""

@@ -1,0 +1,136 @@
+"""What a user asks of a trade-off: limits on some metrics, and one metric to make best."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypedDict
+
+from sepnet._errors import InputError, quote, suggestion
+from sepnet._spec import Spec
+from sepnet._task.gaps import PARITY_RATIO
+from sepnet._task.task import Task
+
+Limits = Mapping[str, float] | str | Sequence[str] | None
+
+_MEASURES_OF_FIT = ("loss", "error", "auc", "rmse", "mae")
+
+
+class BoundsArguments(TypedDict, total=False):
+    """The keywords that choose a trade-off, in Python as on the command line and in a query."""
+
+    max: Limits
+    """Upper limits: `{"parity_gap": 0.02}`, `"parity_gap:0.02"`, or a list of such texts."""
+    min: Limits
+    minimize: str | None
+    maximize: str | None
+    confidence: float | None
+    """The probability with which the limits should hold beyond the held-out rows."""
+    policy: str | None
+    """The name of bounds stored in the bundle, in place of all the above."""
+
+
+class Limit(NamedTuple):
+    metric: str
+    sign: int
+    """1 for an upper limit, and -1 for a lower one."""
+    value: float
+
+    def __str__(self) -> str:
+        return f"{self.metric} at {'most' if self.sign > 0 else 'least'} {self.value:g}"
+
+
+class Bounds(Spec):
+    max: dict[str, float] = {}
+    min: dict[str, float] = {}
+    minimize: str | None = None
+    maximize: str | None = None
+    confidence: float | None = None
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.limits), self.minimize, self.maximize, self.confidence))
+
+    @property
+    def limits(self) -> list[Limit]:
+        sides = ((1, self.max), (-1, self.min))
+        return [Limit(name, sign, value) for sign, side in sides for name, value in side.items()]
+
+    def stated(self) -> dict[str, Any]:
+        return self.model_dump(exclude_defaults=True)
+
+
+def parse_bounds(
+    arguments: BoundsArguments, task: Task, policies: Mapping[str, Bounds]
+) -> Bounds | None:
+    """The bounds under the task's own names and with their goal, or None if there are none."""
+    for keyword in arguments.keys() - BoundsArguments.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {keyword!r}")
+    given: dict[str, Any] = {k: v for k, v in arguments.items() if v not in (None, [], (), {})}
+    if not given:
+        return None
+    if "policy" in given:
+        if len(given) > 1:
+            raise _invalid("A policy stands for all the bounds. Give it or them, not both.")
+        given = find_policy(given["policy"], policies).stated()
+    if "minimize" in given and "maximize" in given:
+        raise _invalid("Give one of minimize and maximize, not both.")
+    goal = {key: task.metric_name(given[key]) for key in ("minimize", "maximize") if key in given}
+    upper, lower = _limits(given.get("max"), task, 1), _limits(given.get("min"), task, -1)
+    if (upper or lower) and not goal:
+        bounded = {owner(task, name) for name in (*upper, *lower)}
+        free = [axis for index, axis in enumerate(task.axes) if index not in bounded]
+        goal = {"minimize": (free or task.axes)[0]}
+    confidence = check_confidence(given.get("confidence"))
+    return Bounds(max=upper, min=lower, confidence=confidence, **goal)
+
+
+def find_policy(name: str, policies: Mapping[str, Bounds]) -> Bounds:
+    if name not in policies:
+        advice = suggestion(name, policies) if policies else "`sepnet select --save` stores one."
+        raise InputError(f"The model has no policy {quote(name)}. {advice}", code="unknown_policy")
+    return policies[name]
+
+
+def check_confidence(confidence: float | None) -> float | None:
+    if confidence is not None and not 0.5 <= confidence < 1:
+        raise InputError(
+            f"The confidence is {quote(confidence)}. Give a probability from 0.5 to below 1, "
+            "such as 0.95.",
+            code="invalid_confidence",
+        )
+    return confidence
+
+
+def owner(task: Task, name: str) -> int | None:
+    """The objective whose weight improves a metric: a bound on the error bounds the loss too."""
+    metric, own = task.metrics[name], [objective.metric for objective in task.objectives]
+    if metric.kind == PARITY_RATIO:
+        metric = metric.model_copy(update={"kind": "parity_gap"})
+    alike = [
+        index
+        for index, each in enumerate(own)
+        if each.target == metric.target and {each.kind, metric.kind} <= {*_MEASURES_OF_FIT}
+    ]
+    return own.index(metric) if metric in own else next(iter(alike), None)
+
+
+def _limits(given: Limits, task: Task, sign: int) -> dict[str, float]:
+    """Of two limits on one metric, the tighter holds."""
+    texts = [given] if isinstance(given, str) else given or []
+    pairs = texts.items() if isinstance(texts, Mapping) else (t.rpartition(":")[::2] for t in texts)
+    limits: dict[str, float] = {}
+    for name, written in pairs:
+        try:
+            value = float(written)
+        except (TypeError, ValueError):
+            value = math.nan
+        if not name or not math.isfinite(value):
+            raise _invalid(
+                f"The bound {quote(f'{name}:{written}' if name else written)} is not a metric, a "
+                f"colon and a finite number, such as {task.axes[-1]}:0.02."
+            )
+        metric = task.metric_name(name)
+        limits[metric] = sign * min(sign * value, sign * limits.get(metric, value))
+    return limits
+
+
+def _invalid(message: str) -> InputError:
+    return InputError(message, code="invalid_bounds")

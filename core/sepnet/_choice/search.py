@@ -1,0 +1,97 @@
+"""The best of a set of scored rays, and a closer look around it."""
+
+from collections.abc import Callable, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+
+import numpy as np
+
+from sepnet._arrays import Array, Floats
+from sepnet._choice.bounds import Bounds
+from sepnet._errors import InputError
+from sepnet._pareto.front import RayScores, format_numbers, rays_of, values_of
+from sepnet._pareto.hypervolume import dominated
+
+Score = Callable[[Floats], list[RayScores]]
+
+_REFINEMENTS = 4
+_GRAIN = 10_000  # so that a chosen ray can be typed
+
+
+def search(
+    scores: Sequence[RayScores], bounds: Bounds, axes: Sequence[str], score: Score | None
+) -> RayScores:
+    """The best ray within the bounds. With `score`, it need not be among `scores`."""
+    scores = list(scores)
+    if score:
+        # Half the distance between neighbours, were the rays a lattice.
+        step = 0.5 / len(scores) ** (1 / (len(axes) - 1))
+        for halvings in range(_REFINEMENTS):
+            centre = scores[best(scores, bounds, axes, shortfall(_reached(scores, bounds), bounds))]
+            scores += score(_around(np.array(centre.ray), step / 2**halvings))
+    reached = _reached(scores, bounds)
+    short = shortfall(reached, bounds)
+    index = best(scores, bounds, axes, short)
+    if short[index]:
+        message = f"No ray has {requirement(bounds)}. The nearest has"
+        raise unmet(message, "bounds_not_met", bounds, scores[index], reached[index])
+    return scores[index]
+
+
+def best(scores: Sequence[RayScores], bounds: Bounds, axes: Sequence[str], short: Array) -> int:
+    """The nearest to the limits; of those, the non-dominated; of those, the best on the goal.
+
+    Without a goal the best is the knee: the lowest sum of the objectives, each scaled to run from
+    0 to 1 along the front. Ties go to the lowest such sum too.
+    """
+    values = values_of(scores, axes)
+    beaten = dominated(values)
+    spans = np.ptp(values[~beaten], axis=0)
+    total = ((values - values.min(axis=0)) / np.where(spans > 0, spans, 1)).sum(axis=1)
+    name, sign = (bounds.maximize, -1) if bounds.maximize else (bounds.minimize, 1)
+    goal = sign * values_of(scores, [name])[:, 0] if name else total
+    return int(np.lexsort((total, goal, beaten, short))[0])
+
+
+def shortfall(reached: Floats, bounds: Bounds) -> Floats:
+    """How far each row of `[rays, limits]` is from the limits, in units of each metric's range."""
+    signs, limits = ([getattr(each, part) for each in bounds.limits] for part in ("sign", "value"))
+    # No limit is too far away to tell the nearer of two rays by.
+    spans = np.where(np.ptp(reached, axis=0) > 0, np.ptp(reached, axis=0), 1)
+    near = np.clip(limits, reached.min(axis=0) - spans, reached.max(axis=0) + spans)
+    return np.asarray(((reached - near) * signs / spans).clip(min=0).sum(axis=1))
+
+
+def requirement(bounds: Bounds) -> str:
+    return " and ".join(map(str, bounds.limits))
+
+
+def unmet(message: str, code: str, bounds: Bounds, at: RayScores, reached: Floats) -> InputError:
+    """The values are rounded outwards, so that each can be typed back as a bound."""
+    nearest = {}
+    for limit, value in zip(bounds.limits, reached.tolist(), strict=True):
+        rounding = ROUND_CEILING if limit.sign > 0 else ROUND_FLOOR
+        if limit.metric not in nearest or (value - limit.value) * limit.sign > 0:
+            nearest[limit.metric] = float(Context(4, rounding).create_decimal(repr(value)))
+    values = " and ".join(f"{name} {value:g}" for name, value in nearest.items())
+    return InputError(
+        f"{message} {values}, at ray {format_numbers(at.ray)}.",
+        code=code,
+        nearest=nearest,
+        ray=[*at.ray],
+    )
+
+
+def nearest_ray(scores: Sequence[RayScores], ray: Sequence[float]) -> RayScores:
+    return scores[int(np.linalg.norm(rays_of(scores) - ray, axis=1).argmin())]
+
+
+def _reached(scores: Sequence[RayScores], bounds: Bounds) -> Floats:
+    return values_of(scores, [limit.metric for limit in bounds.limits])
+
+
+def _around(ray: Floats, step: float) -> Floats:
+    """The rays with one weight a step higher or lower, and the others in proportion."""
+    moves = step * np.eye(len(ray))
+    moved = np.vstack([ray + moves, ray - moves]).clip(min=0)
+    ends = (_GRAIN * moved.cumsum(axis=1) / moved.sum(axis=1, keepdims=True)).round()
+    return np.asarray(np.diff(ends, axis=1, prepend=0) / _GRAIN)

@@ -1,0 +1,1 @@
+"""One trade-off as a standalone ONNX model. This needs no torch."""

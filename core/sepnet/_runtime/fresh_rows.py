@@ -1,0 +1,53 @@
+"""Labelled rows that a caller brings, as a table or as records."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from sepnet._arrays import Floats
+from sepnet._bundle.manifest import Encoder
+from sepnet._documents import Notice
+from sepnet._errors import InputError
+from sepnet._inputs.categories import bad_cell
+from sepnet._inputs.records import cells_of
+from sepnet._inputs.tensor_encoder import TensorEncoder
+from sepnet._tables import as_table
+from sepnet._task.labels import LabelledRows, Labels
+from sepnet._task.targets import NumericTarget, Target
+from sepnet._task.task import Task
+
+
+def read_labelled(data: Any, encoder: Encoder, task: Task) -> tuple[LabelledRows, list[Notice]]:
+    if not isinstance(data, list | tuple):
+        table = as_table(data)
+        inputs, warnings = encoder.encode_table(table)
+        return LabelledRows(inputs, task.read_labels(table)), warnings
+    if not data:
+        raise InputError("There are no records.", code="no_records")
+    inputs, warnings = encoder.encode_records(data)
+    columns = _columns(data, task.label_columns)
+    if isinstance(encoder, TensorEncoder):
+        targets = {target.name: _labels(target, columns[target.name]) for target in task.targets}
+        return LabelledRows(inputs, Labels(targets, {}, np.ones(len(data)))), warnings
+    return LabelledRows(inputs, task.read_labels(as_table(columns))), warnings
+
+
+def _columns(records: Sequence[object], names: Sequence[str]) -> Mapping[str, Sequence[Any]]:
+    rows = [cells_of(record, names, row) for row, record in enumerate(records)]
+    return dict(zip(names, zip(*rows, strict=True), strict=True))
+
+
+def _labels(target: Target, cells: Sequence[Any]) -> Floats:
+    """A user's own network may have a tensor for a label, sent as nested lists."""
+    labels: list[Floats] = []
+    for row, cell in enumerate(cells):
+        try:
+            is_tensor = isinstance(target, NumericTarget) and isinstance(cell, list)
+            labels.append(np.array(cell if is_tensor else target.encode(cell), dtype=np.float64))
+            if labels[-1].shape != labels[0].shape or not labels[-1].size:
+                raise ValueError("another shape")
+        except (TypeError, ValueError):
+            expected = f"{target.expected}, in the same shape in every row"
+            raise bad_cell(f"row {row}", target.name, cell, expected) from None
+    return np.stack(labels)
