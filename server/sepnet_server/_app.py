@@ -1,36 +1,40 @@
-"""The application: each model's routes, the list of models, and the probes."""
+"""The application, put together."""
 
 from importlib.metadata import version
 from typing import Annotated
 
-from fastapi import FastAPI, Path, Query
-from fastapi.responses import RedirectResponse
+from fastapi import Path, Query
 from fastapi_offline import FastAPIOffline
+from starlette.types import ASGIApp
 
 from sepnet import Description
 from sepnet_server._errors import Error, handle_errors
-from sepnet_server._routes import model_routes
-from sepnet_server._schemas import Health, Listing, ModelQuery
+from sepnet_server._gateway import Gateway
+from sepnet_server._routes.model import model_routes
+from sepnet_server._routes.page import add_page
+from sepnet_server._routes.server import descriptions, server_routes
+from sepnet_server._routes.v2 import v2_routes
+from sepnet_server._running.service import Service
 from sepnet_server._settings import Settings
-from sepnet_server._store import open_store
+from sepnet_server._wire.queries import ModelQuery
 
 
-def create_app(settings: Settings | None = None) -> FastAPI:
-    """Load the models, so that an app which exists is ready. Default settings: the environment."""
-    settings = settings or Settings()
-    store = open_store(settings)
+def create_app(settings: Settings | None = None) -> ASGIApp:
+    """Default settings: the environment's."""
+    service = Service(settings or Settings())
     app = FastAPIOffline(  # /docs then loads nothing from a CDN
         title="sepnet",
         summary="A Pareto-optimal model on demand.",
         version=version("sepnet"),
         redoc_url=None,
+        redirect_slashes=False,
         responses={"4XX": {"model": Error}, 422: {"model": Error}},
+        lifespan=service.lifespan,
     )
     handle_errors(app)
 
-    descriptions = [model.describe() for model in store.models.values()]
-    descriptions.sort(key=lambda description: description["model"] != store.default)
-    model_name = Path(description="The bundle's folder name.", examples=[descriptions[0]["model"]])
+    loaded = descriptions(service)
+    model_name = Path(description="The bundle's folder name.", examples=[loaded[0]["model"]])
 
     async def the_default() -> None:
         return None
@@ -38,37 +42,18 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     async def from_path(name: str = model_name) -> str:
         return name
 
-    app.include_router(
-        model_routes(store, settings, the_default, descriptions[:1]), tags=["The default model"]
-    )
-    app.include_router(
-        model_routes(store, settings, from_path, descriptions),
-        prefix="/models/{name}",
-        tags=["A named model"],
-    )
+    app.include_router(model_routes(service, the_default, loaded[:1]), tags=["The default model"])
+    named = model_routes(service, from_path, loaded)
 
-    @app.get("/models/{name}", tags=["A named model"])
+    @named.get("")
     async def describe(
         query: Annotated[ModelQuery, Query()], name: str = model_name
     ) -> Description:
-        """The model's objectives, inputs, targets and phi, and an example request."""
-        return store.get(name, query.version).describe()
+        """The model's objectives, metrics, inputs and targets, and an example request."""
+        return service.store.get(name, query.version).description
 
-    @app.get("/models", tags=["The server"])
-    async def models() -> Listing:
-        return {"models": descriptions, "default": store.default, "broken": store.broken}
-
-    @app.get("/health/live", tags=["The server"])
-    async def live() -> Health:
-        return {"status": "live"}
-
-    @app.get("/health/ready", tags=["The server"])
-    async def ready() -> Health:
-        """The server listens only once its models are loaded and warm."""
-        return {"status": "ready"}
-
-    @app.get("/", include_in_schema=False)
-    async def home() -> RedirectResponse:
-        return RedirectResponse("docs")
-
-    return app
+    app.include_router(named, prefix="/models/{name}", tags=["A named model"])
+    app.include_router(server_routes(service), tags=["The server"])
+    app.include_router(v2_routes(service, model_name), tags=["Open Inference Protocol"])
+    add_page(app)
+    return Gateway(app, service)

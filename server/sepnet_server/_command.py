@@ -1,21 +1,25 @@
 """`sepnet serve`."""
 
+import logging.config
 import os
+from contextlib import nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import uvicorn
 from pydantic import ValidationError
-from uvicorn.config import LOGGING_CONFIG
 
 from sepnet._errors import invalid_setting
 from sepnet._runtime.session import Device
 from sepnet_server._app import create_app
+from sepnet_server._running.logs import LOG_CONFIG
+from sepnet_server._running.metrics import SHARED_FOLDER
 from sepnet_server._settings import Settings
-from sepnet_server._store import open_store
 
 # Longer than a load balancer's idle timeout, so that the balancer is the one to hang up.
 _KEEP_ALIVE_SECONDS = 75
 _SHUTDOWN_SECONDS = 20
+_WORKER_START_SECONDS = 120
 
 
 def serve(
@@ -24,15 +28,24 @@ def serve(
     *,
     host: str | None = None,
     port: int | None = None,
+    root_path: str | None = None,
     workers: int | None = None,
+    threads: int | None = None,
     device: Device | None = None,
     default_model: str | None = None,
+    no_freeze: bool | None = None,
+    no_access_log: bool | None = None,
     max_body_bytes: int | None = None,
     max_rows: int | None = None,
+    max_ray_rows: int | None = None,
+    max_queue: int | None = None,
+    reload_seconds: float | None = None,
+    drain_seconds: int | None = None,
 ) -> None:
     """Serve one bundle, or a folder of bundles, over HTTP.
 
     Each flag is also a variable, such as SEPNET_HOST. The port's is SEPNET_HTTP_PORT.
+    SEPNET_API_KEYS lists, between commas, the keys that callers must send.
 
     Parameters
     ----------
@@ -42,45 +55,58 @@ def serve(
         The address to listen on. Default: 127.0.0.1.
     port
         Default: 8000.
+    root_path
+        The prefix that a proxy serves this under, for /docs.
     workers
         The number of processes. Default: 1.
+    threads
+        For the model, in each process. Default: its share of the CPU quota.
     device
         Default: auto, which takes a GPU if there is one.
     default_model
         The model behind the short routes, when several are loaded.
+    no_freeze
+        Switch off /model, which hands out the weights.
+    no_access_log
+        Log only the requests that fail.
     max_body_bytes
         The largest body, after decompression. Default: 32 MiB.
     max_rows
         The most rows in one request. Default: 100,000.
+    max_ray_rows
+        The most rays times rows in one front. Default: 20,000,000.
+    max_queue
+        The most requests that wait for one model. Default: 1,024.
+    reload_seconds
+        How often to look for new bundles; 0 is never. Default: 2.
+    drain_seconds
+        How long to go on serving after SIGTERM, while readiness fails. Default: 1.
     """
-    settings = _settings(
-        path=path,
-        host=host,
-        http_port=port,
-        workers=workers,
-        device=device,
-        default_model=default_model,
-        max_body_bytes=max_body_bytes,
-        max_rows=max_rows,
-    )
-    open_store(settings)  # a broken bundle is one line here, not a traceback from each worker
-    os.environ.update(settings.as_environment())
-    loggers = {**LOGGING_CONFIG["loggers"], "sepnet": {"handlers": ["default"], "level": "INFO"}}
-    uvicorn.run(
-        f"{create_app.__module__}:{create_app.__name__}",
-        factory=True,
-        host=settings.host,
-        port=settings.http_port,
-        workers=settings.workers,
-        log_config={**LOGGING_CONFIG, "loggers": loggers},
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
-    )
-
-
-def _settings(**flags: object) -> Settings:
-    given = {name: value for name, value in flags.items() if value is not None}
+    flags = {"http_port" if name == "port" else name: value for name, value in locals().items()}
     try:
-        return Settings(**given)  # type: ignore[arg-type]
+        settings = Settings(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as invalid:
         raise invalid_setting(invalid) from None
+
+    several = settings.workers > 1
+    logging.config.dictConfig(LOG_CONFIG)
+    app = create_app(settings)  # a broken bundle is one error here, not one from each worker
+    with TemporaryDirectory(prefix="sepnet-metrics-") if several else nullcontext() as shared:
+        if shared:
+            os.environ.update(settings.as_environment(), **{SHARED_FOLDER: shared})
+        uvicorn.run(
+            f"{create_app.__module__}:{create_app.__name__}" if several else app,
+            factory=several,
+            host=settings.host,
+            port=settings.http_port,
+            root_path=settings.root_path,
+            workers=settings.workers,
+            ws="none",
+            proxy_headers=False,
+            log_config=LOG_CONFIG,
+            access_log=False,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_lame_duck=settings.drain_seconds,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+            timeout_worker_healthcheck=_WORKER_START_SECONDS,
+        )

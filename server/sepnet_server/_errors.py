@@ -1,15 +1,26 @@
 """Every failure, as `{"error": ..., "code": ...}` with a fitting status."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
+from typing import Any, NotRequired
 
+import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.types import Scope
 from typing_extensions import TypedDict
 
-from sepnet._errors import SepnetError, quote
+from sepnet._errors import InputError, SepnetError, quote
+
+ERROR_CODE = "sepnet.error"
+"""The key under which a request's scope tells the logs and metrics how it failed."""
+
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "1"},
+}
 
 
 class Error(TypedDict):
@@ -17,6 +28,14 @@ class Error(TypedDict):
 
     error: str
     code: str
+    nearest: NotRequired[dict[str, float]]
+    """When bounds cannot be met: the nearest values that can, which `ray` has."""
+    ray: NotRequired[list[float]]
+
+
+class UnauthorisedError(SepnetError):
+    status = 401
+    code = "unauthorized"
 
 
 class NotFoundError(SepnetError):
@@ -29,28 +48,52 @@ class VersionConflictError(SepnetError):
     code = "version_conflict"
 
 
+class OverloadedError(SepnetError):
+    status = 429
+    code = "overloaded"
+
+
+class InternalError(SepnetError):
+    status = 500
+    code = "internal_error"
+
+
+class DrainingError(SepnetError):
+    status = 503
+    code = "draining"
+
+
+def error_response(scope: Scope, error: SepnetError) -> Response:
+    scope[ERROR_CODE] = error.code
+    # A message may quote a lone surrogate, which JSON in UTF-8 cannot hold.
+    message = str(error).encode(errors="replace").decode()
+    document = orjson.dumps({"error": message, "code": error.code, **error.details})
+    return Response(document, error.status, _HEADERS.get(error.status), "application/json")
+
+
+def invalid_parameter(faults: Sequence[Mapping[str, Any]]) -> InputError:
+    """Pydantic's first fault, without the value: NaN cannot be written as JSON."""
+    first = faults[0]
+    known = first["type"] != "extra_forbidden"
+    cause = first["msg"] if known else "This route has no such parameter; /docs lists them"
+    return InputError(f"Parameter {quote(first['loc'][-1])}: {cause}.", code="invalid_parameter")
+
+
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(SepnetError)
-    async def refused(_: Request, error: SepnetError) -> Response:
-        return _response(error.status, str(error), error.code)
+    async def refused(request: Request, error: SepnetError) -> Response:
+        return error_response(request.scope, error)
 
     @app.exception_handler(RequestValidationError)
-    async def invalid_parameter(_: Request, invalid: RequestValidationError) -> Response:
-        # FastAPI's own handler echoes the value, and NaN cannot be written as JSON.
-        first = invalid.errors()[0]
-        known = first["type"] != "extra_forbidden"
-        cause = first["msg"] if known else "This route has no such parameter; /docs lists them"
-        return _response(422, f"Parameter {quote(first['loc'][-1])}: {cause}.", "invalid_parameter")
+    async def invalid(request: Request, invalid: RequestValidationError) -> Response:
+        return error_response(request.scope, invalid_parameter(invalid.errors()))
 
     @app.exception_handler(HTTPException)
-    async def no_such_route(request: Request, error: HTTPException) -> Response:
-        route = f"{request.method} {quote(request.url.path)}"
-        message = f"{error.detail}: {route}. /docs lists the routes."
-        code = HTTPStatus(error.status_code).name.lower()
-        return _response(error.status_code, message, code, error.headers)
-
-
-def _response(
-    status: int, message: str, code: str, headers: Mapping[str, str] | None = None
-) -> Response:
-    return JSONResponse(Error(error=message, code=code), status, headers)
+    async def no_such_route(request: Request, fault: HTTPException) -> Response:
+        route = f"{request.method} {quote(request.scope['path'])}"
+        code = HTTPStatus(fault.status_code).name.lower()
+        error = SepnetError(f"{fault.detail}: {route}. /docs lists the routes.", code=code)
+        response = error_response(request.scope, error)
+        response.status_code = fault.status_code
+        response.headers.update(fault.headers or {})
+        return response

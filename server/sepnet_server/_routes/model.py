@@ -1,94 +1,71 @@
-"""The routes of one model. They parse, call the model, and format its answer."""
+"""The routes that each model has."""
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated
+from urllib.parse import quote
 
-import orjson
 from fastapi import APIRouter, Depends, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
-from sepnet import Description, Front, Predictions
-from sepnet._documents import Hypervolume
-from sepnet._reports.formats import FRONT_FORMATS
-from sepnet_server import _body
-from sepnet_server._schemas import FrontQuery, HypervolumeQuery, PredictQuery, predict_body
-from sepnet_server._settings import Settings
-from sepnet_server._store import Store
+from sepnet import Description, Predictions, Selection
+from sepnet_server._errors import NotFoundError
+from sepnet_server._routes.fronts import front_routes
+from sepnet_server._routes.predict import json_response, predict
+from sepnet_server._running.service import Service
+from sepnet_server._wire.openapi import predict_body
+from sepnet_server._wire.queries import PredictQuery, SelectQuery
+
+_ONNX = "application/octet-stream"
 
 
 def model_routes(
-    store: Store,
-    settings: Settings,
+    service: Service,
     model_name: Callable[..., Awaitable[str | None]],
     documented: list[Description],
 ) -> APIRouter:
     """`model_name` is the dependency that says which model a request is for."""
-    router = APIRouter()
-    named = Depends(model_name)
+    router, named = APIRouter(), Depends(model_name)
 
     @router.post(
         "/predict",
+        name="predict",
         response_model=Predictions,
         openapi_extra={"requestBody": predict_body(documented)},
     )
-    async def predict(
-        request: Request, query: Annotated[PredictQuery, Query()], name: str | None = named
+    async def documented_predict(
+        request: Request, _: Annotated[PredictQuery, Query()], name: str | None = named
     ) -> Response:
-        """Predict records at the trade-off that the ray names."""
-        model = store.get(name, query.version)
-        body = await _body.receive(request, settings.max_body_bytes)
+        """Predict records at the trade-off that a ray names, or that bounds select."""
+        return await predict(service, request, name)
 
-        def answer() -> Response:
-            payload = _body.parse(body, request.headers.get("content-type", ""), settings)
-            predictions = model.predict(
-                payload.records,
-                query.ray,
-                rays=payload.rays,
-                alpha=query.alpha,
-                lambda_=query.lambda_,
+    router.include_router(front_routes(service, model_name))
+
+    @router.get("/select", response_model=Selection)
+    async def select(query: Annotated[SelectQuery, Query()], name: str | None = named) -> Response:
+        """The best point within the bounds, or without any the front's knee."""
+        model = service.store.get(name, query.version).model
+        return json_response(
+            await service.fronts.run(
+                lambda: model.select(alpha=query.alpha, lambda_=query.lambda_, **query.bounds())
             )
-            if payload.ids is not None:
-                predictions["ids"] = payload.ids
-            return _json(predictions)
-
-        return await run_in_threadpool(answer)
-
-    def compute_front(name: str | None, query: HypervolumeQuery) -> Front:
-        return store.get(name, query.version).front(
-            query.rays, alpha=query.alpha, lambda_=query.lambda_, reference=query.reference
         )
 
-    @router.get(
-        "/front",
-        response_model=Front,
-        responses={200: {"content": {each.media_type: {} for each in FRONT_FORMATS.values()}}},
-    )
-    def front(
-        request: Request, query: Annotated[FrontQuery, Query()], name: str | None = named
-    ) -> Response:
-        """The Pareto front, computed on the model's held-out rows."""
-        media_type, render = FRONT_FORMATS[query.format or _accepted(request)]
-        content = render(compute_front(name, query))
-        return Response(content, media_type=media_type, headers={"Vary": "Accept"})
-
-    @router.get("/hypervolume", response_model=Hypervolume)
-    def hypervolume(
-        query: Annotated[HypervolumeQuery, Query()], name: str | None = named
-    ) -> Response:
-        """The front's document without its points."""
-        return _json({k: v for k, v in compute_front(name, query).items() if k != "points"})
+    @router.get("/model", response_class=Response, responses={200: {"content": {_ONNX: {}}}})
+    async def freeze(query: Annotated[PredictQuery, Query()], name: str | None = named) -> Response:
+        """One trade-off as a standalone ONNX model, which takes raw columns and no ray."""
+        if service.settings.no_freeze:
+            raise NotFoundError("This server does not hand out models.", code="freezing_disabled")
+        model = service.store.get(name, query.version).model
+        frozen = await service.fronts.run(
+            lambda: model.freeze(
+                query.ray,
+                snap=query.snap,
+                alpha=query.alpha,
+                lambda_=query.lambda_,
+                **query.bounds(),
+            )
+        )
+        file = quote(f"{model.name}-{model.version}.onnx", safe="")
+        headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{file}"}
+        return Response(frozen, headers=headers, media_type=_ONNX)
 
     return router
-
-
-def _accepted(request: Request) -> str:
-    """The first format that the Accept header names."""
-    formats = {format.media_type: name for name, format in FRONT_FORMATS.items()}
-    asked = (
-        part.partition(";")[0].strip() for part in request.headers.get("accept", "").split(",")
-    )
-    return next((formats[media_type] for media_type in asked if media_type in formats), "png")
-
-
-def _json(document: object) -> Response:
-    return Response(orjson.dumps(document), media_type="application/json")

@@ -1,26 +1,38 @@
-"""The models that a server holds."""
+"""The models that a server holds, kept in step with the bundles on disk."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 
-from sepnet import Model, load
 from sepnet._bundle.bundle import is_bundle
-from sepnet._errors import BundleError, listing, quote, suggestion
-from sepnet_server._errors import NotFoundError, VersionConflictError
+from sepnet._errors import BundleError, SepnetError, listing, quote, suggestion
+from sepnet_server._errors import NotFoundError
+from sepnet_server._running.logs import log
+from sepnet_server._running.metrics import Metrics
+from sepnet_server._running.served import Served
 from sepnet_server._settings import Settings
 
-logger = logging.getLogger("sepnet")
 
-
-@dataclass(frozen=True)
 class Store:
-    models: dict[str, Model]
-    broken: dict[str, str]
-    """Why each bundle that did not load is not served."""
-    default: str | None
+    """`refresh` runs on its own thread, so it replaces each dictionary and never changes one."""
 
-    def get(self, name: str | None, version: str | None = None) -> Model:
+    def __init__(
+        self, settings: Settings, load: Callable[[Path], Served], metrics: Metrics
+    ) -> None:
+        self._path, self._load, self._metrics = settings.path or _example(), load, metrics
+        self._seen: dict[Path, object] = {}
+        self.models: dict[str, Served] = {}
+        self.broken: dict[str, str] = {}
+        """Why each bundle that is on disk and not in service was refused."""
+        self.refresh()
+        if not self.models:
+            raise BundleError(next(iter(self.broken.values())))
+        only = next(iter(self.models)) if len(self.models) == 1 else None
+        self.default = settings.default_model or only
+        if self.default:
+            self.get(self.default)
+
+    def get(self, name: str | None, version: str | None = None) -> Served:
         name = name or self.default
         if name is None:
             raise NotFoundError(
@@ -28,51 +40,87 @@ class Store:
                 f"with one of {listing(self.models)}.",
                 code="no_default_model",
             )
-        if name in self.broken:
+        served = self.models.get(name)
+        if served is None and name in self.broken:
             raise BundleError(self.broken[name])
-        if name not in self.models:
+        if served is None:
             raise NotFoundError(f"There is no model {quote(name)}. {suggestion(name, self.models)}")
-        model = self.models[name]
-        if version is not None and version != model.version:
-            raise VersionConflictError(
-                f"Model {quote(name)} is at version {model.version}, not {quote(version)}."
-            )
-        return model
+        served.check_version(version)
+        return served
+
+    def refresh(self) -> None:
+        """Load each bundle that is new or has changed. One that is refused harms nothing."""
+        for folder in _bundles(self._path) or ([] if self.models else [self._path]):
+            state = _state_of(folder)
+            if self._seen.get(folder) != state:
+                self._seen[folder] = state
+                try:
+                    self._admit(self._load(folder))
+                except SepnetError as refusal:
+                    self._refuse(folder.absolute().name, str(refusal))
+
+    def _admit(self, new: Served) -> None:
+        name, version = new.model.name, new.model.version
+        old = self.models.get(name)
+        if not old or old.model.version != version:
+            _prepare(new, replacing=old)
+            self.models = {**self.models, name: new}
+            if old:
+                self._metrics.loaded(name, old.model.version).set(0)
+            self._metrics.loaded(name, version).set(1)
+            self._metrics.loads(name, "loaded").inc()
+            log(logging.INFO, "Model loaded", model=name, version=version, device=new.model.device)
+        self.broken = {other: cause for other, cause in self.broken.items() if other != name}
+        self._metrics.refused(name).set(0)
+
+    def _refuse(self, name: str, cause: str) -> None:
+        self.broken = {**self.broken, name: cause}
+        self._metrics.refused(name).set(1)
+        self._metrics.loads(name, "refused").inc()
+        serving = self.models[name].model.version if name in self.models else None
+        log(logging.WARNING, "Bundle refused", model=name, cause=cause, serving=serving)
 
 
-def open_store(settings: Settings) -> Store:
-    """Load and warm one bundle, or a folder of them. One that is broken does not stop the rest."""
-    models, broken = {}, {}
-    for folder in _bundles(settings.path or _example()):
+def _prepare(new: Served, replacing: Served | None) -> None:
+    """Resolve the policies, and refuse a replacement that would break what they send."""
+    model, policies = new.model, new.description["policies"]
+    relied_on = replacing.description["policies"] if replacing else {}
+    if replacing and model.objectives != replacing.model.objectives:
+        raise BundleError(
+            f"Its objectives are {listing(model.objectives)}, and callers' rays are for "
+            f"{listing(replacing.model.objectives)}. Serve it under another name, or restart."
+        )
+    if dropped := relied_on.keys() - policies.keys():
+        raise BundleError(f"It drops the policy {listing(dropped)}. Save that again, or restart.")
+    for policy in policies:
         try:
-            model = load(folder, device=settings.device)
-            model.predict(model.describe()["example"]["inputs"])
-            models[model.name] = model
-        except BundleError as error:
-            broken[folder.name] = str(error)
-    if not models:
-        raise BundleError(next(iter(broken.values())))
-    for cause in broken.values():
-        logger.warning(cause)
-    for model in models.values():
-        logger.info("Loaded %s, version %s, on %s", model.name, model.version, model.device)
-    only = next(iter(models)) if len(models) == 1 else None
-    store = Store(models, broken, settings.default_model or only)
-    if store.default:
-        store.get(store.default)
-    return store
+            model.select(policy=policy)
+        except SepnetError as unmet:
+            if policy in relied_on:
+                raise BundleError(f"It cannot meet the policy {quote(policy)}. {unmet}") from None
+            log(
+                logging.WARNING, "Policy not met", model=model.name, policy=policy, cause=str(unmet)
+            )
 
 
 def _bundles(path: Path) -> list[Path]:
     if not path.is_dir() or is_bundle(path):
         return [path]
     # A hidden folder is a bundle that is still being written, or the innards of a mounted volume.
-    inside = [each for each in path.iterdir() if not each.name.startswith(".") and is_bundle(each)]
-    return sorted(inside) or [path]
+    return sorted(each for each in path.glob("[!.]*") if is_bundle(each))
+
+
+def _state_of(folder: Path) -> object:
+    """Something that changes whenever a file in the folder does."""
+    try:
+        stats = {file.name: file.stat() for file in folder.iterdir() if file.is_file()}
+    except OSError:
+        return {}
+    return {name: (s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items()}
 
 
 def _example() -> Path:
     """A wheel carries the example inside this package; a checkout has it at its root."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     packaged = package / "_examples" / "adult"
     return packaged if packaged.exists() else package.parents[1] / "exported_models" / "adult"

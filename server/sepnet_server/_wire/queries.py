@@ -1,12 +1,19 @@
-"""The query parameters that routes take, and the shapes that /docs shows."""
+"""The query parameters that routes take."""
 
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
+from urllib.parse import parse_qs
 
-from pydantic import BaseModel, ConfigDict, Field
-from typing_extensions import TypedDict
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from sepnet import Description
+from sepnet._choice.bounds import BoundsArguments
 from sepnet._pareto.rays import DEFAULT_RAYS, MAX_RAYS
+from sepnet_server._errors import invalid_parameter
+
+_RAY = (
+    "One weight for each objective, in order (`0.3,0.7`) or by name (`income:0.3,parity_gap:0.7`). "
+    "More weight makes an objective better."
+)
+_REPEATABLE = ("max", "min")
 
 
 class ModelQuery(BaseModel):
@@ -21,72 +28,58 @@ class PhiQuery(ModelQuery):
     lambda_: float | None = Field(None, alias="lambda", description="Default: what training found.")
 
 
-class PredictQuery(PhiQuery):
-    ray: str | None = Field(
-        None,
-        description="One weight for each objective, in order (`0.3,0.7`) or by name "
-        "(`income:0.3,parity_gap:0.7`). More weight makes an objective better. Default: equal.",
+class SelectQuery(PhiQuery):
+    max: list[str] = Field(default_factory=list, description="Upper limits: `parity_gap:0.02`.")
+    min: list[str] = Field(default_factory=list, description="Lower limits: `income.auc:0.9`.")
+    minimize: str | None = Field(None, description="Default: the first objective not bounded.")
+    maximize: str | None = Field(None, description="A metric to make highest.")
+    confidence: float | None = Field(
+        None, description="The probability with which the limits should hold on new data."
     )
+    policy: str | None = Field(None, description="The name of bounds stored in the bundle.")
+
+    def bounds(self) -> BoundsArguments:
+        return {
+            "max": self.max,
+            "min": self.min,
+            "minimize": self.minimize,
+            "maximize": self.maximize,
+            "confidence": self.confidence,
+            "policy": self.policy,
+        }
+
+
+class PredictQuery(SelectQuery):
+    ray: str | None = Field(None, description=f"{_RAY} Default: equal, or what bounds select.")
+    snap: bool = Field(False, description="Move a dominated ray to the nearest that dominates it.")
 
 
 class HypervolumeQuery(PhiQuery):
     rays: int = Field(DEFAULT_RAYS, ge=2, le=MAX_RAYS, description="How many rays to score.")
+    axes: str | None = Field(
+        None, description="Metrics such as `income.error,parity_gap`. Default: the objectives'."
+    )
     reference: str | None = Field(
         None, description="The reference point, such as `0.6,0.25`. Default: the model's."
     )
+    confidence: float | None = Field(None, description="Add intervals at this level.")
+    ray: str | None = Field(None, description=f"A ray to score as `chosen`. {_RAY}")
+    policy: str | None = Field(None, description="A stored policy to score as `chosen`, and check.")
 
 
 class FrontQuery(HypervolumeQuery):
-    format: Literal["png", "svg", "json", "csv"] | None = Field(
+    format: Literal["png", "svg", "json", "csv", "html"] | None = Field(
         None, description="Default: what the Accept header asks for, or else PNG."
     )
 
 
-class Listing(TypedDict):
-    """What is loaded, and why any other bundle is not."""
-
-    models: list[Description]
-    default: str | None
-    broken: dict[str, str]
+Query = TypeVar("Query", bound=ModelQuery)
 
 
-class Health(TypedDict):
-    status: Literal["live", "ready"]
-
-
-def predict_body(descriptions: list[Description]) -> dict[str, Any]:
-    """The OpenAPI request body, with the columns and a working example of each loaded model."""
-    envelope = {
-        "type": "object",
-        "required": ["inputs"],
-        "properties": {
-            "inputs": {"type": "array", "items": {"anyOf": [*map(_record, descriptions)]}},
-            "ids": {"type": "array", "items": {"type": ["string", "number"]}},
-            "rays": {"type": "array", "items": {"type": "array", "items": {"type": "number"}}},
-        },
-    }
-    examples = {each["model"]: {"value": each["example"]} for each in descriptions}
-    return {
-        "required": True,
-        "description": "The envelope shown, a bare list of records, one record, or a table.",
-        "content": {
-            "application/json": {"schema": envelope, "examples": examples},
-            "text/csv": {"schema": {"type": "string"}},
-        },
-    }
-
-
-_JSON_TYPES = {"numeric": "number", "boolean": "boolean", "date": "string", "categorical": "string"}
-
-
-def _record(description: Description) -> dict[str, Any]:
-    properties = {
-        each["name"]: {"type": [_JSON_TYPES[each["kind"]], "null"]} if "kind" in each else {}
-        for each in description["inputs"]
-    }
-    return {
-        "title": description["model"],
-        "type": "object",
-        "required": list(properties),
-        "properties": properties,
-    }
+def parse_query(kind: type[Query], text: bytes) -> Query:
+    """What FastAPI does with a query string, for the routes that cannot wait for FastAPI."""
+    given: dict[str, Any] = parse_qs(text.decode(errors="replace"), keep_blank_values=True)
+    try:
+        return kind.model_validate({k: v if k in _REPEATABLE else v[-1] for k, v in given.items()})
+    except ValidationError as invalid:
+        raise invalid_parameter(invalid.errors()) from None

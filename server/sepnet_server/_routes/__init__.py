@@ -1,0 +1,1 @@
+"""The routes. They parse, call a model, and format its answer."""
