@@ -15,6 +15,8 @@ from sepnet_trainer._method.film import SEPNet
 from sepnet_trainer._method.problem import Problem
 from sepnet_trainer._method.validation import validation_front
 
+_RAYS_PER_OBJECTIVE = 6
+
 
 class Logbook:
     def __init__(self, problem: Problem, schedule: Schedule, network: SEPNet) -> None:
@@ -35,7 +37,9 @@ class Logbook:
 
     def validate(self, network: SEPNet, phi: PhiValue) -> Epoch:
         """Enter one more epoch, and keep its weights if it is the best so far."""
-        rays = spread_rays(DEFAULT_RAYS, network.objectives)
+        rays = spread_rays(
+            min(DEFAULT_RAYS, _RAYS_PER_OBJECTIVE * network.objectives), network.objectives
+        )
         self._fronts.append(validation_front(self._problem, network, rays, phi).tolist())
         self._phis.append([*phi])
         self._measure()

@@ -65,7 +65,7 @@ def boosting(
             callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False), unless_abandoned],
         ).model_to_string()
 
-    pool = ThreadPoolExecutor(min(FOLDS, available_cpus()))
+    pool = ThreadPoolExecutor(max(1, available_cpus() - 1))  # the MLPs train on the other one
     try:
         yield pool.map(fit, product(lessons, range(FOLDS)))
     finally:

@@ -52,10 +52,10 @@ def fit_faculty(
     def fit() -> tuple[dict[str, Tensor], list[str]]:
         run.say(f"Fitting the teachers for {listing(lesson.name for lesson in lessons)}")
         with boosting(features, categorical, boosted, folds, run.schedule.seed) as trees:
-            texts = list(run.track(trees, len(boosted) * FOLDS, "boosted trees: model"))
-        track = partial(run.track, total=MOST_CHECKS, label="networks: round")
-        rows, row_folds = torch.from_numpy(features), torch.from_numpy(folds)
-        return fit_mlps(mlps, rows, lessons, row_folds, track), texts
+            track = partial(run.track, total=MOST_CHECKS, label="networks: round")
+            rows, row_folds = torch.from_numpy(features), torch.from_numpy(folds)
+            weights = fit_mlps(mlps, rows, lessons, row_folds, track)
+            return weights, list(run.track(trees, len(boosted) * FOLDS, "boosted trees: model"))
 
     weights, texts = run.once("teachers", fit)
     mlps.load_state_dict(weights)
