@@ -1,23 +1,54 @@
-# A CPU image that serves the bundles mounted at /models:
-#   docker build -t sepnet .
-#   docker run -p 8000:8000 -v "$PWD/exported_models:/models:ro" sepnet
-FROM python:3.11-slim AS build
+# Three images, none of which runs as root:
+#   docker build -t sepnet .                              serves on a CPU, without torch
+#   docker build -t sepnet:cuda --target cuda .           serves on an NVIDIA GPU
+#   docker build -t sepnet:trainer --target trainer .     trains
+# BASE is any image with Python 3.11 or later, and its venv module.
+ARG BASE=python:3.11-slim
+
+FROM ${BASE} AS source
 WORKDIR /source
 COPY . .
-# The dependencies bring the large GPU wheel of ONNX Runtime. A CPU image takes the small one.
-RUN python -m venv /opt/sepnet \
- && /opt/sepnet/bin/pip install --no-cache-dir --constraint constraints.txt . \
- && /opt/sepnet/bin/pip uninstall --yes onnxruntime-gpu \
- && /opt/sepnet/bin/pip install --no-cache-dir "onnxruntime==$(sed -n 's/^onnxruntime-gpu==//p' constraints.txt)"
+RUN python3 -m venv /opt/sepnet
+ENV PATH=/opt/sepnet/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/source/constraints.txt
 
-FROM python:3.11-slim
-COPY --from=build /opt/sepnet /opt/sepnet
+# The dependencies bring the large GPU wheel of ONNX Runtime. A CPU image takes the small one.
+FROM source AS build-cpu
+RUN pip install . \
+ && pip uninstall --yes onnxruntime-gpu \
+ && pip install "onnxruntime==$(sed -n 's/^onnxruntime-gpu==//p' constraints.txt)"
+
+FROM source AS build-cuda
+RUN pip install '.[cuda]'
+
+FROM source AS build-trainer
+RUN pip install '.[train]'
+
+FROM ${BASE} AS runtime
 ENV PATH=/opt/sepnet/bin:$PATH \
     ORT_DISABLE_TELEMETRY=1 \
     MPLCONFIGDIR=/tmp/matplotlib \
     SEPNET_HOST=0.0.0.0 \
-    SEPNET_PATH=/models
+    SEPNET_PATH=/models \
+    SEPNET_DRAIN_SECONDS=5
 USER 65532:65532
 EXPOSE 8000
 ENTRYPOINT ["sepnet"]
 CMD ["serve"]
+
+FROM runtime AS trainer
+USER root
+# LightGBM needs OpenMP.
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 \
+ && rm -rf /var/lib/apt/lists/*
+USER 65532:65532
+# torch asks for the user's name, and this one has no entry in /etc/passwd.
+ENV USER=sepnet
+COPY --from=build-trainer /opt/sepnet /opt/sepnet
+CMD ["train", "--help"]
+
+FROM runtime AS cuda
+COPY --from=build-cuda /opt/sepnet /opt/sepnet
+ENV SEPNET_DEVICE=cuda NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
+
+FROM runtime AS cpu
+COPY --from=build-cpu /opt/sepnet /opt/sepnet

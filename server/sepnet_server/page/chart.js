@@ -1,0 +1,39 @@
+// What all the charts share: the page's colours, and text that Plotly will not read as markup.
+
+export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+
+export const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+
+export const axis = (title, more = {}) => ({
+  title: { text: plain(title), standoff: 8 },
+  gridcolor: colour("line"),
+  zeroline: false,
+  automargin: true,
+  fixedrange: true,
+  ...more,
+});
+
+export const upright = (x, more = {}) => ({
+  type: "line",
+  x0: x,
+  x1: x,
+  yref: "paper",
+  y0: 0,
+  y1: 1,
+  line: { color: colour("quiet"), width: 1, dash: "dot" },
+  ...more,
+});
+
+export function draw(node, traces, layout) {
+  const shared = {
+    paper_bgcolor: "transparent",
+    plot_bgcolor: "transparent",
+    font: { family: "system-ui, sans-serif", size: 12, color: colour("quiet") },
+    margin: { l: 10, r: 10, t: 10, b: 10 },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
+    hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { color: colour("text") } },
+    hovermode: "closest",
+    dragmode: false,
+  };
+  return Plotly.react(node, traces, { ...shared, ...layout }, { displayModeBar: false, responsive: true });
+}
