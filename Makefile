@@ -2,7 +2,7 @@ PYTHON ?= python3
 DEV := .venv/bin
 SERVE := .venv-serve/bin
 
-.PHONY: serve test lint format example benchmark pin clean
+.PHONY: serve test lint format example benchmark image pin clean
 
 serve: .venv-serve/installed  ## Serve the example model, in an environment without torch
 	$(SERVE)/sepnet serve exported_models $(ARGS)
@@ -24,8 +24,12 @@ example: .venv/installed  ## Train the example model again, and redraw its front
 	$(DEV)/sepnet train data/adult.csv.gz --target income --fair sex --out exported_models/adult
 	$(DEV)/sepnet front exported_models/adult --out docs/front.png
 
-benchmark: .venv/installed  ## Measure what docs/benchmarks.md reports; needs SEPNET_DATA
+benchmark: .venv/installed  ## Measure what docs/benchmarks.md reports; needs SEPNET_DATA and wrk
+	$(DEV)/pip install --quiet --constraint constraints.txt --editable '.[peers]'
 	$(DEV)/python -m benchmarks $(ARGS)
+
+image:  ## Build the CPU image with buildah, and check that it serves
+	deploy/check-image.sh $(ARGS)
 
 pin: .venv/installed  ## Record the versions that .venv holds
 	$(DEV)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt

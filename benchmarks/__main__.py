@@ -1,21 +1,35 @@
 from cyclopts import App
 
-from benchmarks.fairness import fairness, published_split
-from benchmarks.multi_target import multi_target
-from benchmarks.scale import scale
-from benchmarks.seo import seo
+# Each loads only when it runs, so that a process which measures memory holds nothing else.
+BENCHMARKS = (
+    "fairness:fairness",
+    "fairness:published_split",
+    "multi_target:multi_target",
+    "seo:seo",
+    "scale:scale",
+    "choosing:cold_front",
+    "choosing:confidence",
+    "serving.suite:serving",
+    "serving.suite:beside_fronts",
+    "serving.suite:soak",
+    "ranking:ranking",
+)
+COMMANDS = {each.partition(":")[2].replace("_", "-"): f"benchmarks.{each}" for each in BENCHMARKS}
 
-BENCHMARKS = (fairness, multi_target, seo, scale, published_split)
-
-app = App(name="python -m benchmarks", help="With no command, run every benchmark in turn.")
-for benchmark in BENCHMARKS:
-    app.command(benchmark)
+app = App(
+    name="python -m benchmarks",
+    help="With no command, run every benchmark in turn.",
+    result_action="return_value",
+)
+for name, function in COMMANDS.items():
+    app.command(function, name=name)
 
 
 @app.default
 def everything() -> None:
-    for benchmark in BENCHMARKS:
-        benchmark()
+    for name in COMMANDS:
+        app([name])
 
 
-app()
+if __name__ == "__main__":
+    app()

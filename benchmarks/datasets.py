@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.io import arff
 
+EXAMPLE = Path(__file__).parents[1] / "exported_models" / "adult"
 TRAINING_SHARE = 0.7
 
 

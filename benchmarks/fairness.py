@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks import harness
 from benchmarks.datasets import FAIRNESS, Dataset, adult
-from benchmarks.harness import mean_and_spread, print_header, print_row
+from benchmarks.report import mean_and_spread, print_header, print_row
 
 LEARNERS = {
     "boosting": HistGradientBoostingClassifier(random_state=0),

@@ -1,4 +1,4 @@
-"""What the benchmarks share: training as a user does, the score, and Markdown tables."""
+"""What the benchmarks share: training as a user does, and the score."""
 
 import time
 from collections.abc import Sequence
@@ -52,18 +52,3 @@ def score(points: np.ndarray, data: Dataset, rows: pd.DataFrame) -> float:
     positives = rows[data.targets[0]].mean()
     reference = [min(positives, 1 - positives), 0.25]
     return float(moocore.hypervolume(points, ref=reference) / np.prod(reference))
-
-
-def mean_and_spread(values: Sequence[float], style: str = ".3f") -> str:
-    spread = f" ± {np.std(values, ddof=1):{style.lstrip('+')}}" if len(values) > 1 else ""
-    return f"{np.mean(values):{style}}{spread}"
-
-
-def print_header(title: str, *columns: str) -> None:
-    print(f"\n## {title}\n")
-    print_row(*columns)
-    print_row(*["---"] * len(columns))
-
-
-def print_row(*cells: str) -> None:
-    print("| " + " | ".join(cells) + " |", flush=True)

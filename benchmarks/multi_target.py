@@ -8,7 +8,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.metrics import log_loss, root_mean_squared_error
 
 from benchmarks.datasets import MULTI_TARGET, Dataset
-from benchmarks.harness import fit_sepnet, mean_and_spread, print_header, print_row
+from benchmarks.harness import fit_sepnet
+from benchmarks.report import mean_and_spread, print_header, print_row
 
 
 def multi_target(

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.datasets import adult
-from benchmarks.harness import print_header, print_row
+from benchmarks.report import print_header, print_row
 
 _BLOCK = 50_000
 

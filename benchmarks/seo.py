@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks import harness
 from benchmarks.datasets import Dataset, adult
-from benchmarks.harness import mean_and_spread, print_header, print_row
+from benchmarks.report import mean_and_spread, print_header, print_row
 from sepnet._inputs.table_encoder import FEATURES
 from sepnet._pareto.phi import PhiValue
 from sepnet._pareto.rays import spread_rays

@@ -1,11 +1,13 @@
 """A real server, as a process on a free loopback port."""
 
 import json
+import os
 import re
 import socket
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import httpx2
 import pytest
@@ -13,19 +15,44 @@ import pytest
 from tests.samples import ROOT
 
 
-@contextmanager
-def serving(command, **options):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    address = f"http://127.0.0.1:{port}"
-    with subprocess.Popen([*map(str, command), "--port", str(port)], **options) as process:
+class Server(NamedTuple):
+    process: subprocess.Popen
+    port: int
+
+    @property
+    def address(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def status(self, path):
+        """None when nothing listens."""
+        assert self.process.poll() is None, "the server exited"
         try:
-            deadline = time.monotonic() + 60
-            while not _ready(address):
-                assert process.poll() is None, "the server exited"
-                assert time.monotonic() < deadline, "the server did not get ready"
-                time.sleep(0.1)
-            yield address
+            return httpx2.get(self.address + path, trust_env=False).status_code
+        except httpx2.TransportError:
+            return None
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it did not come about"
+        time.sleep(0.05)
+
+
+@contextmanager
+def serving(command, port=None, variables=None, **options):
+    port, environment = port or free_port(), os.environ | (variables or {})
+    command = [*map(str, command), "--port", str(port)]
+    with subprocess.Popen(command, env=environment, **options) as process:
+        try:
+            server = Server(process, port)
+            eventually(lambda: server.status("/health/ready") == 200)
+            yield server
         finally:
             process.terminate()
 
@@ -41,9 +68,3 @@ def check_readme_request(address):
     )
     assert answer == shown
     assert ours == pytest.approx(theirs, abs=0.001)
-
-
-def _ready(address):
-    with suppress(httpx2.TransportError):
-        return httpx2.get(f"{address}/health/ready", trust_env=False).is_success
-    return False

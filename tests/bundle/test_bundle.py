@@ -61,7 +61,7 @@ def test_a_harmed_file_is_refused_with_its_cause(bundle, name, harm, cause):
     ("changes", "cause"),
     [
         ({"format_version": 2}, "format version 2, newer .* upgrade"),
-        ({"reference": [9, 9]}, "edited or damaged"),
+        ({"reference": {"income.loss": 9}}, "edited or damaged"),
         ({"task": None}, "not valid at task"),
     ],
 )

@@ -68,6 +68,10 @@ def test_front_prints_the_document_of_the_route_and_writes_a_plot(run, client, t
         (["serve", "--default-model", "adlt"], "Did you mean 'adult'"),
         (["train", "rows.csv", "--target", "y"], "--out"),
         (["train", "rows.csv", "--out", "m", "--epochs", "0"], "epochs"),
+        (["select", EXAMPLE, "--max", "parity_gap:-1"], "The nearest has parity_gap"),
+        (["select", EXAMPLE, "--forget", "fair"], "no policy 'fair'"),
+        (["freeze", EXAMPLE, "--out", "m.onnx"], "--ray"),
+        (["freeze", EXAMPLE, "--ray", "1,1", "--out", EXAMPLE / "model.onnx"], "is the input"),
         (["frnt"], "frnt"),
     ],
 )
@@ -88,6 +92,7 @@ def test_without_torch_help_works_and_train_names_the_extra():
 
 
 def test_a_real_server_without_torch_gives_the_readmes_answer(tmp_path):
-    with serving([*WITHOUT_TORCH, "serve"], cwd=tmp_path) as address:
-        check_readme_request(address)
-        assert httpx2.get(f"{address}/front", trust_env=False).content.startswith(b"\x89PNG")
+    with serving([*WITHOUT_TORCH, "serve"], cwd=tmp_path) as server:
+        check_readme_request(server.address)
+        assert httpx2.get(f"{server.address}/front", trust_env=False).content.startswith(b"\x89PNG")
+        assert server.status("/model?ray=1,1") == 200

@@ -37,8 +37,9 @@ def test_an_installation_serves_the_example_and_with_the_extra_trains(way, tmp_p
     install(environment, *requirement(""))
     subprocess.run([sepnet, "--help"], cwd=tmp_path, check=True)
     assert b"extra `train`" in subprocess.run(train, cwd=tmp_path, capture_output=True).stderr
-    with serving([sepnet, "serve"], cwd=tmp_path) as address:
-        check_readme_request(address)
+    with serving([sepnet, "serve"], cwd=tmp_path) as server:
+        check_readme_request(server.address)
+        assert server.status("/page/main.js") == 200
 
     install(environment, *requirement("[train]"))
     subprocess.run(train, cwd=tmp_path, check=True)

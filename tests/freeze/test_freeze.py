@@ -1,0 +1,181 @@
+import json
+import re
+import runpy
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+from fastapi.testclient import TestClient
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from onnx import TensorProto, helper
+from tests.samples import EXAMPLE, ROOT, records_of
+from torch import nn
+from torch.nn.functional import mse_loss
+from torch.utils.data import DataLoader
+
+from sepnet._freeze.columns import encode_columns
+from sepnet._inputs.columns import CategoricalColumn, DateColumn
+from sepnet._inputs.table_encoder import TableEncoder
+from sepnet._runtime.builder import Builder
+from sepnet_server._app import create_app
+from sepnet_server._settings import Settings
+from sepnet_trainer import Objective, Schedule, train_module
+
+
+def run_alone(frozen, records):
+    """With ONNX Runtime and nothing of sepnet's."""
+    session = onnxruntime.InferenceSession(frozen, providers=["CPUExecutionProvider"])
+    feeds = {}
+    for each in session.get_inputs():
+        cells, kind = [record[each.name] for record in records], each.type[7:-1]
+        if kind == "string":
+            feeds[each.name] = np.array(["" if c is None else str(c) for c in cells], object)
+        else:
+            feeds[each.name] = np.array(cells, {"float": "float32"}.get(kind, kind))
+    names = [each.name for each in session.get_outputs()]
+    return dict(zip(names, session.run(None, feeds), strict=True))
+
+
+def check_agreement(frozen, answer, records):
+    outputs = run_alone(frozen, records)
+    for name, values in outputs.items():
+        target, _, part = name.rpartition(".")
+        expected = [prediction[target][part] for prediction in answer["predictions"]]
+        if part == "label":
+            assert values.tolist() == expected
+        elif part == "probabilities":
+            np.testing.assert_allclose(values, [[*p.values()] for p in expected], rtol=0, atol=1e-5)
+        else:
+            np.testing.assert_allclose(values, expected, rtol=1e-5, atol=1e-5)
+    assert len(outputs) == sum(map(len, answer["predictions"][0].values()))
+
+
+def test_the_route_gives_a_model_that_agrees_with_predict(client, adult_rows):
+    records = records_of(adult_rows)
+    records[0] |= {"workclass": "Pirate", "age": None, "race": " white "}
+    frozen = client.get("/model?max=parity_gap:0.05").content
+    onnx.checker.check_model(frozen, full_check=True)
+    check_agreement(
+        frozen, client.post("/predict?max=parity_gap:0.05", json=records).json(), records
+    )
+
+    chosen = client.get("/select?max=parity_gap:0.05").json()
+    facts = {p.key: json.loads(p.value) for p in onnx.load_from_string(frozen).metadata_props}
+    assert (facts["ray"], facts["scores"]) == (chosen["ray"], chosen["metrics"])
+    assert (facts["classes"], facts["dominated"]) == ({"income": ["<=50K", ">50K"]}, False)
+
+
+def test_every_kind_of_column_and_target_agrees(mixed, mixed_test_rows):
+    records = records_of(mixed_test_rows)
+    records[0] |= {"owner": None, "joined": None, "district": None, "score": 1e30}
+    records[1] |= {"owner": "TRUE", "joined": "2021-03-04T05:06:07Z", "district": "7.0"}
+    records[2] |= {"owner": "n/a", "joined": "unknown", "district": "Atlantis"}
+    ray = "approved:1,parity_gap:3,amount:1"
+    frozen = mixed.freeze(ray)
+    check_agreement(frozen, mixed.predict(records, ray), records)
+    for column, cell in (("owner", "maybe"), ("joined", "03/04/2021")):
+        with pytest.raises(Exception, match=f"{column} takes"):
+            run_alone(frozen, [records[3] | {column: cell}])
+
+
+def test_no_conditioning_is_left_in_the_graph(adult):
+    graph = onnx.load_from_string(adult.freeze("3,7")).graph
+    producers = {name: node.op_type for node in graph.node for name in node.output}
+    conditioned = [producers[node.input[0]] for node in graph.node if node.op_type == "LeakyRelu"]
+    assert conditioned == ["Gemm", "Gemm"]
+    assert [each.name for each in graph.input] == [i["name"] for i in adult.describe()["inputs"]]
+
+
+def encoded_alike(column, cells):
+    encoder, op = TableEncoder(columns=[column]), Builder()
+    inputs = encode_columns(op, encoder, "features")
+    out = helper.make_tensor_value_info("features", TensorProto.FLOAT, None)
+    graph = helper.make_graph(op.nodes, "g", inputs, [out], op.constants)
+    model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 20)])
+    records = [{"x": cell} for cell in cells]
+    np.testing.assert_array_equal(
+        run_alone(model.SerializeToString(), records)["features"],
+        encoder.encode_records(records).tensors["features"],
+    )
+
+
+@settings(max_examples=20)
+@given(st.lists(st.datetimes(), min_size=1), st.sampled_from("T "))
+def test_the_graph_counts_days_as_python_does(moments, separator):
+    cells = [m.isoformat(separator, "seconds") for m in moments]
+    cells += [moments[0].date().isoformat(), moments[0].isoformat(separator, "minutes"), ""]
+    encoded_alike(DateColumn(name="x", centre=19_000, scale=300), cells)
+
+
+def test_the_graph_matches_categories_as_python_does():
+    categories = ["a.c", "(x|y)*", "Straße", "São Paulo", "1", "2.5", "10", "\\d", "None", "-3"]
+    cells = ["abc", "x", "STRASSE", "são\N{NO-BREAK SPACE} PAULO", "1.00", "2.50", "1.01", "5"]
+    cells += ["Sa\N{COMBINING TILDE}o Paulo", "100", "-3.0", "N/A", " ", *categories]
+    encoded_alike(CategoricalColumn(name="x", categories=categories), cells)
+
+
+class EveryLayer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.norm = nn.Conv2d(1, 3, 2), nn.BatchNorm2d(3)
+        self.words, self.each_word = nn.Embedding(9, 4), nn.Linear(4, 4)
+        self.level, self.curve, self.last = nn.LayerNorm(7), nn.Tanh(), nn.Linear(7, 4)
+
+    def forward(self, image, tokens):
+        seen = self.norm(self.conv(image).relu()).mean(dim=(2, 3))
+        read = self.each_word(self.words(tokens).relu()).mean(dim=1)
+        x = self.last(self.curve(self.level(torch.cat([seen, read], dim=1))))
+        return {"pair": x[:, :2], "side": x[:, 2:]}
+
+
+def test_a_users_own_network_is_folded_where_its_layers_allow(tmp_path):
+    torch.manual_seed(0)
+    rows = [
+        (
+            {"image": torch.randn(1, 3, 3), "tokens": torch.randint(9, (5,))},
+            {"pair": torch.randn(2), "side": torch.tensor(row % 2)},
+        )
+        for row in range(32)
+    ]
+    model = train_module(
+        EveryLayer(),
+        condition=["conv", "norm", "words", "each_word", "level", "curve"],
+        objectives=[
+            Objective("pair", mse_loss),
+            Objective("side", nn.functional.cross_entropy, classes=["left", "right"]),
+        ],
+        **{part: DataLoader(rows, 8) for part in ("training", "validation", "test")},
+        schedule=Schedule(epochs=2, learning_rate=0.05),
+        out=tmp_path / "own",
+        quiet=True,
+    )
+    records = [{k: v.tolist() for k, v in (inputs | labels).items()} for inputs, labels in rows]
+    frozen = model.freeze("1,4")
+    check_agreement(frozen, model.predict(records, "1,4"), records)
+    graph = onnx.load_from_string(frozen).graph
+    producers = {name: node.op_type for node in graph.node for name in node.output}
+    scaled = [producers.get(node.input[0]) for node in graph.node if node.op_type == "Mul"]
+    assert scaled == ["Tanh", "Reshape"]  # the one site without weights, and the target's units
+
+    labelled = [record | {"side": ["left", "right"][record["side"]]} for record in records]
+    fresh, held_out = (model.front(3, data=data)["points"] for data in (labelled, None))
+    np.testing.assert_allclose(*([p["values"] for p in each] for each in (fresh, held_out)), 1e-6)
+
+
+def test_the_documented_example_runs_on_what_the_command_writes(run, adult, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / "freezing.md").read_text()
+    assert run("freeze", EXAMPLE, "--max", "parity_gap:0.05", "--out", "adult.onnx")[0] == 0
+    (tmp_path / "example.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
+    found = runpy.run_path("example.py")
+    (expected,) = adult.predict(found["record"], max="parity_gap:0.05")["predictions"]
+    assert found["labels"].tolist() == [expected["income"]["label"]]
+
+
+def test_an_operator_can_switch_the_route_off():
+    client = TestClient(create_app(Settings(path=EXAMPLE, no_freeze=True)))
+    assert client.get("/models/adult/model").json()["code"] == "freezing_disabled"
+    assert client.get("/models").json()["freeze"] is False
