@@ -16,6 +16,7 @@ _COMMANDS = {
     "serve": ("sepnet_server._command:serve", "Serve models over HTTP."),
     "predict": ("sepnet._cli.predict:predict", "Predict the rows of a table."),
     "front": ("sepnet._cli.front:front", "Compute a model's Pareto front."),
+    "rank": ("sepnet._cli.rank:rank", "Compare methods on several criteria."),
 }
 
 

@@ -1,0 +1,120 @@
+"""`sepnet rank`."""
+
+import time
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated
+
+import orjson
+from cyclopts import Parameter
+
+from sepnet import ranking
+from sepnet._cli.flags import FileFlags
+from sepnet._cli.output import open_output, output_format
+from sepnet._errors import InputError, quote
+from sepnet._ranking.budget import Progress
+from sepnet._ranking.depth import DEFAULT_BUDGET
+from sepnet._ranking.document import Dominance
+from sepnet._ranking.files import read_results
+from sepnet._reports.ranking import print_ranking
+from sepnet._reports.terminal import console
+
+Names = Annotated[Sequence[str], Parameter(consume_multiple=1, show_default=False)]
+
+_SECONDS_BETWEEN_REPORTS = 2
+
+
+def rank(
+    table: Path,
+    /,
+    *,
+    maximize: Names = (),
+    criterion: Names = (),
+    problem: Names = (),
+    method: Names = (),
+    dominance: Dominance = "pareto",
+    digits: int | None = None,
+    order: Names = (),
+    budget: float = DEFAULT_BUDGET,
+    seed: int = 0,
+    out: Path | None = None,
+    json: bool = False,
+    file: FileFlags = FileFlags(),
+) -> None:
+    """Order the methods on each problem, and say how typical each of those orders is.
+
+    Parameters
+    ----------
+    table
+        A value for each problem, method and criterion, long or wide.
+    maximize
+        The criteria that are better when higher. The others are better when lower.
+    criterion
+        The criteria to use. Default: all.
+    problem
+        The columns that name the problem. Default: found by their headings.
+    method
+        The columns that name the method. Default: found by their headings.
+    dominance
+        To beat another, a method is no worse on any criterion and better on one (pareto), or
+        better on every one (all).
+    digits
+        Round the values to this many significant digits before comparing them.
+    order
+        Also give the depth of this order, such as "Adam > Momentum > SGD; Adam > RMSProp".
+    budget
+        Billions of steps, each about a second, for the exact search. Past it the depths are
+        estimated.
+    seed
+        The seed of that estimate.
+    out
+        Draw the most central and the most outlying order in a .png or .svg file.
+    json
+        Print the ranking as JSON.
+    """
+    format = output_format(out, ("png", "svg"), reading=table) if out else None
+    result = ranking.rank(
+        read_results(table, file.options()),
+        maximize=maximize,
+        criteria=criterion,
+        problem=problem,
+        method=method,
+        dominance=dominance,
+        digits=digits,
+        orders=[_edges(text) for text in order],
+        budget=budget,
+        seed=seed,
+        progress=_progress_lines(),
+    )
+    if format:
+        from sepnet._reports.hasse import plot_extremes  # matplotlib is slow to import
+
+        with open_output(out) as stream:
+            stream.write(plot_extremes(result, format))
+    if json:
+        print(orjson.dumps(result).decode())
+    else:
+        print_ranking(console(), result)
+    for notice in result["warnings"]:
+        console(stderr=True).print(notice["message"])
+
+
+def _edges(order: str) -> list[tuple[str, str]]:
+    chains = [chain.split(">") for chain in order.split(";") if chain.strip()]
+    if any(len(chain) < 2 for chain in chains):
+        raise InputError(f"Cannot read the order {quote(order)}. Write it as 'a > b > c; a > d'.")
+    return [(a.strip(), b.strip()) for chain in chains for a, b in pairwise(chain)]
+
+
+def _progress_lines() -> Progress:
+    """A line on standard error every few seconds, so a short run prints none."""
+    last = time.monotonic()
+
+    def report(task: str, spent: float) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _SECONDS_BETWEEN_REPORTS:
+            console(stderr=True).print(f"{task}: {spent:.0%} of the budget spent")
+            last = time.monotonic()
+
+    return report

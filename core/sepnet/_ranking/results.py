@@ -1,0 +1,144 @@
+"""A table's values, one for each problem, method and criterion."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from sepnet._arrays import Array, Floats
+from sepnet._cells import MISSING_QUANTITY, fold
+from sepnet._errors import InputError, TooLargeError, quote, suggestion
+from sepnet._ranking.columns import Columns, Role
+from sepnet._ranking.posets import MOST_METHODS
+from sepnet._tables import Table
+
+MOST_COMPARISONS = 2_000_000
+_NO_RESULT = "Write inf where a method has no result."
+
+
+@dataclass(frozen=True)
+class Results:
+    problems: list[str]
+    methods: list[str]
+    criteria: list[str]
+    values: Floats
+    """`[problems, methods, criteria]`"""
+
+    def describe(self, problem: int, method: int, criterion: int) -> str:
+        return _cell(self.problems[problem], self.methods[method], self.criteria[criterion])
+
+
+class _Axis(NamedTuple):
+    labels: list[str]
+    codes: Array
+    """The label of each cell, in a shape that broadcasts to `[rows, value columns]`."""
+
+
+def position(name: str, labels: Sequence[str], role: Role) -> int:
+    """Where a name that the user typed is among the labels, whatever its case and padding."""
+    keys = [fold(label) for label in labels]
+    if fold(name) not in keys:
+        raise InputError(f"There is no {role} {quote(name)}. {suggestion(name, labels)}")
+    return keys.index(fold(name))
+
+
+def gather(table: Table, columns: Columns, criteria: Sequence[str]) -> Results:
+    """Only the named criteria are read, if any are named."""
+    if criteria and columns.keys["criterion"]:
+        labels, codes = _axis(table, columns, "criterion")
+        wanted = [position(name, labels, "criterion") for name in criteria]
+        table = table.take(np.isin(codes[:, 0], wanted))
+    axes = [_axis(table, columns, role) for role in columns.keys]
+    problems, methods, names = (axis.labels for axis in axes)
+    shape = len(problems), len(methods), len(names)
+    _check_size(table.source, len(problems), len(methods))
+    cells = np.ravel_multi_index([axis.codes for axis in axes], shape)  # [rows, value columns]
+
+    def describe(cell: int) -> str:
+        problem, method, criterion = np.unravel_index(cell, shape)
+        return _cell(problems[problem], methods[method], names[criterion])
+
+    values = np.column_stack([_numbers(table, columns, name) for name in columns.values])
+    for row, column in np.argwhere(np.isnan(values))[:1]:
+        message = f"At {table.where(row)} there is no value for {describe(cells[row, column])}."
+        raise InputError(f"{message} {_NO_RESULT}", code="missing_cell")
+
+    order = cells.argsort(axis=None, kind="stable")
+    found, rows = cells.ravel()[order], order // cells.shape[1]
+    for at in np.flatnonzero(found[1:] == found[:-1])[:1]:
+        raise InputError(
+            f"There are two values for {describe(found[at])}, at {table.where(rows[at])} and "
+            f"{table.where(rows[at + 1])}. Keep one, or name with --problem every column that "
+            "tells them apart.",
+            code="repeated_cell",
+        )
+    if absent := prod(shape) - len(found):
+        first = np.count_nonzero(found == np.arange(len(found)))
+        more = f", nor for {absent - 1:,} more" if absent > 1 else ""
+        message = f"In {table.source} there is no value for {describe(first)}{more}."
+        raise InputError(f"{message} {_NO_RESULT}", code="missing_cell")
+    return Results(problems, methods, names, values.ravel()[order].reshape(shape))
+
+
+def _axis(table: Table, columns: Columns, role: Role) -> _Axis:
+    keys = columns.keys[role]
+    texts = _row_labels(table, keys, role) if keys else columns.values
+    folded = {text: fold(text) for text in dict.fromkeys(texts)}
+    spellings: dict[str, str] = {}
+    for text, key in folded.items():
+        spellings.setdefault(key, text)
+    # The order of the methods decides which sets a seed draws, so the rows must not decide it.
+    order = sorted(spellings) if role == "method" else list(spellings)
+    code = {key: at for at, key in enumerate(order)}
+    codes = np.array([code[folded[text]] for text in texts])
+    return _Axis([spellings[key] for key in order], codes[:, None] if keys else codes[None])
+
+
+def _row_labels(table: Table, keys: Sequence[str], role: Role) -> list[str]:
+    """Several columns make one label, such as "adult, seed 3"."""
+    first, *others = cells = [table.column(name) for name in keys]
+    for column in cells:
+        for row in column.is_null().arg_true()[:1]:
+            raise InputError(
+                f"At {table.where(row)}, column {quote(column.name)} names no {role}.",
+                code="missing_cell",
+            )
+    for column in others:
+        first = first + f", {column.name} " + column
+    return first.to_list()
+
+
+def _numbers(table: Table, columns: Columns, name: str) -> Floats:
+    """NaN where a cell is empty."""
+    cells = table.column(name)
+    text = cells.str.to_lowercase().str.replace("\N{INFINITY}", "inf")
+    numbers = text.cast(pl.Float64, strict=False)
+    for row in (numbers.is_null() & ~text.is_in(list(MISSING_QUANTITY))).arg_true()[:1]:
+        hint = "" if columns.keys["criterion"] else " Name the columns to use with --criterion."
+        raise InputError(
+            f"At {table.where(row)}, column {quote(name)} has {quote(cells[row])}, "
+            f"which is not a number.{hint}"
+        )
+    return numbers.to_numpy()
+
+
+def _check_size(source: str, problems: int, methods: int) -> None:
+    if methods < 2:
+        raise InputError(f"There is only one method in {source}. A ranking needs two or more.")
+    if methods > MOST_METHODS:
+        raise TooLargeError(
+            f"There are {methods:,} methods in {source}. The most is {MOST_METHODS}."
+        )
+    most = MOST_COMPARISONS // (methods * (methods - 1) // 2)
+    if problems > most:
+        raise TooLargeError(
+            f"There are {problems:,} problems in {source}. With {methods} methods, "
+            f"the most is {most:,}."
+        )
+
+
+def _cell(problem: str, method: str, criterion: str) -> str:
+    return f"problem {quote(problem)}, method {quote(method)}, criterion {quote(criterion)}"
