@@ -16,9 +16,9 @@ from sepnet._errors import InputError, quote
 from sepnet._ranking.budget import Progress
 from sepnet._ranking.depth import DEFAULT_BUDGET
 from sepnet._ranking.document import Dominance
-from sepnet._ranking.files import read_results
 from sepnet._reports.ranking import print_ranking
 from sepnet._reports.terminal import console
+from sepnet._tables import read_table
 
 Names = Annotated[Sequence[str], Parameter(consume_multiple=1, show_default=False)]
 
@@ -75,7 +75,7 @@ def rank(
     """
     format = output_format(out, ("png", "svg"), reading=table) if out else None
     result = ranking.rank(
-        read_results(table, file.options()),
+        read_table(table, file.options()),
         maximize=maximize,
         criteria=criterion,
         problem=problem,

@@ -1,8 +1,6 @@
 """From a table of results to its ranking."""
 
 from collections.abc import Iterable, Sequence
-from os import PathLike
-from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -15,11 +13,10 @@ from sepnet._ranking.columns import find_columns
 from sepnet._ranking.depth import DEFAULT_BUDGET, ufg_depths
 from sepnet._ranking.document import Dominance, Order, Problem, Ranking
 from sepnet._ranking.dominance import as_costs, beats, ties
-from sepnet._ranking.files import read_results
 from sepnet._ranking.orders import Edges, from_edges, to_edges
 from sepnet._ranking.posets import all_posets
 from sepnet._ranking.results import gather, position
-from sepnet._tables import ReadOptions, as_table
+from sepnet._tables import as_table
 
 DEPTH_DECIMALS = 13
 """Depths that agree this far are equal: the rest comes from the order of summation."""
@@ -71,8 +68,6 @@ def rank(
         Called often with what is being done, and the share of its budget that is spent.
     """
     _check_settings(dominance, digits, budget, seed)
-    if isinstance(table, str | PathLike):
-        table = read_results(Path(table), ReadOptions())
     loaded = as_table(table)
     columns = find_columns(loaded, _names(problem), _names(method), _names(criteria))
     results = gather(loaded, columns, _names(criteria))

@@ -1,4 +1,4 @@
-"""JSON Lines, a JSON array of records, or such an array under "inputs"."""
+"""JSON Lines, a JSON array of records, or such an array under "inputs" or "results"."""
 
 import json
 import re
@@ -14,6 +14,7 @@ from sepnet._tables.values import value_text
 
 # A comment or a code fence may come first. The message then names that line.
 _START = re.compile(r"""(?:(?://|```).*\n)?\s*(?:\{\s*["'}]|\[\s*(?:[\[\]{"]|-?[\d.]+\s*[,\]]))""")
+_ENVELOPES = ("inputs", "results")  # of a request, and of `sepnet benchmark --json`
 
 Record = tuple[int, object]
 
@@ -46,9 +47,10 @@ def _lines(source: Source) -> Iterator[Record]:
 def _array(source: Source) -> Iterator[Record]:
     with source.text() as text:
         document = _parse(text.read(), 1, source.name)
-    if isinstance(document, dict) and isinstance(document.get("inputs"), list):
-        document = document["inputs"]
-    elif isinstance(document, dict) and any(isinstance(v, list | dict) for v in document.values()):
+    if isinstance(document, dict):
+        lists = (document[key] for key in _ENVELOPES if isinstance(document.get(key), list))
+        document = next(lists, document)
+    if isinstance(document, dict) and any(isinstance(v, list | dict) for v in document.values()):
         raise InputError(
             f"Cannot find the records in {source.name}. "
             'Write them as [{"name": value, ...}, ...], or one to a line.'
