@@ -11,9 +11,15 @@
 ... )
 >>> [(each["problem"], each["edges"]) for each in ranking["problems"]]
 [('P1', [['Adam', 'SGD']]), ('P2', [['SGD', 'Adam']]), ('P3', [])]
+>>> orders = [each["edges"] for each in ranking["problems"]]
+>>> list(ufg_sets(orders))
+[(0, 1)]
+>>> sorted(closure(orders[:2]))
+[[], [['Adam', 'SGD']], [['SGD', 'Adam']]]
 """
 
 from sepnet._ranking.document import Ranking
 from sepnet._ranking.rank import rank
+from sepnet._ranking.sets import closure, ufg_sets
 
-__all__ = ["Ranking", "rank"]
+__all__ = ["Ranking", "closure", "rank", "ufg_sets"]

@@ -63,6 +63,16 @@ def test_the_size_of_a_batch_changes_no_depth(monkeypatch):
     np.testing.assert_allclose(found.values, expected.values, rtol=0, atol=1e-14)
 
 
+def test_sampling_takes_over_when_the_search_would_hold_too_many_sets(monkeypatch):
+    posets = random_posets(10, 6)
+    exact = ufg_depths(posets, posets)
+    monkeypatch.setattr(search, "_MOST_KEPT", 45)  # every pair
+    monkeypatch.setattr(sampling, "MOST_DRAWS", 10_000)
+    found = ufg_depths(posets, posets)
+    assert found.sampling["smallest_set"] == 4
+    assert (np.abs(found.values - exact.values) < 4 * found.standard_errors).all()
+
+
 def test_sets_are_drawn_in_proportion_to_their_weight():
     shares = np.array([0.5, 0.05, 0.25, 0.1, 0.1])
     weights = {s: shares[list(s)].prod() for s in combinations(range(5), 3)}

@@ -1,12 +1,13 @@
 """The closure of a set of posets: every poset between their intersection and their union."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from sepnet._arrays import Array, Floats
 from sepnet._ranking.budget import Budget
-from sepnet._ranking.posets import Posets, any_edge
+from sepnet._ranking.posets import Posets, Relations, any_edge, transitive_closure
 
 _BLOCK_BYTES = 1 << 19
 _STEPS_PER_BYTE = 0.1
@@ -37,3 +38,18 @@ class Closures(NamedTuple):
             differences &= agreed
             totals[start : start + block] = np.einsum("ps,s->p", ~any_edge(differences), weights)
         return totals
+
+
+def posets_between(lower: Relations, upper: Relations) -> Iterator[Relations]:
+    """Each poset once: a branch adds one edge, and forbids it to the branches after it."""
+    waiting = [(lower, upper)]
+    while waiting:
+        poset, allowed = waiting.pop()
+        yield poset
+        for above, below in np.argwhere(allowed & ~poset):
+            edge = np.zeros_like(poset)
+            edge[above, below] = True
+            grown = transitive_closure(poset | edge)
+            if not (grown & ~allowed).any():
+                waiting.append((grown, allowed))
+            allowed = allowed & ~edge

@@ -17,8 +17,8 @@ Role = Literal["problem", "method", "criterion"]
 
 _HEADINGS: dict[Role, tuple[str, ...]] = {
     "problem": ("problem", "dataset", "task"),
-    "method": ("method", "algorithm", "optimizer", "model"),
-    "criterion": ("criterion", "metric"),
+    "method": ("method", "algorithm", "optimizer", "optimiser", "model"),
+    "criterion": ("criterion", "metric", "measure"),
 }
 _VALUE_HEADINGS = ("value", "score")
 _BENCHMARK_HEADINGS = ("dataset", "method", "seed", "hypervolume", "seconds", "parameters")

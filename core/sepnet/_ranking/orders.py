@@ -1,6 +1,6 @@
 """Partial orders by the names of their methods."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -12,6 +12,16 @@ Edges = Iterable[Sequence[str]]
 """Pairs `(better, worse)`."""
 
 
+def pairs(edges: Edges) -> Iterator[tuple[str, str]]:
+    for edge in edges:
+        match edge:
+            case [better, worse]:
+                yield str(better), str(worse)
+            case _:
+                found = quote(tuple(edge) if isinstance(edge, list) else edge)
+                raise InputError(f"An edge is a pair of methods, better first, not {found}.")
+
+
 def to_edges(relation: Relations, methods: Sequence[str]) -> list[list[str]]:
     return [[methods[above], methods[below]] for above, below in np.argwhere(relation).tolist()]
 
@@ -19,11 +29,8 @@ def to_edges(relation: Relations, methods: Sequence[str]) -> list[list[str]]:
 def from_edges(edges: Edges, methods: Sequence[str]) -> Relations:
     """The least partial order that has these edges."""
     relation = np.zeros((len(methods), len(methods)), bool)
-    for edge in edges:
-        if isinstance(edge, str) or len(edge) != 2:
-            raise InputError(f"An edge is a pair of methods, better first, not {quote(edge)}.")
-        better, worse = (position(name, methods, "method") for name in edge)
-        relation[better, worse] = True
+    for better, worse in pairs(edges):
+        relation[position(better, methods, "method"), position(worse, methods, "method")] = True
     relation = transitive_closure(relation)
     if cycle := [methods[at] for at in np.flatnonzero(relation.diagonal())]:
         raise InputError(f"An order cannot have a cycle, and this one does: {listing(cycle)}.")

@@ -17,6 +17,9 @@ from sepnet._tables import Table
 
 MOST_COMPARISONS = 2_000_000
 _NO_RESULT = "Write inf where a method has no result."
+_NOT_A_CRITERION = (
+    "Choose the criteria with --criterion or, if this column names them, head it 'criterion'."
+)
 
 
 @dataclass(frozen=True)
@@ -117,7 +120,7 @@ def _numbers(table: Table, columns: Columns, name: str) -> Floats:
     text = cells.str.to_lowercase().str.replace("\N{INFINITY}", "inf")
     numbers = text.cast(pl.Float64, strict=False)
     for row in (numbers.is_null() & ~text.is_in(list(MISSING_QUANTITY))).arg_true()[:1]:
-        hint = "" if columns.keys["criterion"] else " Name the columns to use with --criterion."
+        hint = "" if columns.keys["criterion"] else f" {_NOT_A_CRITERION}"
         raise InputError(
             f"At {table.where(row)}, column {quote(name)} has {quote(cells[row])}, "
             f"which is not a number.{hint}"

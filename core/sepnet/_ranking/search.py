@@ -4,7 +4,7 @@ A subset of a ufg set need not be ufg, but a subset of an irredundant set is irr
 search extends the irredundant sets, whether they are ufg or not.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,9 @@ from sepnet._arrays import Array, Floats
 from sepnet._ranking.budget import BATCH, Budget, OverBudgetError
 from sepnet._ranking.posets import Posets
 from sepnet._ranking.ufg import judge, price
+
+_MOST_KEPT = 30_000_000
+"""Sets of one size that are held for extending, so that no budget takes much over a gigabyte."""
 
 
 @dataclass(frozen=True)
@@ -33,15 +36,24 @@ class Tally:
 class Searched:
     tally: Tally
     stopped_at: int | None
-    """The size at which the budget ran out. The tally covers every smaller set, and no other."""
+    """The size at which the search gave up. The tally covers every smaller set, and no other."""
 
 
-def search(posets: Posets, shares: Floats, queries: Posets, budget: Budget) -> Searched:
-    """`posets` are distinct, and `shares` are their relative frequencies."""
+def search(
+    posets: Posets,
+    shares: Floats,
+    queries: Posets,
+    budget: Budget,
+    collect: Callable[[Array], None] | None = None,
+) -> Searched:
+    """`posets` are distinct, and `shares` are their relative frequencies.
+
+    `collect` is handed each batch of ufg sets, as `[size, sets]` indices of `posets`.
+    """
     tally = Tally()
     sets = np.arange(len(shares), dtype=np.min_scalar_type(len(shares)))[None]
     while (partners := _later_siblings(sets)).any():
-        size, level, kept = len(sets) + 1, Tally(), []
+        size, level, kept, held = len(sets) + 1, Tally(), [], 0
         budget.task = f"Searching the sets of {size} orders"
         try:
             budget.require(price(posets, size, int(partners.sum())))
@@ -49,10 +61,16 @@ def search(posets: Posets, shares: Floats, queries: Posets, budget: Budget) -> S
                 irredundant, ufg, closures = judge(posets, candidates, budget)
                 weights = shares[candidates[:, ufg]].prod(axis=0)
                 level += Tally(len(ufg), weights.sum(), closures.weigh(queries, weights, budget))
-                kept.append(candidates[:, irredundant])
+                if collect:
+                    collect(candidates[:, ufg])
+                held += len(irredundant)
+                if held <= _MOST_KEPT:
+                    kept.append(candidates[:, irredundant])
         except OverBudgetError:
             return Searched(tally, stopped_at=size)
         tally += level
+        if held > _MOST_KEPT:
+            return Searched(tally, stopped_at=size + 1)
         sets = np.concatenate(kept, axis=1)
     return Searched(tally, stopped_at=None)
 
