@@ -2,15 +2,15 @@
 
 import os
 import time
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from benchmarks.harness import print_header, print_row
-from sepnet.ranking import Ranking, rank
+from benchmarks.plain_search import plain_search
+from sepnet.ranking import rank
 
 _UCI = {"maximize": ["acc", "auc"], "dominance": "all"}
 _TABLES: dict[str, tuple[str, dict[str, Any]]] = {
@@ -21,6 +21,7 @@ _TABLES: dict[str, tuple[str, dict[str, Any]]] = {
     "BBOB, corrected": ("bbob_dim2.csv", {"maximize": "levels_reached"}),
     "BBOB, all dimensions": ("bbob_alldims.csv", {}),
 }
+_REPEATS = 5
 _WIDTH = 2 * 1.96  # of a 95% interval, in standard errors
 
 
@@ -39,34 +40,28 @@ def ranking(seeds: int = 20) -> None:
 
 
 def _exact(tables: dict[str, dict[str, Any]]) -> None:
-    columns = (
-        "Table",
-        "Size",
-        "ufg sets",
-        "Seconds",
-        "Plain search",
-        "Ratio",
-        "Largest difference",
-    )
-    print_header("Exact ranking", *columns)
+    columns = ("Size", "ufg sets", "Seconds", "Plain search", "Ratio", "Largest difference")
+    print_header(f"Exact ranking, median of {_REPEATS}", "Table", *columns)
     for name, settings in tables.items():
-        result, seconds = _timed_rank(**settings)
-        start = time.perf_counter()
-        sets, depths = _plain_search(result)
-        plain = time.perf_counter() - start
+        times = []
+        for _ in range(_REPEATS):
+            result, seconds = _timed(rank, **settings)
+            (sets, depths), plain = _timed(plain_search, result)
+            times.append((seconds, plain))
         if sets != result["ufg_sets"]:
             raise SystemExit(f"{name}: the plain search finds {sets} ufg sets, and rank does not.")
         difference = np.abs(np.subtract(depths, [each["depth"] for each in result["problems"]]))
         size = f"{len(result['problems'])} x {len(result['methods'])}"
-        times = f"{seconds:.2f}", f"{plain:.2f}", f"{plain / seconds:.1f}"
-        print_row(name, size, f"{sets:,}", *times, f"{difference.max():.0e}")
+        seconds, plain = np.median(times, axis=0)
+        figures = f"{seconds:.3f}", f"{plain:.3f}", f"{plain / seconds:.1f}"
+        print_row(name, size, f"{sets:,}", *figures, f"{difference.max():.0e}")
 
 
 def _large() -> None:
     columns = ("Random table", "Seconds", "Sampled from size", "Draws", "Widest 95% interval")
     print_header("Estimated ranking", *columns)
     for problems, methods in ((100, 10), (100, 5), (1_000, 10), (40_000, 10), (900, 64)):
-        result, seconds = _timed_rank(table=_random_table(problems, methods))
+        result, seconds = _timed(rank, _random_table(problems, methods))
         sampling = result["sampling"]
         drawn = (str(sampling["smallest_set"]), f"{sampling['draws']:,}") if sampling else ("", "")
         widest = _WIDTH * max(each["standard_error"] for each in result["problems"])
@@ -91,9 +86,9 @@ def _coverage(tables: dict[str, dict[str, Any]], seeds: int) -> None:
                 print_row(name, str(budget), str(sampling["smallest_set"]), *figures)
 
 
-def _timed_rank(**settings: Any) -> tuple[Ranking, float]:
+def _timed(work: Callable[..., Any], *arguments: Any, **settings: Any) -> tuple[Any, float]:
     start = time.perf_counter()
-    result = rank(**settings)
+    result = work(*arguments, **settings)
     return result, time.perf_counter() - start
 
 
@@ -106,53 +101,3 @@ def _random_table(problems: int, methods: int) -> dict[str, Any]:
         "method": [f"M{at}" for at in range(methods)] * problems,
         **{name: rng.normal(shared).ravel() for name in ("error", "time", "size")},
     }
-
-
-def _plain_search(result: Ranking) -> tuple[int, list[float]]:
-    """The baseline: one set at a time, with the same pruning, and a poset as one integer."""
-    size = len(result["methods"])
-    at = {name: index for index, name in enumerate(result["methods"])}
-    observed = [
-        sum(1 << at[a] * size + at[b] for a, b in each["edges"]) for each in result["problems"]
-    ]
-    shares = {poset: count / len(observed) for poset, count in Counter(observed).items()}
-    posets = list(shares)
-    row, column = (1 << size) - 1, sum(1 << index * size for index in range(size))
-
-    def has_witness(poset: int, upper: int, has: list[int], lacks: list[int]) -> bool:
-        unserved = (
-            own for own, gap in zip(has, lacks, strict=True) if not own & poset | gap & ~poset
-        )
-        options = min(unserved, key=int.bit_count, default=None)
-        if options is None:
-            return True
-        while options:
-            a, b = divmod(options.bit_length() - 1, size)
-            options ^= 1 << a * size + b
-            grown = poset | (poset >> a & column | 1 << a * size) * (
-                poset >> b * size & row | 1 << b
-            )
-            if not grown & ~upper and has_witness(grown, upper, has, lacks):
-                return True
-        return False
-
-    def extend(
-        start: int, lower: int, upper: int, has: list[int], lacks: list[int], weight: float
-    ) -> Iterator[tuple[int, int, float]]:
-        for index in range(start, len(posets)):
-            new = posets[index]
-            owns = [own & ~new for own in has] + [new & ~upper]
-            gaps = [gap & new for gap in lacks] + [lower & ~new]
-            if all(map(int.__or__, owns, gaps)):
-                bounds, product = (lower & new, upper | new), weight * shares[new]
-                if has and has_witness(*bounds, owns, gaps):
-                    yield *bounds, product
-                yield from extend(index + 1, *bounds, owns, gaps, product)
-
-    sets = list(extend(0, -1, 0, [], [], 1))
-    total = sum(weight for _, _, weight in sets)
-    holding = {
-        poset: sum(w for lower, upper, w in sets if not lower & ~poset and not poset & ~upper)
-        for poset in posets
-    }
-    return len(sets), [holding[poset] / total for poset in observed]
