@@ -24,7 +24,7 @@ def test_the_docs_show_what_the_command_prints(run, tmp_path):
 
 
 def test_the_example_of_the_module_runs():
-    assert doctest.testmod(sepnet.ranking) == (0, 2)
+    assert doctest.testmod(sepnet.ranking) == (0, 5)
 
 
 def test_json_is_the_document_of_the_library(run):
@@ -33,7 +33,7 @@ def test_json_is_the_document_of_the_library(run):
     chain = [("linear", "forest"), ("forest", "boosting")]
     assert document == sepnet.ranking.rank(TABLE, maximize="accuracy", orders=[chain])
     assert ["linear", "boosting"] in document["orders"][0]["edges"]
-    assert document["wins"]["boosting"] == {"boosting": 0, "forest": 3, "linear": 0}
+    assert document["wins"]["boosting"] == {"boosting": 0, "forest": 5, "linear": 2}
 
 
 def test_an_estimate_is_marked_and_its_progress_stays_off_standard_output(run, monkeypatch):
