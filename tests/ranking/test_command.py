@@ -23,7 +23,9 @@ def test_the_docs_show_what_the_command_prints(run, tmp_path):
     assert (tmp_path / "ranking.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_example_of_the_module_runs():
+def test_the_python_examples_run(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    assert doctest.testfile("docs/ranking.md", module_relative=False) == (0, 6)
     assert doctest.testmod(sepnet.ranking) == (0, 5)
 
 
