@@ -18,6 +18,7 @@ _COMMANDS = {
     "front": ("sepnet._cli.front:front", "Compute a model's Pareto front."),
     "select": ("sepnet._cli.select:select", "Find the best trade-off within bounds."),
     "freeze": ("sepnet._cli.freeze:freeze", "Write one trade-off as a standalone ONNX model."),
+    "rank": ("sepnet._cli.rank:rank", "Compare methods on several criteria."),
 }
 
 
