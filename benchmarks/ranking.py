@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.report import print_header, print_row
 from benchmarks.plain_search import plain_search
+from benchmarks.report import print_header, print_row
 from sepnet.ranking import rank
 
 _UCI = {"maximize": ["acc", "auc"], "dominance": "all"}

@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 import subprocess
@@ -18,6 +19,12 @@ from tests.samples import EXAMPLE, ROOT, applicants
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_log_handlers(monkeypatch):
+    """`serve` adds a handler, whose stream closes with the test."""
+    monkeypatch.setattr(logging.root, "handlers", [*logging.root.handlers])
 
 
 @pytest.fixture(scope="session")

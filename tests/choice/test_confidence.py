@@ -49,6 +49,7 @@ def sample(rng, rows, metrics=TASK.axes):
     ]
 
 
+@pytest.mark.slow
 def test_the_promise_holds_and_is_useful_where_a_plain_selection_fails_often():
     rng, plain = np.random.default_rng(0), Bounds(max={"parity_gap": 0.05}, minimize="y.loss")
     promised, gaps, plain_gaps = plain.model_copy(update={"confidence": 0.95}), [], []

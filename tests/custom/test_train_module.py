@@ -61,6 +61,7 @@ def test_the_documented_example_is_served_by_the_stock_server(tmp_path, monkeypa
     assert first[1] > last[1]
 
 
+@pytest.mark.slow
 def test_resuming_with_dropout_and_shuffling_gives_the_unbroken_result(tmp_path, monkeypatch):
     def say(_, line=""):
         if line.startswith("epoch 2"):
@@ -105,6 +106,7 @@ def test_what_cannot_be_served_is_refused_before_training(tmp_path, monkeypatch,
         train_convnet(tmp_path / "model", **changes)
 
 
+@pytest.mark.slow
 def test_two_processes_share_the_work_and_agree_on_weights_and_phi(torchrun):
     lines = sorted(
         line.split() for line in torchrun(ROOT / "tests" / "custom" / "two_ranks.py").splitlines()

@@ -65,6 +65,7 @@ def test_more_weight_makes_an_objective_better(tmp_path, lambda_):
     assert (np.diff(values[:, 1]) < 0).all()
 
 
+@pytest.mark.slow
 def test_the_cosine_term_reaches_a_concave_front(tmp_path):
     losses = [fonseca_fleming(centre) for centre in CENTRES]
     values = front_of(losses, tmp_path, lambda_=3)

@@ -113,7 +113,7 @@ def test_behind_a_prefix_the_record_and_a_dropped_file_are_scored(visit, adult, 
     expect(page.locator("#prediction")).to_contain_text(f"{label} ({probabilities[label]:.1%})")
 
     files = page.evaluate_handle(
-        "text => { const d = new DataTransfer(); d.items.add(new File([text], 'new.csv')); return d }",
+        "csv => { const d = new DataTransfer; d.items.add(new File([csv], 'new.csv')); return d }",
         adult_rows.to_csv(index=False),
     )
     page.dispatch_event("#drop", "drop", {"dataTransfer": files})

@@ -85,7 +85,7 @@ def test_sets_are_drawn_in_proportion_to_their_weight():
     )
 
 
-@pytest.mark.parametrize(("budget", "smallest"), [(0, 2), (0.005, 4)])
+@pytest.mark.parametrize(("budget", "smallest"), [(0, 2), (0.002, 4)])
 def test_estimates_stray_from_the_exact_depths_by_their_standard_error(
     budget, smallest, monkeypatch
 ):

@@ -1,6 +1,7 @@
 """What an operator relies on: swaps, keys, metrics, logs and shutdown."""
 
 import json
+import logging.config
 import shutil
 import signal
 import socket
@@ -18,6 +19,7 @@ from sepnet._bundle.bundle import read_bundle, rewrite_manifest
 from sepnet._choice.bounds import Bounds
 from sepnet._runtime.engine import Engine
 from sepnet_server._app import create_app
+from sepnet_server._running.logs import LOG_CONFIG
 from sepnet_server._settings import Settings
 
 SERVE = [sys.executable, "-m", "sepnet", "serve"]
@@ -78,6 +80,7 @@ def test_keys_cover_every_route_but_the_probes(record):
 
 def test_the_log_has_ids_and_nothing_of_a_record_even_after_a_fault(record, capsys, monkeypatch):
     client = TestClient(create_app(Settings(path=EXAMPLE)))
+    logging.config.dictConfig(LOG_CONFIG)
     client.post("/predict", json=record | {"race": "secret"}, headers={"x-request-id": "abc-1"})
     refused = client.post(
         "/predict", json=record | {"age": "secret"}, headers={"x-request-id": '"'}
@@ -85,12 +88,13 @@ def test_the_log_has_ids_and_nothing_of_a_record_even_after_a_fault(record, caps
     monkeypatch.setattr(Engine, "encode", lambda _, records: int(str(records)))
     assert client.post("/predict", json={"age": "secret"}).json()["code"] == "internal_error"
     logged = capsys.readouterr().err
-    first, second, third = map(json.loads, logged.splitlines())
+    first, second, fault, third = map(json.loads, logged.splitlines())
     assert (first["request_id"], first["status"], first["model"]) == ("abc-1", 200, "adult")
     assert (second["request_id"], second["code"]) == (
         refused.headers["x-request-id"],
         "invalid_value",
     )
+    assert (fault["exception"], fault["request_id"]) == ("ValueError", third["request_id"])
     assert third["status"] == 500
     assert "secret" not in logged
 

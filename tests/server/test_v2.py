@@ -30,7 +30,7 @@ def probabilities(answer):
 def test_a_ray_is_a_parameter_or_a_tensor(client, adult, record):
     def infer(*more, **fields):
         answer = client.post(
-            INFER, json={"id": "7", "inputs": inputs_of(record) + [*more], **fields}
+            INFER, json={"id": "7", "inputs": [*inputs_of(record), *more], **fields}
         )
         assert (answer.json()["id"], answer.json()["model_version"]) == ("7", adult.version)
         return np.reshape(answer.json()["outputs"][1]["data"], (2, 2)).tolist()

@@ -141,6 +141,7 @@ def test_false_positives_against_false_negatives_without_held_out_rows(tmp_path)
     assert not (tmp_path / "model" / "holdout.npz").exists()
 
 
+@pytest.mark.slow
 def test_two_processes_under_torchrun_train_one_model(torchrun, rows_file, unbroken):
     folder = rows_file.with_name("model")
     out = torchrun("-m", "sepnet", "train", rows_file, *FLAGS, "--device", "cpu", "--out", folder)

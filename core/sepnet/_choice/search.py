@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from itertools import permutations
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from sepnet._pareto.hypervolume import dominated
 
 Score = Callable[[Floats], list[RayScores]]
 
-_REFINEMENTS = 4
+_FINER = 16  # the first step of a closer look over its last
+_GROWTH = 2  # at most, in the number of rays scored
 _GRAIN = 10_000  # so that a chosen ray can be typed
 
 
@@ -21,13 +23,7 @@ def search(
     scores: Sequence[RayScores], bounds: Bounds, axes: Sequence[str], score: Score | None
 ) -> RayScores:
     """The best ray within the bounds. With `score`, it need not be among `scores`."""
-    scores = list(scores)
-    if score:
-        # Half the distance between neighbours, were the rays a lattice.
-        step = 0.5 / len(scores) ** (1 / (len(axes) - 1))
-        for halvings in range(_REFINEMENTS):
-            centre = scores[best(scores, bounds, axes, shortfall(_reached(scores, bounds), bounds))]
-            scores += score(_around(np.array(centre.ray), step / 2**halvings))
+    scores = _refine([*scores], bounds, axes, score) if score else scores
     reached = _reached(scores, bounds)
     short = shortfall(reached, bounds)
     index = best(scores, bounds, axes, short)
@@ -89,9 +85,26 @@ def _reached(scores: Sequence[RayScores], bounds: Bounds) -> Floats:
     return values_of(scores, [limit.metric for limit in bounds.limits])
 
 
+def _refine(
+    scores: list[RayScores], bounds: Bounds, axes: Sequence[str], score: Score
+) -> list[RayScores]:
+    """A pattern search from the best ray, whose step halves whenever it finds no better one."""
+    # Half the distance between neighbours, were the rays a lattice.
+    step = 0.5 / len(scores) ** (1 / (len(axes) - 1))
+    finest, most, centre = step / _FINER, _GROWTH * len(scores), None
+    while len(scores) < most:
+        index = best(scores, bounds, axes, shortfall(_reached(scores, bounds), bounds))
+        step, centre = step / 2 if index == centre else step, index
+        if step < finest:
+            break
+        scores += score(_around(np.array(scores[centre].ray), step))
+    return scores
+
+
 def _around(ray: Floats, step: float) -> Floats:
-    """The rays with one weight a step higher or lower, and the others in proportion."""
-    moves = step * np.eye(len(ray))
-    moved = np.vstack([ray + moves, ray - moves]).clip(min=0)
-    ends = (_GRAIN * moved.cumsum(axis=1) / moved.sum(axis=1, keepdims=True)).round()
-    return np.asarray(np.diff(ends, axis=1, prepend=0) / _GRAIN)
+    """The rays with a step of weight passed from one objective to another."""
+    units = np.eye(len(ray))
+    pairs = permutations(range(len(ray)), 2)
+    moves = [min(step, ray[giver]) * (units[to] - units[giver]) for giver, to in pairs]
+    ends = (_GRAIN * (ray + moves).cumsum(axis=1)).round()
+    return np.asarray(np.diff(np.unique(ends, axis=0), axis=1, prepend=0) / _GRAIN)

@@ -1,6 +1,7 @@
 """Partial orders by the names of their methods."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -32,6 +33,6 @@ def from_edges(edges: Edges, methods: Sequence[str]) -> Relations:
     for better, worse in pairs(edges):
         relation[position(better, methods, "method"), position(worse, methods, "method")] = True
     relation = transitive_closure(relation)
-    if cycle := [methods[at] for at in np.flatnonzero(relation.diagonal())]:
+    if cycle := [*compress(methods, relation.diagonal())]:
         raise InputError(f"An order cannot have a cycle, and this one does: {listing(cycle)}.")
     return relation

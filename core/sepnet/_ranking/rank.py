@@ -79,7 +79,7 @@ def rank(
     costs = as_costs(results.values, maximized, digits)
     observed = beats(costs, dominance)
     asked = [from_edges(edges, methods) for edges in orders]
-    every = all_posets(len(methods)) if len(methods) <= _MOST_METHODS_FOR_DEEPEST else []
+    every = all_posets(len(methods)) if len(methods) <= _MOST_METHODS_FOR_DEEPEST else observed[:0]
     queries = np.array([*observed, *asked, *every])
     depths = ufg_depths(observed, queries, budget, seed, progress)
     levels = depths.values.round(DEPTH_DECIMALS)

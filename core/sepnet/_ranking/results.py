@@ -79,7 +79,7 @@ def gather(table: Table, columns: Columns, criteria: Sequence[str]) -> Results:
             code="repeated_cell",
         )
     if absent := prod(shape) - len(found):
-        first = np.count_nonzero(found == np.arange(len(found)))
+        first = int(np.count_nonzero(found == np.arange(len(found))))
         more = f", nor for {absent - 1:,} more" if absent > 1 else ""
         message = f"In {table.source} there is no value for {describe(first)}{more}."
         raise InputError(f"{message} {_NO_RESULT}", code="missing_cell")

@@ -20,7 +20,7 @@ def closure(orders: Iterable[Edges]) -> Iterator[list[list[str]]]:
     An order is its pairs `(better, worse)`. A closure can be vast, so its orders come one by one.
     """
     relations, methods = _relations(orders)
-    between = posets_between(relations.all(axis=0), relations.any(axis=0))
+    between = posets_between(relations.min(axis=0), relations.max(axis=0))
     return (to_edges(relation, methods) for relation in between)
 
 

@@ -81,10 +81,11 @@ def _draw_order(
     top_and_bottom = np.outer([-0.5, 0.5], [0, box[1]])
     lines = [(centres[path, None] + top_and_bottom).reshape(-1, 2)[1:-1] for path in paths]
     axes.add_collection(LineCollection(lines, colors="0.35", linewidths=0.9))
-    for centre, label in zip(centres, labels, strict=False):
-        shape = "round,pad=0,rounding_size=4"
-        axes.add_patch(FancyBboxPatch(centre - box / 2, *box, shape, fc=fill, ec="0.35", lw=0.8))
-        axes.text(*centre, label, ha="center", va="center")
+    (width, height), shape = box, "round,pad=0,rounding_size=4"
+    for (x, y), label in zip(centres, labels, strict=False):
+        corner = (x - width / 2, y - height / 2)
+        axes.add_patch(FancyBboxPatch(corner, width, height, shape, fc=fill, ec="0.35", lw=0.8))
+        axes.text(x, y, label, ha="center", va="center")
 
 
 def _heading(title: str, groups: Sequence[Sequence[Problem]]) -> str:

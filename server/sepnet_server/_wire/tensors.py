@@ -60,6 +60,8 @@ class Tensor(Named):
 
     def _unpack(self, binary: io.BytesIO, size: int) -> Array:
         content = binary.read(size)
+        if len(content) != size:
+            raise ValueError("cut short")
         if self.datatype != BYTES:
             return np.frombuffer(content, DATATYPES[self.datatype])
         texts, end = [], 0
