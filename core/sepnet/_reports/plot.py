@@ -1,6 +1,7 @@
 """A front as a picture: one scatter for two axes, pairs for three, parallel axes beyond."""
 
 import io
+import re
 import textwrap
 import threading
 import warnings
@@ -123,7 +124,7 @@ def _scatter(axes: Axes, front: Front, first: int, second: int) -> None:
     axes.scatter(x[kept], y[kept], c=colours[kept], s=52, edgecolors="white", lw=0.6, zorder=3)
     if chosen := front.get("chosen"):
         axes.plot(chosen["values"][first], chosen["values"][second], **_CHOSEN)
-    axes.set(xlabel=_label(names[0], 44), ylabel=_label(names[1], 40))
+    axes.set(xlabel=_label(names[0], 32), ylabel=_label(names[1], 32))
     axes.ticklabel_format(useOffset=False)
 
 
@@ -172,9 +173,12 @@ def _chosen(point: Point) -> str:
 
 
 def _label(name: str, width: int) -> str:
-    """A user's name for something, printable and wrapped to at most three lines."""
+    """A user's name for something, printable, and wrapped at dots and spaces to three lines."""
     printable = "".join(letter if letter.isprintable() else " " for letter in name)
-    if len(printable) > width:
-        printable = printable.replace(".", "\n.", 1)  # between the target and its metric
-    lines = [line for part in printable.split("\n") for line in textwrap.wrap(part, width)]
-    return "\n".join(lines[:3]) + ("…" if len(lines) > 3 else "")
+    lines = [""]
+    for part in re.findall(rf"[^. ]{{1,{width - 1}}}[. ]?|[. ]", printable):
+        if len(lines[-1] + part) > width:
+            lines.append("")
+        lines[-1] += part
+    # A metric's name comes last, and is what tells two axes of one target apart.
+    return "\n".join(lines if len(lines) <= 3 else [lines[0] + "…", *lines[-2:]])

@@ -113,7 +113,7 @@ export function overlay(file) {
 
 const volume = ({ hypervolume, estimated, reference, rows }) =>
   `Hypervolume ${estimated ? "about " : ""}${hypervolume.toPrecision(3)} up to the reference ` +
-  `(${reference.map(figure).join(", ")}), on ${rows.toLocaleString("en")} rows`;
+  `(${reference.map(figure).join("; ")}), on ${rows.toLocaleString("en")} rows`;
 
 const chosenAddress = (route) => address(state.model.model, route, state.bounds ?? { ray: rayText(state.ray) });
 

@@ -108,9 +108,9 @@ function parallel(front, chosen, overlay) {
     lines("your file", overlay?.points ?? [], { color: `${colour("overlay")}88`, width: 1.3 }),
     lines("your choice", [chosen], { color: colour("text"), width: 3 }, { marker: { size: 8 }, error_y: interval }),
   ];
-  const ticktext = front.axes.map((name) => plain(name).replace(".", "<br>"));
+  const ticktext = front.axes.map((name) => plain(name).replace(/\.|_(?=gap)/g, "$&<br>"));
   const layout = {
-    xaxis: axis("", { tickvals: positions, ticktext, range: [-0.35, positions.length - 0.65], showgrid: false }),
+    xaxis: axis("", { tickvals: positions, ticktext, automargin: true, range: [-0.35, positions.length - 0.65], showgrid: false }),
     yaxis: axis("lower is better", { showticklabels: false, showgrid: false, range: [-0.1, 1.1] }),
     shapes: positions.map((x) => upright(x, { yref: "y", line: { color: colour("line") }, layer: "below" })),
     annotations: ranges.flatMap((ends, x) =>
