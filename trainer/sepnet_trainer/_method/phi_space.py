@@ -12,7 +12,7 @@ KNEES = PhiValue(alpha=0.0, lambda_=0.01)
 # Training covers offsets from -1 to 1, and SEO looks no further. These are their factors.
 _REACH_UP = PhiValue(alpha=4.0, lambda_=4.0)
 # All large lambdas act alike, so SEO has to see far to find its way down from one.
-_REACH_DOWN = PhiValue(alpha=4.0, lambda_=32.0)
+_REACH_DOWN = PhiValue(alpha=4.0, lambda_=1000.0)
 
 
 def shifted(phi: PhiValue, offsets: Floats) -> Floats:

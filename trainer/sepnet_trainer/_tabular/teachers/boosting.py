@@ -16,10 +16,10 @@ from sepnet_trainer._tabular.teachers.lessons import FOLDS, Lesson
 
 _MOST_CLASSES = 12  # each costs its own trees, in training and in every prediction
 _MOST_ROWS = 200_000  # for one fold's model; the folds between them still see a larger table
-_MOST_ROUNDS = 600
+_MOST_ROUNDS = 400
 _PATIENCE = 20
 _SETTINGS = {
-    "learning_rate": 0.1,
+    "learning_rate": 0.2,  # with five folds averaged, as good as 0.1, and half the trees to serve
     "num_leaves": 12,
     "feature_fraction": 0.4,
     "min_data_in_leaf": 10,
