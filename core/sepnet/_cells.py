@@ -5,6 +5,7 @@ forms read here. Nothing in this module needs a data frame.
 """
 
 import math
+import sys
 import unicodedata
 from datetime import UTC, date, datetime
 
@@ -23,6 +24,7 @@ TRUTH = {
 }
 
 _SECONDS_PER_DAY = 86_400
+_LARGEST_FLOAT = sys.float_info.max
 
 
 def fold(text: str) -> str:
@@ -47,6 +49,8 @@ def category_key(cell: object) -> str | None:
 
 def number(cell: object) -> float:
     """A cell as a finite number, or NaN when it is missing. Raises ValueError otherwise."""
+    if (type(cell) is int or type(cell) is float) and abs(cell) <= _LARGEST_FLOAT:
+        return float(cell)
     if _lacks_quantity(cell):
         return math.nan
     try:

@@ -1,5 +1,6 @@
 """`sepnet serve`."""
 
+import gc
 import logging.config
 import os
 from contextlib import nullcontext
@@ -8,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 import uvicorn
 from pydantic import ValidationError
+from starlette.types import ASGIApp
 
 from sepnet._errors import invalid_setting
 from sepnet._runtime.session import Device
@@ -20,6 +22,8 @@ from sepnet_server._settings import Settings
 _KEEP_ALIVE_SECONDS = 75
 _SHUTDOWN_SECONDS = 20
 _WORKER_START_SECONDS = 120
+# By default the collector would look for cycles several times within one batch of requests.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def serve(
@@ -90,12 +94,14 @@ def serve(
 
     several = settings.workers > 1
     logging.config.dictConfig(LOG_CONFIG)
-    app = create_app(settings)  # a broken bundle is one error here, not one from each worker
+    if several:
+        create_app(settings)  # a broken bundle is one error here, not one from each worker
+        gc.collect()
     with TemporaryDirectory(prefix="sepnet-metrics-") if several else nullcontext() as shared:
         if shared:
             os.environ.update(settings.as_environment(), **{SHARED_FOLDER: shared})
         uvicorn.run(
-            f"{create_app.__module__}:{create_app.__name__}" if several else app,
+            f"{__name__}:{worker_app.__name__}" if several else worker_app(settings),
             factory=several,
             host=settings.host,
             port=settings.http_port,
@@ -110,3 +116,8 @@ def serve(
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
             timeout_worker_healthcheck=_WORKER_START_SECONDS,
         )
+
+
+def worker_app(settings: Settings | None = None) -> ASGIApp:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    return create_app(settings)

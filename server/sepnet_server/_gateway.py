@@ -5,7 +5,7 @@ import secrets
 import time
 from itertools import count
 
-from fastapi import Request, Response
+from fastapi import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sepnet import SepnetError
@@ -15,6 +15,7 @@ from sepnet_server._routes.page import FILES, page, route_path
 from sepnet_server._routes.predict import ANSWERED_BY, predict
 from sepnet_server._running.logs import AccessLog, logger
 from sepnet_server._running.service import Service
+from sepnet_server._wire.intake import Incoming
 
 _PROBE = re.compile(r"(/v2)?/health/(live|ready)")
 _PREDICT = re.compile(r"(?:/models/([^/]+))?/predict")
@@ -33,7 +34,8 @@ class Gateway:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         start, status = time.perf_counter(), 0
-        headers, path = dict(scope["headers"]), route_path(scope)
+        request, path = Incoming(scope, receive), route_path(scope)
+        headers = request.headers
         offered = headers.get(b"x-request-id")
         request_id = offered if offered and _REQUEST_ID.fullmatch(offered) else next(self._ids)
 
@@ -51,7 +53,7 @@ class Gateway:
             if not (self._keys.admit(headers.get(b"authorization", b"")) or _is_open(path)):
                 handler = _turn_away(scope, path, headers.get(b"accept", b""))
             elif shortcut:
-                handler = await predict(self._service, Request(scope, receive), shortcut[1])
+                handler = await predict(self._service, request, shortcut[1])
             await handler(scope, receive, send_with_id)
         except Exception as fault:
             if not isinstance(fault, SepnetError):

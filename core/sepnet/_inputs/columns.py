@@ -70,7 +70,13 @@ class CategoricalColumn(Spec):
     def _codes(self) -> dict[str | None, float]:
         return {**positions(self.categories), None: math.nan}
 
+    @cached_property
+    def _as_spelt(self) -> dict[str, float]:
+        return {each: self._codes[_cells.category_key(each)] for each in self.categories}
+
     def encode(self, cell: object) -> float:
+        if isinstance(cell, str) and (code := self._as_spelt.get(cell)) is not None:
+            return code
         return self._codes.get(_cells.category_key(cell), OTHER)
 
     def example(self) -> object:

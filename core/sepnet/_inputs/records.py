@@ -20,7 +20,7 @@ class Encoded(NamedTuple):
 
 def cells_of(record: object, names: Sequence[str], row: int) -> list[Any]:
     """The record's values under `names`. Keys match whatever their case and padding."""
-    if not isinstance(record, Mapping):
+    if not isinstance(record, (dict, Mapping)):  # a dict is by far the quicker to test for
         raise InputError(
             f'Row {row} is {quote(record)}; a record is an object such as {{"{names[0]}": ...}}.',
             code="invalid_record",

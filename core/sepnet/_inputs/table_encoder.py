@@ -1,6 +1,6 @@
 """The encoder of a table model: raw columns in, one `features` matrix out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -30,17 +30,26 @@ class TableEncoder(Spec):
         return [column.name for column in self.columns]
 
     @cached_property
+    def _encoders(self) -> list[Callable[[object], float]]:
+        return [column.encode for column in self.columns]
+
+    @cached_property
     def _is_categorical(self) -> Array:
         return np.array([isinstance(column, CategoricalColumn) for column in self.columns])
 
     def encode_records(self, records: Sequence[object]) -> Encoded:
-        values = []
+        values: list[float] = []
         for row, record in enumerate(records):
-            for column, cell in zip(self.columns, cells_of(record, self.names, row), strict=True):
-                try:
-                    values.append(column.encode(cell))
-                except ValueError:
-                    raise bad_cell(f"row {row}", column.name, cell, column.expected) from None
+            cells = cells_of(record, self.names, row)
+            try:
+                for encode, cell in zip(self._encoders, cells, strict=True):
+                    values.append(encode(cell))
+            except ValueError:
+                column = self.columns[len(values) % len(cells)]
+                raise bad_cell(f"row {row}", column.name, cell, column.expected) from None
+        # NumPy's checks cost a lone record more than all the rest, and few records need them.
+        if sum(map(abs, values)) < LARGEST and OTHER not in values:
+            return Encoded({FEATURES: np.array(values, np.float32).reshape(len(records), -1)}, [])
         return self._with_warnings(_bounded(np.array(values).reshape(len(records), -1)))
 
     def encode_table(self, table: "Table") -> Encoded:

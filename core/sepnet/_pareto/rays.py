@@ -41,9 +41,9 @@ def _weights(ray: object, names: Sequence[str], aliases: Mapping[str, int]) -> l
         if ":" in ray:
             return _by_name((part.rpartition(":")[::2] for part in parts), names, aliases)
         ray = parts
-    if isinstance(ray, Mapping):
-        return _by_name(ray.items(), names, aliases)
-    if not isinstance(ray, Sequence | np.ndarray):
+    if not isinstance(ray, (list, np.ndarray, Sequence)):
+        if isinstance(ray, Mapping):
+            return _by_name(ray.items(), names, aliases)
         raise ValueError(f"is {quote(ray)}, not a list of weights")
     if len(ray) != len(names):
         raise ValueError(f"needs {len(names)} weights and has {len(ray)}")
@@ -78,6 +78,9 @@ def _weight(part: object) -> float:
 def _normalise(weights: list[float]) -> list[float]:
     if not any(weights):
         raise ValueError("has no weight above 0")
+    if max(weights) <= 1:
+        total = math.fsum(weights)
+        return [weight / total for weight in weights]
     # Scaling by a power of two is exact, and keeps the sum of huge weights finite.
     exponent = math.frexp(max(weights))[1]
     scaled = [math.ldexp(weight, -exponent) for weight in weights]

@@ -75,10 +75,10 @@ class Engine:
         return [*self.chooser.snap(tuple(weights), phi)] if snap else weights
 
     def encode(self, records: Any) -> Encoded:
-        if isinstance(records, Mapping):
+        if not isinstance(records, (list, tuple)):
+            if not isinstance(records, Mapping):
+                return self.manifest.encoder.encode_table(as_table(records))
             records = [records]
-        if not isinstance(records, list | tuple):
-            return self.manifest.encoder.encode_table(as_table(records))
         if not records:
             raise InputError("There are no records.", code="no_records")
         return self.manifest.encoder.encode_records(records)

@@ -10,9 +10,10 @@ from sepnet._documents import Hypervolume
 from sepnet._errors import InputError, TooLargeError
 from sepnet._reports.formats import FRONT_FORMATS
 from sepnet_server._routes.page import page
-from sepnet_server._routes.predict import json_response
+from sepnet_server._routes.predict import JsonResponse
 from sepnet_server._running.service import Service
 from sepnet_server._wire.body import parse_body
+from sepnet_server._wire.intake import Incoming
 from sepnet_server._wire.openapi import LABELLED_BODY
 from sepnet_server._wire.queries import FrontQuery, HypervolumeQuery
 
@@ -60,12 +61,14 @@ async def _compute(
     respond: Callable[[Front], Response],
 ) -> Response:
     served, settings = service.store.get(name, query.version), service.settings
+    incoming = Incoming(request.scope, request.receive)
+    body = await service.intake.body(incoming)
 
-    def compute(body: bytes) -> Response:
+    def compute() -> Response:
         data = None
         if request.method == "POST":
-            content = service.intake.expand(body, request)
-            data = parse_body(content, request.headers.get("content-type", ""), settings).records
+            content = service.intake.expand(body, incoming)
+            data = parse_body(content, incoming.content_type, settings).records
         rows = served.description["holdout_rows"] if data is None else len(data)
         if query.rays * rows > settings.max_ray_rows:
             raise TooLargeError(
@@ -75,12 +78,12 @@ async def _compute(
         options = query.model_dump(exclude={"version", "format"})
         return respond(served.model.front(data=data, **options))
 
-    async with service.intake.body(request) as body:
-        return await service.fronts.run(lambda: compute(body))
+    with service.intake.holding(body):
+        return await service.fronts.run(compute)
 
 
 def _without_points(front: Front) -> Response:
-    return json_response({key: value for key, value in front.items() if key != "points"})
+    return JsonResponse({key: value for key, value in front.items() if key != "points"})
 
 
 def _accepted(request: Request) -> str:

@@ -9,8 +9,9 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from sepnet import Description, Predictions, Selection
 from sepnet_server._errors import NotFoundError
 from sepnet_server._routes.fronts import front_routes
-from sepnet_server._routes.predict import json_response, predict
+from sepnet_server._routes.predict import JsonResponse, predict
 from sepnet_server._running.service import Service
+from sepnet_server._wire.intake import Incoming
 from sepnet_server._wire.openapi import predict_body
 from sepnet_server._wire.queries import PredictQuery, SelectQuery
 
@@ -35,7 +36,7 @@ def model_routes(
         request: Request, _: Annotated[PredictQuery, Query()], name: str | None = named
     ) -> Response:
         """Predict records at the trade-off that a ray names, or that bounds select."""
-        return await predict(service, request, name)
+        return await predict(service, Incoming(request.scope, request.receive), name)
 
     router.include_router(front_routes(service, model_name))
 
@@ -43,7 +44,7 @@ def model_routes(
     async def select(query: Annotated[SelectQuery, Query()], name: str | None = named) -> Response:
         """The best point within the bounds, or without any the front's knee."""
         model = service.store.get(name, query.version).model
-        return json_response(
+        return JsonResponse(
             await service.fronts.run(
                 lambda: model.select(alpha=query.alpha, lambda_=query.lambda_, **query.bounds())
             )

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import orjson
-from fastapi import Request, Response
+from fastapi import Response
 
 from sepnet import Predictions
 from sepnet_server._running.batcher import MOST_ROWS
 from sepnet_server._running.served import Served
 from sepnet_server._running.service import Service
 from sepnet_server._wire.body import Payload, is_json, parse_body
-from sepnet_server._wire.intake import is_compressed
+from sepnet_server._wire.intake import Incoming, is_compressed
 
 ANSWERED_BY = "sepnet.model"
 """The key under which a request's scope tells the log which model answered."""
@@ -27,37 +27,43 @@ class Call(NamedTuple):
     respond: Callable[[Predictions], Response]
 
 
-async def predict(service: Service, request: Request, name: str | None) -> Response:
-    content_type = request.headers.get("content-type", "")
-
+async def predict(service: Service, request: Incoming, name: str | None) -> Response:
     def decode(body: bytes) -> Call:
-        payload = parse_body(body, content_type, service.settings)
-        return Call(payload, request.scope["query_string"], json_response)
+        payload = parse_body(body, request.content_type, service.settings)
+        return Call(payload, request.scope["query_string"], JsonResponse)
 
-    return await answer(service, service.store.get(name), request, decode, content_type)
+    return await answer(service, service.store.get(name), request, decode, request.content_type)
 
 
 async def answer(
     service: Service,
     served: Served,
-    request: Request,
+    request: Incoming,
     decode: Callable[[bytes], Call],
     content_type: str,
 ) -> Response:
     request.scope[ANSWERED_BY] = served.model
-    async with service.intake.body(request) as body:
-        is_small = len(body) <= _SMALL_BYTES and not is_compressed(body, request)
-        if is_small and is_json(body, content_type):
-            call = decode(body)
-            if len(call.payload.records) <= MOST_ROWS:
-                return call.respond(await served.predict_batched(call.payload, call.query))
+    body = await service.intake.body(request)
+    is_small = len(body) <= _SMALL_BYTES and not is_compressed(body, request)
+    if is_small and is_json(body, content_type):
+        payload, query, respond = decode(body)
+        if len(payload.records) <= MOST_ROWS:
+            return respond(await served.predict_batched(payload, query))
 
-        def alone() -> Response:
-            call = decode(service.intake.expand(body, request))
-            return call.respond(served.predict_alone(call.payload, call.query))
+    def alone() -> Response:
+        payload, query, respond = decode(service.intake.expand(body, request))
+        return respond(served.predict_alone(payload, query))
 
+    with service.intake.holding(body):
         return await service.bulk.run(alone)
 
 
-def json_response(document: object) -> Response:
-    return Response(orjson.dumps(document), media_type="application/json")
+class JsonResponse(Response):
+    """Its headers are known, so it skips the work of finding them."""
+
+    def __init__(self, document: object) -> None:
+        self.status_code, self.background, self.body = 200, None, orjson.dumps(document)
+        self.raw_headers = [
+            (b"content-length", b"%d" % len(self.body)),
+            (b"content-type", b"application/json"),
+        ]

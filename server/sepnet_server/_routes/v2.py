@@ -9,6 +9,7 @@ from sepnet_server._routes.predict import Call, answer
 from sepnet_server._running.served import Served
 from sepnet_server._running.service import Service
 from sepnet_server._wire.inference import HEADER_LENGTH, metadata, split_body
+from sepnet_server._wire.intake import Incoming
 from sepnet_server._wire.openapi import INFER_BODY
 
 
@@ -67,6 +68,7 @@ def _model_routes(service: Service, chosen: Any) -> APIRouter:
             query = request.scope["query_string"] + b"&" + inference.query()
             return Call(payload, query, inference.respond)
 
-        return await answer(service, served, request, decode, "application/json")
+        incoming = Incoming(request.scope, request.receive)
+        return await answer(service, served, incoming, decode, "application/json")
 
     return router

@@ -16,6 +16,7 @@ from sepnet_server._running.metrics import Metrics
 Rows = list[dict[str, Any]]
 
 MOST_ROWS = 256
+_ENOUGH_REQUESTS = 64  # a larger batch is no cheaper for each row
 # A call this quick runs on the event loop, because handing it to a thread would cost more.
 _QUICK_SECONDS = 0.01
 
@@ -27,7 +28,7 @@ class _Job(NamedTuple):
 
 
 class Batcher:
-    """It never waits: a batch is whatever arrived while the last one was being answered."""
+    """It sets no timer: a batch is whatever arrived while the last one was being answered."""
 
     def __init__(self, engine: Engine, max_queue: int, metrics: Metrics) -> None:
         self._engine, self._max_queue = engine, max_queue
@@ -52,6 +53,7 @@ class Batcher:
 
     async def _work(self) -> None:
         while self._queue:
+            await self._gather()
             batch = self._next_batch()
             results = self._run(batch) if self._quick else await asyncio.to_thread(self._run, batch)
             self._depth.dec(len(batch))
@@ -62,8 +64,15 @@ class Batcher:
                     job.result.set_exception(result)
                 else:
                     job.result.set_result(result)
-            if self._queue:
-                await asyncio.sleep(0)  # so that these answers go out before the next batch runs
+
+    async def _gather(self) -> None:
+        """Let the last answers go out, and the requests that have already arrived be read."""
+        seen = 0
+        while seen < len(self._queue):
+            seen = len(self._queue)
+            await asyncio.sleep(0)
+            if seen >= _ENOUGH_REQUESTS:
+                return
 
     def _next_batch(self) -> list[_Job]:
         batch = [self._queue.popleft()]

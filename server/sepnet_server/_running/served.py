@@ -49,9 +49,11 @@ class Served:
     async def predict_batched(self, payload: Payload, query: bytes) -> Predictions:
         """For a few records, on the event loop."""
         steering = self._steering(query)
-        if isinstance(steering, Future) and not steering.done():
-            await asyncio.shield(asyncio.wrap_future(steering))
-        request = self._request(payload, _settled(steering))
+        if isinstance(steering, Future):
+            if not steering.done():
+                await asyncio.shield(asyncio.wrap_future(steering))
+            steering = _settled(steering)
+        request = self._request(payload, steering)
         return self._answer(request, await self._batcher.submit(request), payload)
 
     def predict_alone(self, payload: Payload, query: bytes) -> Predictions:
@@ -89,13 +91,17 @@ class Served:
         self, request: Request, rows: list[dict[str, object]], sent: Payload
     ) -> Predictions:
         answer = self._engine.predictions(request, rows)
-        ray = answer.get("ray") or np.mean(answer["rays"], axis=0).tolist()
+        ray = answer.get("ray") or _mean(answer["rays"])
         self._metrics.count_prediction(
             answer["model"], answer["objectives"], ray, answer["warnings"]
         )
         if sent.ids is not None:
             answer["ids"] = sent.ids
         return answer
+
+
+def _mean(rays: list[list[float]]) -> list[float]:
+    return rays[0] if len(rays) == 1 else np.mean(rays, axis=0).tolist()
 
 
 def _settled(steering: _Steering | Future[_Steering | SepnetError]) -> _Steering:

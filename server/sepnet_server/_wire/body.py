@@ -32,6 +32,8 @@ def parse_body(body: bytes, content_type: str, settings: Settings) -> Payload:
 
 def is_json(body: bytes, content_type: str) -> bool:
     """`curl -d` calls everything a form, so the content decides where the type does not."""
+    if content_type == "application/json":
+        return True
     subtype = content_type.partition(";")[0].strip().lower().partition("/")[2]
     if subtype in ("csv", "tab-separated-values", "x-ndjson", "jsonl"):
         return False
@@ -67,10 +69,10 @@ def _from_json(document: object) -> Payload:
         raise invalid_body(
             "One ray goes in the address, as ?ray=. The body takes `rays`, one per record."
         )
-    ids, rays = (_per_record(document, key, len(records)) for key in ("ids", "rays"))
+    ids = _per_record(document, "ids", len(records))
     if ids and any(isinstance(each, list | dict) for each in ids):
         raise invalid_body("Each of `ids` must be a text or a number.")
-    return Payload(records, ids, rays)
+    return Payload(records, ids, _per_record(document, "rays", len(records)))
 
 
 def _per_record(envelope: dict[str, Any], key: str, records: int) -> list[Any] | None:

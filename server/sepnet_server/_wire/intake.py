@@ -1,10 +1,10 @@
 """Receiving bodies, with a bound on each one and on all that are held at once."""
 
 import zlib
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from starlette.requests import Request
+from starlette.types import Receive, Scope
 
 from sepnet._errors import InputError, TooLargeError
 from sepnet_server._errors import OverloadedError
@@ -15,14 +15,24 @@ _LARGEST_BODIES_AT_ONCE = 8
 _FREE_BYTES = 2**16  # so that uploads cannot crowd out small requests
 
 
+class Incoming:
+    """A request. Starlette's would search its list of headers for each one that is read."""
+
+    __slots__ = ("content_type", "headers", "receive", "scope")
+
+    def __init__(self, scope: Scope, receive: Receive) -> None:
+        self.scope, self.receive = scope, receive
+        self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self.content_type = self.headers.get(b"content-type", b"").decode("latin-1")
+
+
 class Intake:
     def __init__(self, most: int) -> None:
         self._most, self._held = most, 0
 
-    @asynccontextmanager
-    async def body(self, request: Request) -> AsyncIterator[bytes]:
+    async def body(self, request: Incoming) -> bytes:
         """The body as sent. It is refused as soon as it is known to be too long."""
-        if int(request.headers.get("content-length", 0)) > self._most:
+        if int(request.headers.get(b"content-length", 0)) > self._most:
             raise _too_large(self._most)
         chunks, size, more = [], 0, True
         try:
@@ -38,12 +48,20 @@ class Intake:
                     raise _too_large(self._most)
                 if size > _FREE_BYTES and self._held > _LARGEST_BODIES_AT_ONCE * self._most:
                     raise OverloadedError("Too many large bodies are waiting. Try again shortly.")
-            chunks = [b"".join(chunks)]
-            yield chunks[0]
+            return b"".join(chunks)
         finally:
             self._held -= size
 
-    def expand(self, body: bytes, request: Request) -> bytes:
+    @contextmanager
+    def holding(self, body: bytes) -> Iterator[None]:
+        """Count a body towards the bound while it waits for a thread."""
+        self._held += len(body)
+        try:
+            yield
+        finally:
+            self._held -= len(body)
+
+    def expand(self, body: bytes, request: Incoming) -> bytes:
         """The body, decompressed if it is compressed."""
         if not is_compressed(body, request):
             return body
@@ -59,8 +77,8 @@ class Intake:
         return content
 
 
-def is_compressed(body: bytes, request: Request) -> bool:
-    return body.startswith(_GZIP) or request.headers.get("content-encoding") == "deflate"
+def is_compressed(body: bytes, request: Incoming) -> bool:
+    return body.startswith(_GZIP) or request.headers.get(b"content-encoding") == b"deflate"
 
 
 def invalid_body(message: str) -> InputError:
