@@ -14,7 +14,7 @@ from sepnet._tables.values import value_text
 
 # A comment or a code fence may come first. The message then names that line.
 _START = re.compile(r"""(?:(?://|```).*\n)?\s*(?:\{\s*["'}]|\[\s*(?:[\[\]{"]|-?[\d.]+\s*[,\]]))""")
-_ENVELOPES = ("inputs", "results")  # of a request, and of `sepnet benchmark --json`
+_ENVELOPES = ("inputs", "results")  # of a request, and of benchmark results
 
 Record = tuple[int, object]
 
