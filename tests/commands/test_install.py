@@ -27,7 +27,8 @@ def test_an_installation_serves_the_example_and_with_the_extra_trains(way, tmp_p
         subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, ROOT], check=True)
     requirement = {
         "wheel": lambda extra: [f"{next(tmp_path.glob('*.whl'))}{extra}"],
-        "git": lambda extra: [f"sepnet{extra} @ git+{ROOT.as_uri()}"],
+        # Older versions of pip take a URL without a host for a path.
+        "git": lambda extra: [f"sepnet{extra} @ git+file://localhost{ROOT}"],
         "editable": lambda extra: ["--editable", f"{ROOT}{extra}"],
     }[way]
     sepnet = environment / "bin" / "sepnet"

@@ -50,6 +50,12 @@ def test_every_shape_of_a_table_gives_the_same_ranking(table, settings):
     assert rank(table, maximize="accuracy", **settings) == rank(WIDE, maximize="accuracy")
 
 
+def test_a_column_of_remarks_is_left_out_with_a_warning():
+    ranking = rank(WIDE.assign(remarks=["run 2 of 3", *[None] * 17]), maximize="accuracy")
+    assert ranking["problems"] == rank(WIDE, maximize="accuracy")["problems"]
+    assert "'remarks'" in ranking["warnings"][0]["message"]
+
+
 def test_a_benchmark_document_has_a_problem_for_each_seed_and_known_directions(tmp_path):
     runs = [
         {"dataset": "adult", "method": method, "seed": seed, "hypervolume": volume}
@@ -110,6 +116,7 @@ def grid(problems, methods):
         (pd.concat([LONG, LONG[2:3]]), {}, "two values .*'churn', method 'linear'.* 3 .*row 37"),
         (WIDE.replace(30, "slow"), {}, "row 8 .* 'seconds' has 'slow', which is not a number"),
         (LONG.rename(columns={"criterion": "what"}), {}, "'what' has .* head it 'criterion'"),
+        (WIDE.assign(size="4 MB"), {}, "'size' has '4 MB', which is not a number"),
         (WIDE.replace("text", None), {}, "row 13 .* 'dataset' names no problem"),
         (WIDE.rename(columns={"method": "solver"}), {}, "with --method"),
         (LONG.rename(columns={"dataset": "file"}), {}, "with --problem"),

@@ -90,6 +90,12 @@ def test_several_sheets_need_a_choice(read, workbook):
         read(content, sheet="Tests")
 
 
+def test_a_sheet_of_notes_is_passed_over_with_a_note(workbook):
+    table = read_table(workbook(About=[["Exported in May"]], Rows=[["a", "b"], [1, 2]]))
+    assert table.column("b").to_list() == ["2"]
+    assert "'About'" in table.notes[0]
+
+
 def test_a_stray_cell_cannot_fill_memory(read, workbook):
     with pytest.raises(TooLargeError, match="stray cells"):
         read(workbook(data={0: ["a"], 1: [1], 1_000_000: [None] * 999 + ["x"]}))

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import polars as pl
+
 from sepnet._cells import fold
 from sepnet._errors import InputError, listing, quote
 from sepnet._tables import Table
@@ -23,6 +25,7 @@ _HEADINGS: dict[Role, tuple[str, ...]] = {
 _VALUE_HEADINGS = ("value", "score")
 _BENCHMARK_HEADINGS = ("dataset", "method", "seed", "hypervolume", "seconds", "parameters")
 _UNNAMED = re.compile(r"column_\d+|Unnamed: \d+")  # as the reader and pandas name row labels
+_STARTS_AS_NUMBER = r"(?i)^\W*(\d|inf(inity)?$)|\u221e"
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Columns:
     values: list[str]
     maximized: list[str]
     """The criteria that are known to be better when higher."""
+    remarks: list[str]
+    """The columns that were left out because they hold only text."""
 
 
 def find_columns(
@@ -58,10 +63,13 @@ def find_columns(
         )
 
     is_benchmark = not keys["criterion"] and set(_BENCHMARK_HEADINGS) <= set(map(fold, table.names))
+    remarks: list[str] = []
     if absent == ["criterion"] and (criteria or is_benchmark):
         values = list(dict.fromkeys(map(table.find, criteria or _BENCHMARK_HEADINGS[3:])))
     elif absent:
         values = [name for name in free.values() if not _UNNAMED.fullmatch(name)]
+        remarks = _remarks(table, [name for names in keys.values() for name in names], values)
+        values = [name for name in values if name not in remarks]
     if not values:
         raise InputError(
             f"There are no values in {table.source}. It needs a column {quote('value')}, or one "
@@ -71,4 +79,15 @@ def find_columns(
     for name in (*keys["problem"], *keys["method"], *keys["criterion"], *values):
         table.require([name])
     maximized = [name for name in values if is_benchmark and fold(name) == "hypervolume"]
-    return Columns(keys, values, maximized)
+    return Columns(keys, values, maximized, remarks)
+
+
+def _remarks(table: Table, keys: Sequence[str], others: Sequence[str]) -> list[str]:
+    if pl.DataFrame([table.column(name) for name in set(keys)]).is_duplicated().any():
+        return []  # a column of text may be what tells the rows apart
+    texts = (table.column(name).drop_nulls() for name in others)
+    return [
+        cells.name
+        for cells in texts
+        if len(cells) and not cells.str.contains(_STARTS_AS_NUMBER).any()
+    ]

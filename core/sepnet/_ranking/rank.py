@@ -95,7 +95,8 @@ def rank(
     seen, wanted, possible = np.split(
         np.arange(len(queries)), np.cumsum([len(observed), len(asked)])
     )
-    warnings = [Notice(code="table", message=note) for note in loaded.notes]
+    skipped = (f"Skipped column {quote(name)}, which holds no numbers." for name in columns.remarks)
+    warnings = [Notice(code="table", message=note) for note in (*loaded.notes, *skipped)]
     warnings += notices.winning_infinity(results, maximized)
     if digits is None:
         warnings += notices.rounding_noise(results, maximized, dominance, observed)

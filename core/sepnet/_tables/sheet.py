@@ -24,10 +24,10 @@ _REMARK = re.compile(
 class Sheet:
     """Turns the rows of a delimited file or a worksheet into a grid."""
 
-    def __init__(self, source: Source, unit: str) -> None:
+    def __init__(self, source: Source, unit: str, notes: Iterable[str] = ()) -> None:
         self._source = source
         self._unit = unit
-        self._notes: list[str] = []
+        self._notes = list(notes)
 
     def grid(self, rows: Iterable[Row]) -> Grid:
         rows = (row for row in rows if "".join(row[1]).strip(PADDING))

@@ -42,13 +42,15 @@ def read(source: Source) -> Grid:
     try:
         _check_archive(content, source)
         workbook = fastexcel.read_excel(content)
-        cells = _cells(workbook, _sheet_name(workbook, source))
+        name, skipped = _choose_sheet(workbook, source)
+        cells = _cells(workbook, name)
     except InputError:
         raise
     except _DAMAGE:
         raise InputError(f"The workbook in {source.name} is cut short or damaged.") from None
     rows: Iterator[Row] = enumerate(map(list, cells.iter_rows()), start=1)
-    return Sheet(source, "row").grid(rows)
+    notes = [f"Skipped sheet {quote(name)} as notes: it has one column." for name in skipped]
+    return Sheet(source, "row", notes).grid(rows)
 
 
 def _check_archive(content: bytes, source: Source) -> None:
@@ -84,18 +86,21 @@ def _extent(xml: IO[bytes]) -> tuple[int, int]:
     return last_row, max(columns, default=0)
 
 
-def _sheet_name(workbook: fastexcel.ExcelReader, source: Source) -> str:
-    names = workbook.sheet_names
+def _choose_sheet(workbook: fastexcel.ExcelReader, source: Source) -> tuple[str, list[str]]:
+    """The sheet with the table, and those that were taken for notes beside it."""
+    names, skipped = workbook.sheet_names, []
     if (wanted := source.options.sheet) is not None:
         for name in names:
             if fold(name) == fold(wanted):
-                return name
+                return name, []
         raise InputError(
             f"There is no sheet {quote(wanted)} in {source.name}. {suggestion(wanted, names)}"
         )
     if len(names) > 1:
         sheets = (workbook.load_sheet(name, header_row=None, dtypes="string") for name in names)
-        names = [sheet.name for sheet in sheets if sheet.height and sheet.visible == "visible"]
+        widths = {s.name: s.width for s in sheets if s.height and s.visible == "visible"}
+        names = [name for name, width in widths.items() if width > 1] or list(widths)
+        skipped = [name for name in widths if name not in names]
     if not names:
         raise no_rows(source.name)
     if len(names) > 1:
@@ -104,7 +109,7 @@ def _sheet_name(workbook: fastexcel.ExcelReader, source: Source) -> str:
             "Choose one with --sheet.",
             code="ambiguous_sheet",
         )
-    return names[0]
+    return names[0], skipped
 
 
 def _cells(workbook: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
