@@ -10,7 +10,7 @@ work=$(mktemp -d)
 container=
 
 clean_up() {
-  if [ -n "${server:-}" ]; then kill "$server" && wait "$server" || true; fi
+  if [ -s "$work/pid" ]; then kill "$(cat "$work/pid")" && wait || true; fi
   if [ -n "$container" ]; then buildah rm "$container" >/dev/null; fi
   rm -rf --one-file-system "$work"
 }
@@ -33,9 +33,9 @@ user=$(buildah run "$container" id -u)
 [ "$user" != 0 ]
 buildah run "$container" python -c "from importlib.util import find_spec; assert not find_spec('torch')"
 
+# The server prints its process id, because stopping buildah would leave it running.
 buildah run --volume "$PWD/exported_models:/models:ro" "$container" \
-  timeout 120 sepnet serve --host 127.0.0.1 --port "$port" &
-server=$!
+  sh -c 'echo $$; exec timeout 120 sepnet serve --host 127.0.0.1 --port "$0"' "$port" >"$work/pid" &
 ask() { curl --silent --fail --noproxy '*' --retry 60 --retry-delay 1 --retry-connrefused "$@"; }
 example=$(ask "127.0.0.1:$port/models/adult" | python3 -c 'import json, sys; print(json.dumps(json.load(sys.stdin)["example"]))')
 ask "127.0.0.1:$port/predict?ray=0.3,0.7" --data "$example" | grep predictions
