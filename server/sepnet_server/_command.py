@@ -3,6 +3,7 @@
 import gc
 import logging.config
 import os
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,6 +25,8 @@ _SHUTDOWN_SECONDS = 20
 _WORKER_START_SECONDS = 120
 # By default the collector would look for cycles several times within one batch of requests.
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
+# A small request takes the interpreter's lock several times. Beside a plot, each would wait 5 ms.
+_SWITCH_SECONDS = 0.0002
 
 
 def serve(
@@ -120,4 +123,5 @@ def serve(
 
 def worker_app(settings: Settings | None = None) -> ASGIApp:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     return create_app(settings)
