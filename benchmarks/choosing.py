@@ -57,11 +57,8 @@ def confidence(*, draws: int = 1_000, rows: int = 5_000, bound: float = 0.05) ->
     """Adult's test file is the population, and each draw from it a set of held-out rows."""
     engine, rng = Engine(EXAMPLE, "cpu"), np.random.default_rng(0)
     task, lattice = engine.task, spread_rays(101, 2)
-    population, _ = read_labelled(
-        adult("test").frame.replace({"income": {0: "<=50K", 1: ">50K"}}),
-        engine.manifest.encoder,
-        task,
-    )
+    test = adult("test").frame.replace({"income": {0: "<=50K", 1: ">50K"}})
+    population, _ = read_labelled(test, engine)
     outputs_at = engine.network.over(population.inputs)
     outputs = {round(ray[1], 2): outputs_at(ray, engine.manifest.phi.found)[0] for ray in lattice}
 

@@ -45,16 +45,20 @@ def eventually(condition, seconds=60):
 
 
 @contextmanager
-def serving(command, port=None, variables=None, **options):
-    port, environment = port or free_port(), os.environ | (variables or {})
-    command = [*map(str, command), "--port", str(port)]
-    with subprocess.Popen(command, env=environment, **options) as process:
+def listening(command, port, **options):
+    """Runs the command, and gives its server once that is ready on the port."""
+    with subprocess.Popen([*map(str, command)], **options) as process:
         try:
             server = Server(process, port)
             eventually(lambda: server.status("/health/ready") == 200)
             yield server
         finally:
             process.terminate()
+
+
+def serving(command, port=None, variables=None, **options):
+    port, environment = port or free_port(), os.environ | (variables or {})
+    return listening([*command, "--port", port], port, env=environment, **options)
 
 
 def check_readme_request(address):

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 import sys
 import threading
 import time
@@ -12,7 +11,7 @@ from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 
 import pytest
-from tests.processes import Server, eventually, free_port, serving
+from tests.processes import eventually, free_port, listening, serving
 from tests.samples import ROOT
 
 import sepnet
@@ -23,7 +22,6 @@ CALLERS = 8
 MOST_SECONDS = 120
 
 
-@contextmanager
 def nginx(folder, replicas):
     port, site = free_port(), (ROOT / "deploy" / "nginx.conf").read_text()
     for number, replica in enumerate(replicas, start=1):
@@ -35,13 +33,7 @@ def nginx(folder, replicas):
         f"daemon off; pid nginx.pid; events {{}} http {{ access_log off; {temporary} {site} }}"
     )
     command = ["nginx", "-p", folder, "-c", folder / "nginx.conf", "-e", "stderr"]
-    with subprocess.Popen(command) as process:
-        try:
-            balancer = Server(process, port)
-            eventually(lambda: balancer.status("/health/ready") == 200)
-            yield balancer
-        finally:
-            process.terminate()
+    return listening(command, port)
 
 
 @contextmanager

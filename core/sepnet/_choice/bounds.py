@@ -34,6 +34,10 @@ class Limit(NamedTuple):
     """1 for an upper limit, and -1 for a lower one."""
     value: float
 
+    def excess(self, value: float) -> float:
+        """How far a value is on the wrong side of the limit."""
+        return (value - self.value) * self.sign
+
     def __str__(self) -> str:
         return f"{self.metric} at {'most' if self.sign > 0 else 'least'} {self.value:g}"
 

@@ -31,7 +31,7 @@ def search_with_confidence(
     passed, inherited = [], 0.0
     for each, own in zip(scores, own_risks.tolist(), strict=True):
         worst = zip(_worst_cases(each, bounds, own + inherited), bounds.limits, strict=True)
-        passed.append(all((value - limit.value) * limit.sign <= 0 for value, limit in worst))
+        passed.append(all(limit.excess(value) <= 0 for value, limit in worst))
         inherited = own + inherited if passed[-1] else 0.0
     if any(passed):
         return scores[best(scores, bounds, task.axes, ~np.array(passed))]

@@ -66,7 +66,7 @@ def unmet(message: str, code: str, bounds: Bounds, at: RayScores, reached: Float
     nearest = {}
     for limit, value in zip(bounds.limits, reached.tolist(), strict=True):
         rounding = ROUND_CEILING if limit.sign > 0 else ROUND_FLOOR
-        if limit.metric not in nearest or (value - limit.value) * limit.sign > 0:
+        if limit.metric not in nearest or limit.excess(value) > 0:
             nearest[limit.metric] = float(Context(4, rounding).create_decimal(repr(value)))
     values = " and ".join(f"{name} {value:g}" for name, value in nearest.items())
     return InputError(

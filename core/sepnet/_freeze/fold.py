@@ -84,10 +84,8 @@ class _Folder:
         if node.op_type == "Gather" and fixed[0] and not attributes.get("axis"):  # an embedding
             return _Layer([_Slot(node, 0)], _Slot(node, 0), -1)
         if node.op_type == "Add" and sum(fixed) == 1:  # a bias in a node of its own
-            inner, bias = (
-                self._layer(node.input[fixed.index(False)]),
-                _Slot(node, fixed.index(True)),
-            )
+            inner = self._layer(node.input[fixed.index(False)])
+            bias = _Slot(node, fixed.index(True))
             return _Layer([*inner.scaled, bias], bias, -1) if inner and inner[2] == -1 else None
         if (
             node.op_type not in _CHANNEL_AXES

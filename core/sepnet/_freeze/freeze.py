@@ -47,10 +47,8 @@ def freeze(engine: Engine, ray: list[float], phi: PhiValue) -> bytes:
 def _network_at(engine: Engine, ray: list[float], phi: PhiValue) -> onnx.ModelProto:
     """The bundle's graph, with constants in place of its conditioner, and those folded away."""
     network = engine.network
-    whole, conditioning = (
-        onnx.load_from_string(network.graph),
-        network.conditioning(np.array(ray), phi),
-    )
+    whole = onnx.load_from_string(network.graph)
+    conditioning = network.conditioning(np.array(ray), phi)
     outputs = [each.name for each in whole.graph.output]
     shaped = onnx.shape_inference.infer_shapes(whole)
     model = extract(shaped, [*network.feature_names, *conditioning], outputs)

@@ -97,6 +97,11 @@ class Engine:
             )
         return [self.task.ray(ray) for ray in rays]
 
+    def run(self, request: Request) -> list[dict[str, Any]]:
+        """Each row's predictions, for a request on its own."""
+        rays = np.array(request.rays)
+        return self.present(self.network.run(request.encoded.tensors, rays, request.phi))
+
     def present(self, outputs: Sequence[Array]) -> list[dict[str, Any]]:
         """From each target's raw output to each row's predictions."""
         by_target = {}

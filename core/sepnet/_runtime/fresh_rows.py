@@ -6,28 +6,25 @@ from typing import Any
 import numpy as np
 
 from sepnet._arrays import Floats
-from sepnet._bundle.manifest import Encoder
 from sepnet._documents import Notice
-from sepnet._errors import InputError
 from sepnet._inputs.categories import bad_cell
 from sepnet._inputs.records import cells_of
 from sepnet._inputs.tensor_encoder import TensorEncoder
+from sepnet._runtime.engine import Engine
 from sepnet._tables import as_table
 from sepnet._task.labels import LabelledRows, Labels
 from sepnet._task.targets import NumericTarget, Target
-from sepnet._task.task import Task
 
 
-def read_labelled(data: Any, encoder: Encoder, task: Task) -> tuple[LabelledRows, list[Notice]]:
+def read_labelled(data: Any, engine: Engine) -> tuple[LabelledRows, list[Notice]]:
+    task = engine.task
     if not isinstance(data, list | tuple):
         table = as_table(data)
-        inputs, warnings = encoder.encode_table(table)
+        inputs, warnings = engine.encode(table)
         return LabelledRows(inputs, task.read_labels(table)), warnings
-    if not data:
-        raise InputError("There are no records.", code="no_records")
-    inputs, warnings = encoder.encode_records(data)
+    inputs, warnings = engine.encode(data)
     columns = _columns(data, task.label_columns)
-    if isinstance(encoder, TensorEncoder):
+    if isinstance(engine.manifest.encoder, TensorEncoder):
         targets = {target.name: _labels(target, columns[target.name]) for target in task.targets}
         return LabelledRows(inputs, Labels(targets, {}, np.ones(len(data)))), warnings
     return LabelledRows(inputs, task.read_labels(as_table(columns))), warnings

@@ -45,7 +45,7 @@ def compute_front(
 
     evaluator, warnings = engine.holdout, list[Notice]()
     if data is not None:
-        rows, warnings = read_labelled(data, engine.manifest.encoder, task)
+        rows, warnings = read_labelled(data, engine)
         evaluator = Evaluator(engine.network, engine.scorer, rows)
     scores = evaluator.sweep(spread, phi) if evaluator else stored.scores
     as_stored = rays == len(stored.scores) and not confidence and not asked
@@ -123,5 +123,5 @@ def _broken_limits(bounds: Bounds | None, scores: RayScores) -> list[Notice]:
             "message": f"The policy asks for {limit}, and on these rows it is {value:.4g}.",
         }
         for limit in (bounds.limits if bounds else [])
-        if ((value := scores.metrics.get(limit.metric, np.nan)) - limit.value) * limit.sign > 0
+        if limit.excess(value := scores.metrics.get(limit.metric, np.nan)) > 0
     ]

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
-
 from sepnet._arrays import row_count
 from sepnet._choice.bounds import Bounds, BoundsArguments
 from sepnet._documents import Description, Front, Predictions, Selection
@@ -57,14 +55,11 @@ class Model:
         """
         engine, phi = self._engine, self._phi.resolve(alpha, lambda_)
         request = Request(engine.encode(records), engine.steer(ray, bounds, phi, snap=snap), phi)
-        features = request.encoded.tensors
         if rays is not None:
             steered = ray is not None or snap or engine.bounds(bounds) is not None
-            request = request._replace(
-                rays=engine.row_rays(rays, row_count(features), steered=steered)
-            )
-        outputs = engine.network.run(features, np.array(request.rays), phi)
-        return engine.predictions(request, engine.present(outputs))
+            rows = row_count(request.encoded.tensors)
+            request = request._replace(rays=engine.row_rays(rays, rows, steered=steered))
+        return engine.predictions(request, engine.run(request))
 
     def front(
         self,

@@ -105,10 +105,8 @@ class GroupRates:
         }
 
     def _means(self, values: Array) -> Means:
-        total, centre = (
-            self._tally(),
-            values.mean(),
-        )  # centred, so that the squares keep their digits
+        total = self._tally()
+        centre = values.mean()  # taken off, so that the squares keep their digits
         means = self._tally(values=values - centre) / total
         variance = (self._tally(values=(values - centre) ** 2) / total - means**2).clip(min=0)
         return Means(means + centre, total**2 / self._tally(values=self._weights), variance)

@@ -32,10 +32,8 @@ class Batcher:
 
     def __init__(self, engine: Engine, max_queue: int, metrics: Metrics) -> None:
         self._engine, self._max_queue = engine, max_queue
-        self._sizes, self._depth = (
-            metrics.batch_rows(engine.name),
-            metrics.queue_depth("predictions"),
-        )
+        self._sizes = metrics.batch_rows(engine.name)
+        self._depth = metrics.queue_depth("predictions")
         self._queue: deque[_Job] = deque()
         self._worker: asyncio.Task[None] | None = None
         self._quick = False

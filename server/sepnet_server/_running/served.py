@@ -18,7 +18,7 @@ from sepnet_server._running.batcher import Batcher
 from sepnet_server._running.lanes import Lane
 from sepnet_server._running.metrics import Metrics
 from sepnet_server._wire.body import Payload
-from sepnet_server._wire.queries import PredictQuery, parse_query
+from sepnet_server._wire.queries import parse_predict_query
 
 _REMEMBERED_QUERIES = 1_024
 
@@ -58,13 +58,12 @@ class Served:
 
     def predict_alone(self, payload: Payload, query: bytes) -> Predictions:
         """For any number of records, on a thread."""
-        engine, request = self._engine, self._request(payload, _settled(self._steering(query)))
-        outputs = engine.network.run(request.encoded.tensors, np.array(request.rays), request.phi)
-        return self._answer(request, engine.present(outputs), payload)
+        request = self._request(payload, _settled(self._steering(query)))
+        return self._answer(request, self._engine.run(request), payload)
 
     def _steer(self, text: bytes) -> _Steering | Future[_Steering | SepnetError]:
         """A query that needs a search gets one, which all requests with that query wait for."""
-        engine, query = self._engine, parse_query(PredictQuery, text)
+        engine, query = self._engine, parse_predict_query(text)
         self.check_version(query.version)
         phi, bounds = engine.manifest.phi.resolve(query.alpha, query.lambda_), query.bounds()
         if not query.snap and engine.bounds(bounds) is None:

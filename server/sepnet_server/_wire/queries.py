@@ -1,6 +1,6 @@
 """The query parameters that routes take."""
 
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 from urllib.parse import parse_qs
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -73,13 +73,11 @@ class FrontQuery(HypervolumeQuery):
     )
 
 
-Query = TypeVar("Query", bound=ModelQuery)
-
-
-def parse_query(kind: type[Query], text: bytes) -> Query:
-    """What FastAPI does with a query string, for the routes that cannot wait for FastAPI."""
+def parse_predict_query(text: bytes) -> PredictQuery:
+    """What FastAPI does with a query string, for the route that cannot wait for FastAPI."""
     given: dict[str, Any] = parse_qs(text.decode(errors="replace"), keep_blank_values=True)
+    fields = {name: values if name in _REPEATABLE else values[-1] for name, values in given.items()}
     try:
-        return kind.model_validate({k: v if k in _REPEATABLE else v[-1] for k, v in given.items()})
+        return PredictQuery.model_validate(fields)
     except ValidationError as invalid:
         raise invalid_parameter(invalid.errors()) from None

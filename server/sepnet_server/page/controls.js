@@ -2,6 +2,8 @@
 
 import { byId, element, fillOptions } from "./dom.js";
 
+export const CONFIDENCE = 0.95;
+
 const isMaximized = (metric) => /\.auc$|(^|\.)parity_ratio(\.|$)/.test(metric);
 
 const sliders = () => [...byId("sliders").querySelectorAll("input")];
@@ -52,7 +54,7 @@ export function buildBounds(model, select) {
   byId("add-bound").onclick = addRow;
   byId("bounds-form").onsubmit = (event) => {
     event.preventDefault();
-    const query = { max: [], min: [], confidence: byId("confident").checked ? 0.95 : null };
+    const query = { max: [], min: [], confidence: byId("confident").checked ? CONFIDENCE : null };
     for (const row of byId("bounds").children) {
       const [metric, limit] = ["select", "input"].map((tag) => row.querySelector(tag).value);
       if (limit) query[isMaximized(metric) ? "min" : "max"].push(`${metric}:${limit}`);

@@ -1,14 +1,13 @@
 // One model's page: what is chosen, and everything that follows from it.
 
 import { Refusal, address, ask, curlCommand, send } from "./api.js";
-import { buildBounds, buildSliders, moveSliders } from "./controls.js";
+import { CONFIDENCE, buildBounds, buildSliders, moveSliders } from "./controls.js";
 import { byId, element, figure, fillOptions, latestOnly, rayText } from "./dom.js";
 import { drawFront } from "./front-chart.js";
 import { buildRecord, readRecord, showRecord } from "./record.js";
 import { showTraining } from "./training.js";
 import { describeChoice, groupTables } from "./words.js";
 
-const CONFIDENCE = 0.95;
 const RAYS_PER_OBJECTIVE = 15;
 
 // `bounds` is the query that chose the ray, if one did. `overlay` is the front of `file`.
