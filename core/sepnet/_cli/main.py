@@ -19,6 +19,7 @@ _COMMANDS = {
     "select": ("sepnet._cli.select:select", "Find the best trade-off within bounds."),
     "freeze": ("sepnet._cli.freeze:freeze", "Write one trade-off as a standalone ONNX model."),
     "rank": ("sepnet._cli.rank:rank", "Compare methods on several criteria."),
+    "benchmark": ("sepnet_trainer._benchmark.command:benchmark", "Repeat the paper's experiments."),
 }
 
 

@@ -62,8 +62,7 @@ class World:
                 dist.broadcast(tensor, src=0)
 
 
-@contextmanager
-def join_world(device: str) -> Iterator[World]:
+def choose_device(device: str) -> torch.device:
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("CUDA was asked for, but torch finds no GPU here. Choose the device cpu.")
     chosen = torch.device("cpu")
@@ -72,6 +71,12 @@ def join_world(device: str) -> Iterator[World]:
             "cuda", int(os.environ.get("LOCAL_RANK", torch.cuda.current_device()))
         )
         torch.cuda.set_device(chosen)
+    return chosen
+
+
+@contextmanager
+def join_world(device: str) -> Iterator[World]:
+    chosen = choose_device(device)
     starts_group = int(os.environ.get("WORLD_SIZE", "1")) > 1 and not dist.is_initialized()
     if starts_group:
         dist.init_process_group("nccl" if chosen.type == "cuda" else "gloo")

@@ -1,0 +1,71 @@
+"""`sepnet benchmark`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal
+
+import orjson
+from cyclopts import Parameter, validators
+
+from sepnet._errors import InputError
+from sepnet_trainer._extra import require_training_extra
+
+Names = Annotated[Sequence[str], Parameter(consume_multiple=1, show_default=False)]
+_POSITIVE = Parameter(validator=validators.Number(gte=1))
+
+
+def benchmark(
+    *datasets: str,
+    method: Names = (),
+    study: Names = (),
+    seeds: Annotated[int, _POSITIVE] = 5,
+    epochs: Annotated[int | None, _POSITIVE] = None,
+    full: bool = False,
+    backbone: str | None = None,
+    data_dir: Annotated[Path, Parameter(env_var="SEPNET_DATA")] = Path("datasets"),
+    out: Path = Path("benchmark-results"),
+    device: Literal["auto", "cpu", "cuda"] = "auto",
+    json: bool = False,
+) -> None:
+    """Train methods under the SEPNet paper's protocol, and report them beside its figures.
+
+    Parameters
+    ----------
+    datasets
+        adult, compas, compas-no-leak, default, multi-mnist, multi-fashion, multi-fashion-mnist,
+        celeba-easy or celeba-hard.
+    method
+        sepnet, cosmos, phn-ls, phn-epo, pmtl or single-task, all of which run by default. Also
+        sepnet-defaults, sepnet-continuous, sepnet-alpha, sepnet-lambda and sepnet-literal.
+    study
+        ablations, sensitivity, conflict or correlation.
+    seeds
+        How many times to train each.
+    epochs
+        Default: 50 on tables, and a short schedule on pictures.
+    full
+        Train on pictures for as long as the paper does.
+    backbone
+        A timm model for CelebA, in place of EfficientNet-B4.
+    data_dir
+        Where the data sets are, or are downloaded to.
+    out
+        The folder of finished runs and of the report. Runs that it holds are not repeated.
+    device
+        Where to train.
+    json
+        Print the results as JSON, which `sepnet rank` reads.
+    """
+    require_training_extra()
+    if not datasets:
+        raise InputError("Name a data set, such as adult. See --help.")
+    # These import torch, which is slow.
+    from sepnet_trainer._benchmark.plan import plan
+    from sepnet_trainer._benchmark.suite import run_suite
+    from sepnet_trainer._running.world import choose_device
+
+    trials = plan(datasets, method, study, seeds=seeds, epochs=epochs, full=full, backbone=backbone)
+    out.mkdir(parents=True, exist_ok=True)
+    results = run_suite(trials, data_dir, out, choose_device(device))
+    if json:
+        print(orjson.dumps({"results": [each.summary() for each in results]}).decode())

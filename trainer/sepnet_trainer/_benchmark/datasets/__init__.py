@@ -1,0 +1,67 @@
+"""The paper's data sets, each with its settings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from sepnet._pareto.phi import PhiValue
+from sepnet_trainer._backbones.lenet import lenet
+from sepnet_trainer._backbones.mlp import mlp
+from sepnet_trainer._benchmark.datasets import tables
+from sepnet_trainer._benchmark.datasets.composites import FASHION, MNIST, composites
+from sepnet_trainer._benchmark.protocol import Setup, Splits, fairness_losses, fairness_scores
+
+
+@dataclass(frozen=True)
+class TableSet:
+    setup: Setup
+    columns: Callable[[Path], tables.Columns]
+
+    def splits(self, data_dir: Path, seed: int) -> Splits:
+        return tables.encode(self.columns(data_dir), seed)
+
+
+@dataclass(frozen=True)
+class PictureSet:
+    setup: Setup
+    read: Callable[[Path], Splits]
+
+    def splits(self, data_dir: Path, seed: int) -> Splits:
+        return self.read(data_dir)
+
+
+_TABLE = Setup(
+    network=mlp,
+    phn_network=mlp,
+    widths=[1],
+    losses=fairness_losses,
+    scores=fairness_scores,
+    axes=("log loss", "DEO"),
+    epochs=50,
+    short_epochs=50,
+    phi=PhiValue(0.5, 0.01),
+    lambda_unit=0.01,  # the paper's offsets of 1 are a hundred times a table's lambda
+)
+_COMPOSITE = Setup(
+    network=lenet,
+    phn_network=partial(lenet, first_kernel=9),
+    widths=[10, 10],
+    axes=("loss, top left", "loss, bottom right"),
+    epochs=100,
+    short_epochs=10,
+    phi=PhiValue(1.2, 2.0),
+    decays=(40, 80, 90),
+)
+
+DATASETS: dict[str, TableSet | PictureSet] = {
+    "adult": TableSet(_TABLE, tables.adult),
+    "compas": TableSet(_TABLE, partial(tables.compas, leak=True)),
+    "compas-no-leak": TableSet(_TABLE, partial(tables.compas, leak=False)),
+    "default": TableSet(replace(_TABLE, cosmos_alpha=(0.1, 0.5)), tables.default),
+    "multi-mnist": PictureSet(_COMPOSITE, partial(composites, MNIST, MNIST)),
+    "multi-fashion": PictureSet(_COMPOSITE, partial(composites, FASHION, FASHION)),
+    "multi-fashion-mnist": PictureSet(
+        replace(_COMPOSITE, phi=PhiValue(1.2, 8.0)), partial(composites, MNIST, FASHION)
+    ),
+}
