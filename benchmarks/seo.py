@@ -15,6 +15,7 @@ from sepnet._pareto.phi import PhiValue
 from sepnet._pareto.rays import spread_rays
 from sepnet._tables import as_table
 from sepnet_trainer import Config
+from sepnet_trainer._dataset.splits import HOLDOUT
 from sepnet_trainer._method.seo import optimise
 from sepnet_trainer._method.validation import infer
 from sepnet_trainer._running.run import reproducibly, start_run
@@ -54,7 +55,7 @@ def _trainer(data: Dataset, seed: int, tuning: bool) -> Callable[[PhiValue, bool
     """The steps of `sepnet train`, with the teachers, which phi does not affect, fitted once."""
     fitted, scored = data.split(seed, tuning=tuning)
     config = Config(target=data.targets, fair=[str(data.sensitive)], seed=seed)
-    dataset = prepare(as_table(fitted), config, None, as_table(scored))
+    dataset = prepare(as_table(fitted), config, {HOLDOUT: as_table(scored)})
 
     def in_run(config: Config, work: Callable) -> object:
         with (

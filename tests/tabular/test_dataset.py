@@ -17,7 +17,7 @@ COUNT = np.arange(ROWS)
 
 def prepared(frame=FRAME, test=None, **settings):
     config = Config(**{"target": "approved", "fair": "group", **settings})
-    return prepare(as_table(frame), config, None, None if test is None else as_table(test))
+    return prepare(as_table(frame), config, {} if test is None else {"held-out": as_table(test)})
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,7 @@ def test_a_leak_is_named_and_an_honest_feature_is_not():
 
 
 def test_a_targets_units_do_not_reach_training():
-    from sepnet_trainer._tabular.teachers.lessons import lessons_of
+    from sepnet_trainer._losses.lessons import lessons_of
 
     datasets = (
         prepared(FRAME.assign(amount=FRAME.amount * k + c), target="amount")

@@ -5,9 +5,9 @@ from onnx import TensorProto, helper
 
 from sepnet._runtime.builder import Builder
 from sepnet._runtime.session import Session
+from sepnet_trainer._losses.lessons import Lesson
 from sepnet_trainer._tabular.teachers.boosting import boosting
 from sepnet_trainer._tabular.teachers.forest import Forest, Member
-from sepnet_trainer._tabular.teachers.lessons import Lesson
 
 
 def graph_of(forest):

@@ -2,9 +2,9 @@ import pytest
 import torch
 
 from sepnet._task.targets import ClassTarget
-from sepnet_trainer._tabular.gap_loss import squared_gap
+from sepnet_trainer._losses.gap import squared_gap
+from sepnet_trainer._losses.rows import Rows
 from sepnet_trainer._tabular.losses import excess_loss
-from sepnet_trainer._tabular.rows import Rows
 
 TARGET = ClassTarget(name="y", classes=["no", "yes"])
 

@@ -1,4 +1,4 @@
-"""Training, from a table or from your own network. It needs the extra `train`.
+"""Training, from a table, from pictures or from your own network. It needs the extra `train`.
 
     model = train(frame, Config(target=["income"], fair=["sex"]), out="models/adult")
 
@@ -14,14 +14,14 @@ from sepnet_trainer._extra import require_training_extra
 if TYPE_CHECKING:
     from sepnet_trainer._custom.objective import Objective
     from sepnet_trainer._custom.train import train_module
-    from sepnet_trainer._tabular.train import train
+    from sepnet_trainer._train import train
 
 __all__ = ["Config", "Objective", "Schedule", "train", "train_module"]
 
 # These import torch, and `sepnet --help` imports this package without it.
 _HOMES = {
     "Objective": "_custom.objective",
-    "train": "_tabular.train",
+    "train": "_train",
     "train_module": "_custom.train",
 }
 

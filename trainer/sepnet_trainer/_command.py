@@ -25,12 +25,12 @@ def train(
     config: Annotated[Config, Parameter(name="*")] = Config(),
     file: FileFlags = FileFlags(),
 ) -> None:
-    """Train a SEPNet on a table and write its bundle.
+    """Train a SEPNet on a table, or on the pictures that one names, and write its bundle.
 
     Parameters
     ----------
     data
-        The table, or a .toml file of these settings. Flags override the file.
+        The table, CelebA's folder, or a .toml file of these settings. Flags override the file.
     out
         The bundle's folder.
     validation
@@ -57,11 +57,14 @@ def train(
         config = Config(**settings)
     except ValidationError as invalid:
         raise invalid_setting(invalid) from None
-    table, *others = (path and read_table(path, options) for path in (data_path, validation, test))
+    table, *others = (
+        read_table(path, options) if path and not path.is_dir() else path
+        for path in (data_path, validation, test)
+    )
 
-    from sepnet_trainer._tabular.train import train as train_table  # torch is slow to import
+    from sepnet_trainer._train import train as train_on  # torch is slow to import
 
-    train_table(table, config, out=out, validation=others[0], test=others[1])
+    train_on(table, config, out=out, validation=others[0], test=others[1])
 
 
 def _joined(reading: dict[str, Any]) -> dict[str, Any]:

@@ -37,7 +37,7 @@ class Schedule(BaseModel):
     epochs: int = Field(default=20, ge=1)
     """Rounds of training, each followed by one step of the evolution strategy."""
     learning_rate: float | None = Field(default=None, gt=0)
-    """The peak learning rate. Default: 0.01 for a table, 0.003 for your own network."""
+    """The peak learning rate. Default: 0.01, or 0.0003 for timm and 0.003 for your own network."""
     alpha: float = Field(default=0.5, ge=LOWEST_PHI.alpha, le=HIGHEST_PHI.alpha)
     """Where SEO starts alpha, the concentration of the training rays."""
     lambda_: float = Field(default=0.01, ge=LOWEST_PHI.lambda_, le=HIGHEST_PHI.lambda_)
@@ -93,3 +93,11 @@ class Config(Schedule):
     """Train on the earliest rows by this column, and hold out the latest."""
     split_entity: str | None = None
     """Keep the rows that share a value of this column on one side of every split."""
+    image: str | None = None
+    """The column of paths to pictures, which are then the only input. Default: found by itself."""
+    backbone: str | None = None
+    """The network for pictures: lenet, or a pretrained timm model such as efficientnet_b4."""
+    image_size: int | None = Field(default=None, ge=16, le=1_024)
+    """The side of the square that pictures are brought to. Default: by their size."""
+    batch_size: int | None = Field(default=None, ge=2)
+    """Pictures in each step. Default: up to 128 for lenet and 32 for timm."""

@@ -1,5 +1,6 @@
 """The libraries that only training needs."""
 
+from collections.abc import Sequence
 from importlib.util import find_spec
 
 from sepnet._errors import SepnetError
@@ -12,8 +13,16 @@ class MissingExtraError(SepnetError, ImportError):
 
 
 def require_training_extra() -> None:
-    if missing := [name for name in TRAINING_LIBRARIES if find_spec(name) is None]:
+    _require("Training", "train", TRAINING_LIBRARIES)
+
+
+def require_vision_extra() -> None:
+    _require("A backbone other than lenet", "vision", ["timm"])
+
+
+def _require(purpose: str, extra: str, libraries: Sequence[str]) -> None:
+    if missing := [name for name in libraries if find_spec(name) is None]:
         raise MissingExtraError(
-            f"Training needs the extra `train` (sepnet[train]), which brings {', '.join(missing)}. "
-            'In a checkout, run: pip install ".[train]"'
+            f"{purpose} needs the extra `{extra}` (sepnet[{extra}]), which brings "
+            f'{", ".join(missing)}. In a checkout, run: pip install ".[{extra}]"'
         )

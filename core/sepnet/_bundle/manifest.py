@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError
 
 from sepnet._choice.bounds import Bounds
 from sepnet._errors import BundleError, quote
+from sepnet._inputs.picture_encoder import PictureEncoder
 from sepnet._inputs.table_encoder import TableEncoder
 from sepnet._inputs.tensor_encoder import TensorEncoder
 from sepnet._pareto.front import Sweep
@@ -17,7 +18,7 @@ from sepnet._task.task import Task
 
 FORMAT_VERSION = 1
 
-Encoder = Annotated[TableEncoder | TensorEncoder, Field(discriminator="kind")]
+Encoder = Annotated[TableEncoder | PictureEncoder | TensorEncoder, Field(discriminator="kind")]
 
 
 class Epoch(Spec):

@@ -12,9 +12,9 @@ from pydantic import ValidationError
 from sepnet._errors import SepnetError, invalid_setting
 
 _COMMANDS = {
-    "train": ("sepnet_trainer._command:train", "Train a SEPNet on a table."),
+    "train": ("sepnet_trainer._command:train", "Train a SEPNet on a table or on pictures."),
     "serve": ("sepnet_server._command:serve", "Serve models over HTTP."),
-    "predict": ("sepnet._cli.predict:predict", "Predict the rows of a table."),
+    "predict": ("sepnet._cli.predict:predict", "Predict the rows of a table, or pictures."),
     "front": ("sepnet._cli.front:front", "Compute a model's Pareto front."),
     "select": ("sepnet._cli.select:select", "Find the best trade-off within bounds."),
     "freeze": ("sepnet._cli.freeze:freeze", "Write one trade-off as a standalone ONNX model."),

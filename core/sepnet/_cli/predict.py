@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import orjson
 
 from sepnet._cli.flags import Alpha, BoundsFlags, FileFlags, Json, Lambda, Ray, Snap
@@ -14,10 +15,13 @@ from sepnet._documents import Notice, Predictions
 from sepnet._errors import InputError
 from sepnet._reports.spreadsheet import delimited, prediction_cells
 from sepnet._reports.terminal import console
-from sepnet._runtime.model import load
+from sepnet._runtime.engine import Engine
+from sepnet._runtime.model import Model
 from sepnet._tables import Table, read_batches
 
 Batches = Iterable[tuple[Table, Predictions]]
+
+_ROWS_AT_ONCE, _PICTURES_AT_ONCE = 50_000, 1_000
 
 
 def predict(
@@ -42,7 +46,7 @@ def predict(
     model
         The bundle's folder.
     data
-        The table.
+        The table. For a picture model, also a picture or a folder of them.
     keep
         A column, such as an identifier, to copy into CSV output. Repeatable.
     out
@@ -51,10 +55,21 @@ def predict(
     format = output_format(out, ("csv", "tsv", "json"), reading=data) if out else "csv"
     if json and out and format != "json":
         raise InputError(f"--json cannot be written to {out}. Name a .json file.")
+    engine = Engine(model, "auto")
     at_ray = partial(
-        load(model).predict, ray=ray, snap=snap, alpha=alpha, lambda_=lambda_, **bounds.arguments()
+        Model(engine).predict,
+        ray=ray,
+        snap=snap,
+        alpha=alpha,
+        lambda_=lambda_,
+        **bounds.arguments(),
     )
-    batches = _reported((table, at_ray(table)) for table in read_batches(data, file.options()))
+    rows = _PICTURES_AT_ONCE if engine.takes_pictures else _ROWS_AT_ONCE
+    tables = read_batches(data, file.options(), rows)
+    if listed := engine.listed_pictures(data):
+        parts = np.split(np.arange(len(listed)), range(rows, len(listed), rows))
+        tables, keep = map(listed.take, parts), listed.names
+    batches = _reported((table, at_ray(table)) for table in tables)
     with open_output(out) as stream:
         if json or format == "json":
             _write_json(stream, batches)

@@ -60,7 +60,7 @@ def _network_at(engine: Engine, ray: list[float], phi: PhiValue) -> onnx.ModelPr
 
 
 def _outside(op: Builder, inner: ValueInfoProto) -> ValueInfoProto:
-    """An input of a user's own network, under its own name again."""
+    """The pixels, or an input of a user's own network, under its own name again."""
     outer = ValueInfoProto(name=inner.name.removeprefix(PREFIX), type=inner.type)
     outer.type.tensor_type.shape.dim[0].dim_param = "batch"
     op("Identity", outer.name, output=inner.name)

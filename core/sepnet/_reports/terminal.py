@@ -15,9 +15,11 @@ from sepnet._task.gaps import PARITY_RATIO
 _UNBOUNDED_WIDTH = 10_000
 
 
-def console(*, stderr: bool = False) -> Console:
+def console(*, stderr: bool = False, quiet: bool = False) -> Console:
     """A console that prints users' text as it is, whatever brackets and colons it holds."""
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    return Console(
+        stderr=stderr, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True
+    )
 
 
 def print_table(

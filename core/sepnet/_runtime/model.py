@@ -50,8 +50,9 @@ class Model:
     ) -> Predictions:
         """Predict at one ray, at the one that bounds select, or at one of `rays` for each record.
 
-        `records` is one record, a list of them, a data frame or the path of a table. With `snap`,
-        a ray whose point is dominated moves to the nearest one that dominates it.
+        `records` is one record, a list of them, a data frame or the path of a table. For a
+        picture model, a record may be the picture itself: bytes, a `Path` or a Pillow image. With
+        `snap`, a ray whose point is dominated moves to the nearest one that dominates it.
         """
         engine, phi = self._engine, self._phi.resolve(alpha, lambda_)
         request = Request(engine.encode(records), engine.steer(ray, bounds, phi, snap=snap), phi)

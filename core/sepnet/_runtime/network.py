@@ -14,6 +14,7 @@ PHI = "phi"
 
 # ONNX Runtime never gives memory back, so no call is larger than this.
 _CHUNK_ROWS = 1_024
+_CHUNK_VALUES = 2**21  # a convolution makes many of each pixel
 
 
 class Network:
@@ -64,9 +65,15 @@ def _named(session: Session, feeds: Tensors) -> Tensors:
     return dict(zip(session.outputs, session.run(feeds), strict=True))
 
 
+def rows_per_call(tensors: Tensors) -> int:
+    values_per_row = sum(tensor[:1].size for tensor in tensors.values())
+    return min(_CHUNK_ROWS, 1 + _CHUNK_VALUES // values_per_row)
+
+
 def _chunks(tensors: Tensors) -> Iterator[Tensors]:
-    for start in range(0, row_count(tensors), _CHUNK_ROWS):
-        yield take_rows(tensors, slice(start, start + _CHUNK_ROWS))
+    rows = rows_per_call(tensors)
+    for start in range(0, row_count(tensors), rows):
+        yield take_rows(tensors, slice(start, start + rows))
 
 
 def _join(chunks: Iterable[list[Array]]) -> list[Array]:

@@ -1,6 +1,7 @@
 """What holds for every batch of a file: its columns, their spellings and the notes on it."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from sepnet._cells import fold
 from sepnet._errors import quote
@@ -21,12 +22,14 @@ class Column:
 @dataclass(frozen=True)
 class Layout:
     source: str
+    folder: Path | None
+    """What paths in the table are relative to. None for bytes, which may be a stranger's."""
     unit: str
     columns: dict[str, Column]
     notes: tuple[str, ...]
 
 
-def lay_out(source: str, grid: Grid, survey: Survey) -> Layout:
+def lay_out(source: str, folder: Path | None, grid: Grid, survey: Survey) -> Layout:
     """Name the columns of a grid that has been read and surveyed to its end."""
     headings = {
         position: heading or f"column_{position + 1}"
@@ -43,7 +46,7 @@ def lay_out(source: str, grid: Grid, survey: Survey) -> Layout:
         name: Column(position, headings[position], spelling)
         for (position, name), spelling in zip(names.items(), survey.spellings(names), strict=True)
     }
-    return Layout(source, grid.unit, columns, (*grid.notes, *renamed, *survey.notes))
+    return Layout(source, folder, grid.unit, columns, (*grid.notes, *renamed, *survey.notes))
 
 
 def _unique(headings: dict[int, str]) -> dict[int, str]:

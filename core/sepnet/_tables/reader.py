@@ -23,7 +23,7 @@ _DEFAULTS = ReadOptions()
 def read_table(source: Path | bytes, options: ReadOptions = _DEFAULTS) -> Table:
     """Read a file or a request body, in whichever format its content shows."""
     with open_source(source, options) as opened:
-        return _whole(opened.name, read_grid(opened), options)
+        return _whole(opened.name, _folder_of(source), read_grid(opened), options)
 
 
 def read_batches(
@@ -35,7 +35,7 @@ def read_batches(
     """
     with open_source(source, options) as opened:
         grid = read_grid(opened)
-        layout = _survey(opened.name, grid, options)
+        layout = _survey(opened.name, _folder_of(source), grid, options)
         for chunk in read_grid(opened).chunks:
             columns = _widened(chunk, len(grid.names))
             for start in range(0, len(chunk.places), rows):
@@ -46,7 +46,7 @@ def read_batches(
 def table_from_frame(frame: object) -> Table:
     """A table from a polars or pandas data frame, or from a mapping of names to values."""
     name = "the data frame"
-    return _whole(name, frame_grid(frame, name), _DEFAULTS)
+    return _whole(name, Path(), frame_grid(frame, name), _DEFAULTS)
 
 
 def as_table(data: object) -> Table:
@@ -58,9 +58,13 @@ def as_table(data: object) -> Table:
     return read_table(data) if isinstance(data, bytes) else table_from_frame(data)
 
 
-def _whole(name: str, grid: Grid, options: ReadOptions) -> Table:
+def _folder_of(source: Path | bytes) -> Path | None:
+    return None if isinstance(source, bytes) else source.parent
+
+
+def _whole(name: str, folder: Path | None, grid: Grid, options: ReadOptions) -> Table:
     chunks = list(grid.chunks)
-    layout = _survey(name, replace(grid, chunks=chunks), options)
+    layout = _survey(name, folder, replace(grid, chunks=chunks), options)
     pieces: Iterable[tuple[pl.Series, ...]] = zip(
         *(_widened(chunk, len(grid.names)) for chunk in chunks), strict=True
     )
@@ -68,13 +72,13 @@ def _whole(name: str, grid: Grid, options: ReadOptions) -> Table:
     return Table(layout, Chunk([pl.concat(column) for column in pieces], places))
 
 
-def _survey(name: str, grid: Grid, options: ReadOptions) -> Layout:
+def _survey(name: str, folder: Path | None, grid: Grid, options: ReadOptions) -> Layout:
     survey = Survey(options, grid.separator)
     rows = 0
     for chunk in grid.chunks:
         survey.add(chunk)
         rows += len(chunk.places)
-    layout = lay_out(name, grid, survey)
+    layout = lay_out(name, folder, grid, survey)
     if not rows or not layout.columns:
         raise no_rows(name)
     return layout

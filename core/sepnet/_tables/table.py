@@ -17,7 +17,7 @@ class Table:
     """A file, or a batch of one. `notes` says what the reader skipped or assumed."""
 
     def __init__(self, layout: Layout, rows: Chunk) -> None:
-        self.source = layout.source
+        self.source, self.folder = layout.source, layout.folder
         self.names = list(layout.columns)
         self.notes = layout.notes
         self._layout = layout

@@ -68,7 +68,8 @@ async def _compute(
         data = None
         if request.method == "POST":
             content = service.intake.expand(body, incoming)
-            data = parse_body(content, incoming.content_type, settings).records
+            pictures = served.takes_pictures
+            data = parse_body(content, incoming.content_type, settings, pictures=pictures).records
         rows = served.description["holdout_rows"] if data is None else len(data)
         if query.rays * rows > settings.max_ray_rows:
             raise TooLargeError(

@@ -28,11 +28,14 @@ class Call(NamedTuple):
 
 
 async def predict(service: Service, request: Incoming, name: str | None) -> Response:
+    served = service.store.get(name)
+
     def decode(body: bytes) -> Call:
-        payload = parse_body(body, request.content_type, service.settings)
+        pictures = served.takes_pictures
+        payload = parse_body(body, request.content_type, service.settings, pictures=pictures)
         return Call(payload, request.scope["query_string"], JsonResponse)
 
-    return await answer(service, service.store.get(name), request, decode, request.content_type)
+    return await answer(service, served, request, decode, request.content_type)
 
 
 async def answer(
@@ -45,7 +48,8 @@ async def answer(
     request.scope[ANSWERED_BY] = served.model
     body = await service.intake.body(request)
     is_small = len(body) <= _SMALL_BYTES and not is_compressed(body, request)
-    if is_small and is_json(body, content_type):
+    # Decoding even a small file can take long, so no picture is decoded on the event loop.
+    if is_small and not served.takes_pictures and is_json(body, content_type):
         payload, query, respond = decode(body)
         if len(payload.records) <= MOST_ROWS:
             return respond(await served.predict_batched(payload, query))

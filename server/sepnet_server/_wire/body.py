@@ -1,16 +1,20 @@
 """From the body of a request to its records."""
 
 import codecs
+import re
 from typing import Any, NamedTuple
 
 import orjson
 
 from sepnet._errors import TooLargeError, quote
+from sepnet._inputs.pictures import is_picture
 from sepnet._tables import ReadOptions, Table, read_table
 from sepnet_server._settings import Settings
 from sepnet_server._wire.intake import invalid_body
+from sepnet_server._wire.multipart import is_multipart, parts_of
 
 _SHAPES = 'Send {"inputs": [record, ...]}, a list of records, one record, or a CSV table.'
+_IN_BASE64 = re.compile(rb"data:image/|iVBORw0KGg|/9j/|UklGR")  # PNG's, JPEG's and WebP's starts
 
 
 class Payload(NamedTuple):
@@ -19,10 +23,25 @@ class Payload(NamedTuple):
     rays: list[Any] | None = None
 
 
-def parse_body(body: bytes, content_type: str, settings: Settings) -> Payload:
+def parse_body(body: bytes, content_type: str, settings: Settings, *, pictures: bool) -> Payload:
+    """`pictures` says whether the model takes them."""
     if not body or body.isspace():
-        raise invalid_body(f"The body is empty. {_SHAPES}")
-    if is_json(body, content_type):
+        raise invalid_body(f"The body is empty. {'Send a picture.' if pictures else _SHAPES}")
+    if is_multipart(content_type):
+        parts = parts_of(body, content_type)
+        if len(parts) == 1:
+            return parse_body(parts[0], "", settings, pictures=pictures)
+        if not (pictures and all(map(_is_binary, parts))):
+            wanted = "only pictures" if pictures else "one file"
+            raise invalid_body(f"The form must hold {wanted}. Parameters go in the address.")
+        payload = Payload(parts)
+    elif pictures and _IN_BASE64.match(body):
+        payload = Payload([body.decode("latin-1")])
+    elif pictures and (_is_binary(body) or content_type.startswith("image/")):
+        payload = Payload([body])
+    elif is_picture(body):
+        raise invalid_body(f"The body is a picture, and this model takes none. {_SHAPES}")
+    elif is_json(body, content_type):
         payload = _from_json(parse_json(body))
     else:
         payload = Payload(read_table(body, ReadOptions(max_bytes=settings.max_body_bytes)))
@@ -55,6 +74,11 @@ def check_rows(rows: int, settings: Settings) -> None:
             f"The body has {rows:,} rows; the limit is {settings.max_rows:,}. "
             "Split it into several requests."
         )
+
+
+def _is_binary(content: bytes) -> bool:
+    """A picture of any format, so that a GIF is refused as a picture and not as a table."""
+    return is_picture(content) or b"\0" in content[:256]
 
 
 def _from_json(document: object) -> Payload:

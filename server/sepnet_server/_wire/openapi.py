@@ -57,20 +57,23 @@ def predict_body(descriptions: list[Description]) -> dict[str, Any]:
     examples = {each["model"]: {"value": each["example"]} for each in descriptions}
     return {
         "required": True,
-        "description": "The envelope shown, a bare list of records, one record, or a table.",
+        "description": "The envelope shown, a list of records, one record, a table or a picture.",
         "content": {
             "application/json": {"schema": envelope, "examples": examples},
             "text/csv": {"schema": {"type": "string"}},
+            "image/*": {"schema": {"type": "string", "format": "binary"}},
         },
     }
 
 
-_JSON_TYPES = {"numeric": "number", "boolean": "boolean", "date": "string", "categorical": "string"}
+_JSON_TYPES = {"numeric": "number", "boolean": "boolean"}
 
 
 def _record(description: Description) -> dict[str, Any]:
     properties = {
-        each["name"]: {"type": [_JSON_TYPES[each["kind"]], "null"]} if "kind" in each else {}
+        each["name"]: {"type": [_JSON_TYPES.get(each["kind"], "string"), "null"]}
+        if "kind" in each
+        else {}
         for each in description["inputs"]
     }
     return {

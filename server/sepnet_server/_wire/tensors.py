@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from sepnet._arrays import Array
 from sepnet._errors import listing, quote
+from sepnet._inputs.pictures import is_picture
 from sepnet_server._wire.intake import invalid_body
 
 BYTES = "BYTES"
@@ -68,7 +69,8 @@ class Tensor(Named):
         while end < len(content):
             start = end + _LENGTH.size
             end = start + _LENGTH.unpack_from(content, end)[0]
-            texts.append(content[start:end].decode())
+            element = content[start:end]
+            texts.append(element if is_picture(element) else element.decode())
         if end != size:
             raise ValueError("cut short")
         return np.array(texts, object)

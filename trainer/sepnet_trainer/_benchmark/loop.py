@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable
 from copy import deepcopy
 
 import numpy as np
@@ -12,8 +11,7 @@ from sepnet._errors import TrainingError
 from sepnet_trainer._benchmark.methods.method import Method
 from sepnet_trainer._benchmark.protocol import TEST_RAYS, volume
 from sepnet_trainer._benchmark.results import Result, Trial, Validated
-
-Progress = Callable[[str], None]
+from sepnet_trainer._running.progress import Progress
 
 
 def fit(method: Method, trial: Trial, progress: Progress) -> Result:
@@ -36,7 +34,7 @@ def fit(method: Method, trial: Trial, progress: Progress) -> Result:
             optimiser.zero_grad()
             method.backward(*bench.batch(data.training, batch))
             optimiser.step()
-            progress(f"epoch {epoch}/{epochs}, step {step}/{len(batches)}")
+            progress(f"{trial.label}: epoch {epoch}/{epochs}, step {step}/{len(batches)}")
         decay.step()
         step_seconds += time.process_time()
 

@@ -63,7 +63,7 @@ def plan(
                     seed=seed,
                     epochs=length,
                     settings=settings,
-                    backbone=backbone if name.startswith("celeba") else None,
+                    backbone=backbone if setup.backbone else None,
                 )
                 if trial not in trials:
                     trials.append(trial)

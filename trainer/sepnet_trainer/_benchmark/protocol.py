@@ -1,8 +1,8 @@
 """The paper's protocol: what every method trains on, and how its front is scored."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,9 +10,11 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from sepnet._arrays import Array, Floats
+from sepnet._inputs.picture_files import PictureFiles
 from sepnet._pareto.hypervolume import hypervolume
 from sepnet._pareto.phi import PhiValue
 from sepnet_trainer._backbones.backbone import Backbone
+from sepnet_trainer._backbones.pretrained import load_timm, timm_backbone
 
 Losses = Callable[[Sequence[Tensor], Tensor], Tensor]
 """From the outputs and the labels `[rows, 2]` to the two objectives."""
@@ -34,17 +36,8 @@ def volume(front: Sequence[Sequence[float]] | Floats) -> float:
     return hypervolume(np.array(front), REFERENCE).value
 
 
-class Indexed(Protocol):
-    """An array, or pictures on disk."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-    def __getitem__(self, rows: Array, /) -> Array: ...
-
-
 class Part(NamedTuple):
-    inputs: Indexed
+    inputs: Array | PictureFiles
     labels: Array
     """`[rows, 2]`: the two tasks' classes, or a table's label and sex."""
 
@@ -109,3 +102,11 @@ class Setup:
     """The epochs after which the learning rate falls to a tenth."""
     phn_network: Network | None = None
     """PHN's paper has networks of its own. None where the network is too large for PHN."""
+    backbone: str | None = None
+    """The timm model that `network` is, if it is one."""
+
+    def on_timm(self, name: str) -> "Setup":
+        def network(_: Sequence[int], widths: Sequence[int]) -> Backbone:
+            return timm_backbone(load_timm(name), widths)
+
+        return replace(self, network=network, backbone=name)

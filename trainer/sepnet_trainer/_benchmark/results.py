@@ -37,7 +37,7 @@ class Validated(Spec):
     """The end of one epoch."""
 
     hypervolume: float
-    front: Points = []
+    front: Points
     phi: list[float] | None = None
 
 
@@ -53,7 +53,7 @@ class Result(Spec):
     """The part of that in gradient steps."""
     parameters: int
     models: int = 1
-    history: list[Validated]
+    history: list[Validated] = []
     findings: dict[str, Points] = {}
 
     def save(self, folder: Path) -> None:

@@ -21,14 +21,13 @@ from sepnet_trainer._config import Schedule
 from sepnet_trainer._custom.adapter import Adapter, as_rows
 from sepnet_trainer._custom.objective import Objective, export_score, stored_objective, target_for
 from sepnet_trainer._custom.share import Share
-from sepnet_trainer._export.graph import export_network, verify
+from sepnet_trainer._export.graph import verified_graph
 from sepnet_trainer._export.publish import Export, publish
 from sepnet_trainer._export.report import report
 from sepnet_trainer._method.film import SEPNet, named_layers
 from sepnet_trainer._method.phi_space import trained_range
 from sepnet_trainer._method.problem import Batch, Loss, Problem
 from sepnet_trainer._method.seo import optimise
-from sepnet_trainer._method.validation import infer
 from sepnet_trainer._running.run import checksum, reproducibly, start_run
 
 _PROBE_ROWS = 2_048
@@ -66,14 +65,7 @@ def train_module(
         network = SEPNet(adapter, named_layers(adapter.module, condition), len(objectives), example)
 
         def export(network: SEPNet, phi: TunedPhi) -> Export:
-            graph = export_network(network, example, len(objectives), len(keys)).SerializeToString()
-            verify(
-                graph,
-                partial(infer, network, batch=batch_size),
-                holdout.inputs,
-                len(objectives),
-                phi,
-            )
+            graph = verified_graph(network, phi, holdout.inputs, batch_size)
             return Export(graph, encoder, scorer, holdout, score_graphs)
 
         export(network, trained_range(PhiValue(schedule.alpha, schedule.lambda_), fixed=True))

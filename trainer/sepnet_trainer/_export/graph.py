@@ -5,6 +5,7 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,9 @@ from sepnet._arrays import Array, Floats, Tensors, row_count, take_rows
 from sepnet._errors import TrainingError
 from sepnet._pareto.phi import PhiValue, TunedPhi
 from sepnet._pareto.rays import spread_rays
-from sepnet._runtime.network import PHI, RAY, Network
+from sepnet._runtime.network import PHI, RAY, Network, rows_per_call
+from sepnet_trainer._method.film import SEPNet
+from sepnet_trainer._method.validation import infer
 
 Original = Callable[[Tensors, Floats, PhiValue], Sequence[Array]]
 """The trained model itself: each target's output for these rows, at one ray and phi."""
@@ -68,19 +71,24 @@ def export_function(
     return model
 
 
-def export_network(
-    network: nn.Module, example: Mapping[str, Tensor], objectives: int, targets: int
-) -> onnx.ModelProto:
+def verified_graph(network: SEPNet, phi: TunedPhi, rows: Tensors, batch: int) -> bytes:
     """A graph of `network(inputs, ray, phi)`, in which each row has its own ray and phi."""
+    original, objectives = partial(infer, network.eval(), batch=batch), network.objectives
+    first = take_rows(rows, slice(1))
+    example = {name: torch.as_tensor(array) for name, array in first.items()}
+    names = output_names(len(original(first, spread_rays(objectives, objectives)[0], phi.found)))
 
     def call(*tensors: Tensor) -> Any:
         return network(dict(zip(example, tensors[:-2], strict=True)), *tensors[-2:])
 
     condition = {RAY: torch.full((1, objectives), 1 / objectives), PHI: torch.ones(1, 2)}
     try:
-        return export_function(call, {**example, **condition}, output_names(targets), network)
+        model = export_function(call, {**example, **condition}, names, network)
     except TrainingError as fault:
         raise TrainingError(f"The network cannot be served: {fault}.") from fault.__cause__
+    graph: bytes = model.SerializeToString()
+    verify(graph, original, rows, objectives, phi)
+    return graph
 
 
 def output_names(targets: int) -> list[str]:
@@ -91,7 +99,7 @@ def verify(graph: bytes, original: Original, rows: Tensors, objectives: int, phi
     """Run the graph both ways that a server does, at several batch sizes, rays and phis."""
     network, rays = Network(graph), spread_rays(objectives + 1, objectives)
     for size, at in zip(_BATCH_SIZES, (phi.found, phi.low, phi.high, phi.found), strict=True):
-        batch = take_rows(rows, np.arange(size) % row_count(rows))
+        batch = take_rows(rows, np.arange(min(size, 1 + rows_per_call(rows))) % row_count(rows))
         at_ray = network.over(batch)
         for ray in rays:
             expected = original(batch, ray, at)
@@ -100,7 +108,7 @@ def verify(graph: bytes, original: Original, rows: Tensors, objectives: int, phi
                     if difference := disagreement(got, wanted):
                         raise TrainingError(
                             f"The export is wrong: at ray {ray.round(3).tolist()} and batch size "
-                            f"{size}, ONNX Runtime and torch differ {difference}.",
+                            f"{row_count(batch)}, ONNX Runtime and torch differ {difference}.",
                             code="export_mismatch",
                         )
 

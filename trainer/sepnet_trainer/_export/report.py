@@ -1,16 +1,32 @@
-"""What a user reads when training has finished."""
+"""What a user reads before training starts, and when it has finished."""
 
 import shlex
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from sepnet import Front, Model, SepnetError, load
 from sepnet._pareto.front import format_numbers
-from sepnet._reports.terminal import print_front
+from sepnet._reports.terminal import print_front, print_table
+from sepnet._task.task import Task
 from sepnet_trainer._running.run import Run
 
 _SAME_SHARE = 0.01  # of the reference point
 _MOST_CONSTANT_SHARE = 0.2  # of the rays
+
+
+def introduce(
+    run: Run, task: Task, verdicts: Mapping[str, str], rows: Sequence[int], notes: Sequence[str]
+) -> None:
+    """`rows` counts those for training, for validating and held out."""
+    print_table(run.console, ["column", "read as"], verdicts.items())
+    run.say(
+        f"\n{rows[0]:,} rows to train on, {rows[1]:,} to validate on, {rows[2]:,} held out. "
+        f"Objectives: {', '.join(task.names)}."
+    )
+    for note in notes:
+        run.say(f"Warning: {note}")
+    run.say()
 
 
 def report(run: Run) -> Model:

@@ -3,8 +3,7 @@
 import hashlib
 import os
 import random
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,11 +19,10 @@ from sepnet._reports.terminal import console
 from sepnet._task.labels import LabelledRows
 from sepnet_trainer._config import Schedule
 from sepnet_trainer._running.checkpoint import Checkpoint
+from sepnet_trainer._running.progress import track
 from sepnet_trainer._running.world import World, join_world
 
 Item = TypeVar("Item")
-
-_SECONDS_BETWEEN_SIGNS_OF_LIFE = 10
 
 
 @dataclass(frozen=True)
@@ -40,13 +38,7 @@ class Run:
         self.console.print(line)
 
     def track(self, items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
-        """Pass the items on, with a line now and then when that takes long."""
-        last = time.monotonic()
-        for done, item in enumerate(items, start=1):
-            yield item
-            if time.monotonic() - last > _SECONDS_BETWEEN_SIGNS_OF_LIFE:
-                self.say(f"  {label} {done}/{total}")
-                last = time.monotonic()
+        return track(self.console, items, total, label)
 
     def restore(self, stage: str) -> Any:
         """A stage from the leader's checkpoint, or None."""
@@ -77,13 +69,14 @@ def start_run(
     """`identity` is whatever else a checkpoint must share with the run that resumes it."""
     check_destination(out)
     with join_world(schedule.device) as world:
-        settings = schedule.model_dump_json(exclude={"resume", "device", "no_holdout"})
+        settings = schedule.model_dump_json(
+            exclude={"resume", "device", "no_holdout"}, exclude_none=True
+        )
         fingerprint = hashlib.sha256(f"{settings}{data_sha256}{identity}{world.size}".encode())
         checkpoint = Checkpoint(
             out, fingerprint.hexdigest()[:16], resume=schedule.resume, writes=world.leads
         )
-        output = console()
-        output.quiet = quiet or not world.leads
+        output = console(quiet=quiet or not world.leads)
         try:
             yield Run(schedule, out, data_sha256, world, checkpoint, output)
         except (KeyboardInterrupt, SepnetError) as stop:
@@ -116,7 +109,7 @@ def reproducibly(seed: int, threads: int | None = None) -> Iterator[None]:
         np.random.set_state(numpy_state)
 
 
-def checksum(parts: Sequence[LabelledRows]) -> str:
+def checksum(parts: Iterable[LabelledRows]) -> str:
     """Of rows as they were encoded, so that it is the same however their file was saved."""
     digest = hashlib.sha256()
     for part in parts:

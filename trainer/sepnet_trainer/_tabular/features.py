@@ -3,10 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from sepnet import _cells
-from sepnet._arrays import Floats
 from sepnet._errors import InputError
 from sepnet._inputs.categories import convert_column, count_categories
 from sepnet._inputs.columns import (
@@ -18,8 +15,9 @@ from sepnet._inputs.columns import (
 )
 from sepnet._inputs.table_encoder import TableEncoder
 from sepnet._tables import Table
-from sepnet_trainer._tabular.kinds import infer_kind, why_useless
-from sepnet_trainer._tabular.roles import Roles
+from sepnet_trainer._dataset.division import centre_and_scale
+from sepnet_trainer._dataset.kinds import infer_kind, why_useless
+from sepnet_trainer._dataset.roles import Roles
 
 MAX_CATEGORIES = 250
 
@@ -54,12 +52,6 @@ def choose_features(table: Table, training: Table, roles: Roles) -> Features:
             "constant, an identifier or free text. --numeric or --categorical keeps one."
         )
     return Features(TableEncoder(columns=columns), verdicts)
-
-
-def centre_and_scale(values: Floats) -> tuple[float, float]:
-    """The median, which one wild value cannot move, and the standard deviation."""
-    known = values[~np.isnan(values)].clip(-1e150, 1e150)  # so that their squares are finite
-    return (float(np.median(known)), float(known.std()) or 1.0) if len(known) else (0.0, 1.0)
 
 
 def _repeats(table: Table, name: str) -> str | None:

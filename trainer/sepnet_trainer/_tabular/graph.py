@@ -16,9 +16,9 @@ from sepnet._runtime.network import PHI, RAY
 from sepnet_trainer._export.graph import OPSET, output_names
 from sepnet_trainer._method.film import Film, SEPNet
 from sepnet_trainer._tabular.network import LEAK, Adjuster
+from sepnet_trainer._tabular.teachers import FOLDS
 from sepnet_trainer._tabular.teachers.expansion import Expansion
 from sepnet_trainer._tabular.teachers.faculty import Faculty
-from sepnet_trainer._tabular.teachers.lessons import FOLDS
 
 _IR_VERSION = 10
 _TREES_OPSET = 5

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
+from sepnet_trainer._losses.lessons import Lesson
 from sepnet_trainer._method.film import Inputs, SEPNet, named_layers
-from sepnet_trainer._tabular.teachers.lessons import Lesson
 
 TAUGHT = "taught"
 LEAK = 0.1  # without it, FiLM can switch off every unit for a stretch of rays, for good

@@ -1,6 +1,7 @@
 """A prepared table, as the problem that SEO solves."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -9,14 +10,15 @@ from sepnet._inputs.columns import CategoricalColumn
 from sepnet._inputs.table_encoder import FEATURES
 from sepnet._task.labels import LabelledRows
 from sepnet._task.scorer import Scorer
+from sepnet_trainer._losses.lessons import lessons_of
+from sepnet_trainer._losses.objectives import loss_for
+from sepnet_trainer._losses.rows import label_tensors
 from sepnet_trainer._method.problem import Batch, Problem
 from sepnet_trainer._running.run import Run
 from sepnet_trainer._tabular.dataset import Dataset
-from sepnet_trainer._tabular.losses import loss_for
+from sepnet_trainer._tabular.losses import taught_fit
 from sepnet_trainer._tabular.network import TAUGHT, build_sepnet
-from sepnet_trainer._tabular.rows import label_tensors
 from sepnet_trainer._tabular.teachers.faculty import Faculty, fit_faculty
-from sepnet_trainer._tabular.teachers.lessons import lessons_of
 
 # The SEPNet is small whatever the table's size, so an epoch is a fixed number of steps.
 _STEPS = 16
@@ -51,7 +53,7 @@ def table_problem(data: Dataset, faculty: Faculty) -> Problem:
     validation = data.validation
     return Problem(
         network=build_sepnet(lessons, len(task.targets), len(task.objectives), taught),
-        losses=[loss_for(objective, task, labels) for objective in task.objectives],
+        losses=[loss_for(each, task, partial(taught_fit, labels)) for each in task.objectives],
         batches=batches,
         steps=_STEPS,
         rays_per_step=_RAYS_PER_STEP,

@@ -10,6 +10,7 @@ from sepnet_trainer._backbones.lenet import lenet
 from sepnet_trainer._backbones.mlp import mlp
 from sepnet_trainer._benchmark.datasets import tables
 from sepnet_trainer._benchmark.datasets.composites import FASHION, MNIST, composites
+from sepnet_trainer._benchmark.datasets.faces import faces
 from sepnet_trainer._benchmark.protocol import Setup, Splits, fairness_losses, fairness_scores
 
 
@@ -53,6 +54,23 @@ _COMPOSITE = Setup(
     phi=PhiValue(1.2, 2.0),
     decays=(40, 80, 90),
 )
+_FACES = replace(
+    _COMPOSITE,
+    phn_network=None,
+    widths=[1, 1],
+    epochs=25,
+    short_epochs=3,
+    phi=PhiValue(1.0, 3.0),
+    batch=32,
+    learning_rate=5e-4,
+    decays=(),
+).on_timm("efficientnet_b4.ra2_in1k")
+
+
+def _celeba(first: str, second: str) -> PictureSet:
+    setup = replace(_FACES, axes=(f"loss, {first}", f"loss, {second}"))
+    return PictureSet(setup, partial(faces, (first, second)))
+
 
 DATASETS: dict[str, TableSet | PictureSet] = {
     "adult": TableSet(_TABLE, tables.adult),
@@ -64,4 +82,6 @@ DATASETS: dict[str, TableSet | PictureSet] = {
     "multi-fashion-mnist": PictureSet(
         replace(_COMPOSITE, phi=PhiValue(1.2, 8.0)), partial(composites, MNIST, FASHION)
     ),
+    "celeba-easy": _celeba("Goatee", "Mustache"),
+    "celeba-hard": _celeba("Oval_Face", "Pointy_Nose"),
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from sepnet_trainer._method.film import Inputs
 
 Outputs = Sequence[Tensor]
 
-_SCORED_ROWS = 128  # few enough for a convolution's output to stay in the cache
+_SCORED_VALUES = 2**17  # at once: few enough for a convolution's output to stay in the cache
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class Bench:
         return {"x": self.tensor(part.inputs[rows], None)}, self.tensor(part.labels[rows], None)
 
     def chunks(self, part: Part) -> Iterator[Inputs]:
-        count = len(part.labels)
-        for rows in np.split(np.arange(count), range(_SCORED_ROWS, count, _SCORED_ROWS)):
+        count, at_once = len(part.labels), max(64, _SCORED_VALUES // prod(part.inputs.shape[1:]))
+        for rows in np.split(np.arange(count), range(at_once, count, at_once)):
             yield self.batch(part, rows)[0]
 
     def tensor(self, values: object, dtype: torch.dtype | None = torch.float32) -> Tensor:

@@ -9,8 +9,8 @@ from torch.nn.functional import normalize
 
 from sepnet_trainer._benchmark.methods.method import Bench, Method, Outputs
 from sepnet_trainer._benchmark.protocol import TEST_RAYS
+from sepnet_trainer._losses.lessons import probabilities
 from sepnet_trainer._method.film import Inputs
-from sepnet_trainer._tabular.teachers.lessons import probabilities
 
 WEIGHTS = np.linspace(0.01, 0.99, 100)
 COSINE, JENSEN_SHANNON = "cosine similarity", "Jensen-Shannon divergence"

@@ -4,3 +4,5 @@ The best decision under a fairness constraint depends on a row only through two 
 each label is, and how likely each group is. Teachers estimate both, once for all rays, and better
 than a conditioned network can. The SEPNet is left with the trade-off itself.
 """
+
+FOLDS = 5

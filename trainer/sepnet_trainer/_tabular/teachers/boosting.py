@@ -12,7 +12,8 @@ import numpy as np
 
 from sepnet._arrays import Array
 from sepnet._runtime.cpus import available_cpus
-from sepnet_trainer._tabular.teachers.lessons import FOLDS, Lesson
+from sepnet_trainer._losses.lessons import Lesson
+from sepnet_trainer._tabular.teachers import FOLDS
 
 _MOST_CLASSES = 12  # each costs its own trees, in training and in every prediction
 _MOST_ROWS = 200_000  # for one fold's model; the folds between them still see a larger table

@@ -12,11 +12,12 @@ from torch import Tensor
 
 from sepnet._arrays import Array
 from sepnet._errors import listing
+from sepnet_trainer._losses.lessons import Lesson, row_losses
 from sepnet_trainer._running.run import Run
+from sepnet_trainer._tabular.teachers import FOLDS
 from sepnet_trainer._tabular.teachers.boosting import boosting, raw_scores, suits_trees
 from sepnet_trainer._tabular.teachers.expansion import Expansion
 from sepnet_trainer._tabular.teachers.forest import Forest, Member
-from sepnet_trainer._tabular.teachers.lessons import FOLDS, Lesson, row_losses
 from sepnet_trainer._tabular.teachers.mlp import MOST_CHECKS, FoldMlps, fit_mlps
 
 _CHUNK_ROWS = 8_192

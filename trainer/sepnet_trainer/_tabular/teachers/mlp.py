@@ -10,8 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
+from sepnet_trainer._losses.lessons import Lesson, row_losses
+from sepnet_trainer._tabular.teachers import FOLDS
 from sepnet_trainer._tabular.teachers.expansion import Expansion
-from sepnet_trainer._tabular.teachers.lessons import FOLDS, Lesson, row_losses
 
 _WIDTH = 64
 _BATCH = 256

@@ -1,4 +1,4 @@
-"""What a teacher learns to predict: a target, or a row's group."""
+"""What can be learnt of a row: a target, or its group."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from sepnet._task.labels import Labels
 from sepnet._task.targets import ClassTarget, Target
 from sepnet._task.task import Task
 
-FOLDS = 5
+_CERTAIN_LOGIT = 20.0
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,14 @@ class Lesson:
     def tensors(self) -> tuple[Tensor, Tensor]:
         return torch.from_numpy(self.truth).float(), torch.from_numpy(self.weights).float()
 
+    def certain(self) -> Tensor:
+        """What a teacher who knew each row's truth would put out."""
+        truth = self.tensors()[0][:, None]
+        if self.classes == 0:
+            return truth
+        is_class = truth == torch.arange(self.classes)[-self.width :]
+        return torch.where(is_class, _CERTAIN_LOGIT, -_CERTAIN_LOGIT)
+
     def prior(self) -> Tensor:
         """The best output for a row of which nothing is known."""
         if self.classes == 0:
@@ -63,6 +71,10 @@ def _target_lesson(target: Target, labels: Labels) -> Lesson:
     if isinstance(target, ClassTarget):
         return Lesson.of(target.name, len(target.classes), values, labels.weights)
     return Lesson.of(target.name, 0, (values - target.centre) / target.scale, labels.weights)
+
+
+def class_count(target: Target) -> int:
+    return len(target.classes) if isinstance(target, ClassTarget) else 0
 
 
 def probabilities(logits: Tensor) -> Tensor:

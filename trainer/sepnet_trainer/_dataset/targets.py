@@ -10,8 +10,8 @@ from sepnet._inputs.categories import count_categories, positions
 from sepnet._tables import Table
 from sepnet._task.targets import ClassTarget, NumericTarget, Target
 from sepnet_trainer._config import Config
-from sepnet_trainer._tabular.kinds import infer_kind
-from sepnet_trainer._tabular.roles import Roles
+from sepnet_trainer._dataset.kinds import infer_kind
+from sepnet_trainer._dataset.roles import Roles
 
 MAX_CLASSES = 500
 _MOST_CLASS_CODES = 10

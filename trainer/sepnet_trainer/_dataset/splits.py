@@ -1,23 +1,22 @@
 """Dividing one table's rows among training, validation and the held-out set."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from sepnet import _cells
 from sepnet._arrays import Array
-from sepnet._bundle.holdout import MAX_HOLDOUT_ROWS
 from sepnet._inputs.categories import convert_column, count_categories, positions
 from sepnet._tables import Table
-from sepnet_trainer._tabular.kinds import infer_kind
+from sepnet_trainer._dataset.kinds import infer_kind
 
 TRAINING, VALIDATION, HOLDOUT = "training", "validation", "held-out"
 _SHARES = {VALIDATION: 0.1, HOLDOUT: 0.15}
 
 
-def shares_of(parts: Sequence[str], rows: int) -> list[float]:
-    return [min(_SHARES[part], MAX_HOLDOUT_ROWS / rows) for part in parts]
+def shares_of(caps: Mapping[str, int], rows: int) -> list[float]:
+    return [min(_SHARES[part], cap / rows) for part, cap in caps.items()]
 
 
 def split_stratified(strata: Array, shares: Sequence[float], rng: np.random.Generator) -> Array:

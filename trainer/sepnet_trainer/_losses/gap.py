@@ -6,8 +6,8 @@ from torch.nn.functional import normalize
 
 from sepnet._task.gaps import RATES_OF_GAP
 from sepnet._task.targets import ClassTarget, Target
-from sepnet_trainer._tabular.rows import Rows, weighted_mean
-from sepnet_trainer._tabular.teachers.lessons import probabilities
+from sepnet_trainer._losses.lessons import probabilities
+from sepnet_trainer._losses.rows import Rows, weighted_mean
 
 # A small group's rate is mostly noise, which only a constant predictor could bring into line.
 _RELIABLE_ROWS = 500

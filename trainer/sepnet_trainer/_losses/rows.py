@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from sepnet_trainer._tabular.teachers.lessons import Lesson
+from sepnet_trainer._losses.lessons import Lesson
 
 
 class Rows(NamedTuple):
     taught: Tensor
-    """The teachers' out-of-fold output, `[rows, width]`."""
+    """The teachers' out-of-fold output, `[rows, width]`. Pictures have the truth in its place."""
     truth: Tensor
     weights: Tensor
     """0 where there is no label."""

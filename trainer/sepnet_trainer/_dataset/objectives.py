@@ -9,8 +9,8 @@ from sepnet._task.groups import POOL, Grouping, find_groups
 from sepnet._task.targets import ClassTarget, Target
 from sepnet._task.task import Metric, Objective, Task, check_objectives
 from sepnet_trainer._config import Config
-from sepnet_trainer._tabular.roles import Roles, find_columns
-from sepnet_trainer._tabular.targets import infer_targets
+from sepnet_trainer._dataset.roles import Roles, find_columns
+from sepnet_trainer._dataset.targets import infer_targets
 
 MAX_GROUPS = 200
 
@@ -27,12 +27,17 @@ def infer_task(table: Table, roles: Roles, config: Config) -> Task:
     if not groupings and {"fairness", "fair_target"} & config.model_fields_set:
         raise InputError("A fairness gap needs a sensitive column. Name one with --fair.")
     objectives = [
-        *(each for target in targets for each in _of_target(target, split)),
+        *objectives_of(targets, split),
         *_gaps(gapped, groupings, config.fairness),
     ]
     check_objectives(objectives, "Add a second --target, a --fair column, or --split-errors.")
     weight = table.find(config.weight) if config.weight else None
     return Task(targets=targets, objectives=objectives, groupings=groupings, weight_column=weight)
+
+
+def objectives_of(targets: Sequence[Target], split: Sequence[Target] = ()) -> list[Objective]:
+    """One for each target, or two for one whose kinds of error are `split`."""
+    return [each for target in targets for each in _of_target(target, split)]
 
 
 def _among(targets: Sequence[Target], names: Sequence[str], flag: str) -> list[Target]:

@@ -1,0 +1,162 @@
+"""A table's task, and its labelled rows in three checked parts. No input is read yet."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from sepnet._arrays import Array, Floats
+from sepnet._errors import InputError, listing, quote
+from sepnet._tables import Table
+from sepnet._task.groups import NO_GROUP
+from sepnet._task.labels import Labels
+from sepnet._task.metrics import UndefinedMetricError
+from sepnet._task.targets import ClassTarget, NumericTarget
+from sepnet._task.task import Task
+from sepnet._task.trivial import trivial_scores
+from sepnet_trainer._config import Config
+from sepnet_trainer._dataset import splits
+from sepnet_trainer._dataset.objectives import infer_task
+from sepnet_trainer._dataset.roles import Roles
+from sepnet_trainer._dataset.splits import HOLDOUT, TRAINING
+from sepnet_trainer._dataset.targets import describe_target
+
+MIN_ROWS = 30
+_SMALL_GROUP = 30  # held-out rows
+
+
+@dataclass(frozen=True)
+class Division:
+    task: Task
+    labelled: Table
+    """All of the table's rows that have a label."""
+    tables: dict[str, Table]
+    labels: dict[str, Labels]
+    entities: Array
+    """For each training row, a random number that the rows of one entity share."""
+    verdicts: dict[str, str]
+    """What became of each target, in words."""
+    notes: list[str]
+
+
+def divide(
+    table: Table, roles: Roles, config: Config, given: Mapping[str, Table], caps: Mapping[str, int]
+) -> Division:
+    """`caps` is the most rows to set aside for each part. Those not `given` are split off."""
+    rng = np.random.default_rng(config.seed)
+    _check_size(table, len(table), "row")
+    task = infer_task(table, roles, config)
+    labels = task.read_labels(table)
+    trivial_scores(task, labels)
+    notes = [*table.notes, *_unlabelled_notes(labels)]
+    labelled = np.flatnonzero(_has_label(labels))
+    _check_size(table, len(labelled), "labelled row")
+    table, labels = table.take(labelled), labels.take(labelled)
+
+    drawn = {part: cap for part, cap in caps.items() if part not in given}
+    shares = splits.shares_of(drawn, len(table))
+    entities = rng.permutation(len(table))
+    if config.split_entity:
+        entities = splits.shuffled_entities(table, config.split_entity, rng)
+        places = splits.split_in_order(entities, shares)
+    elif config.split_time:
+        places = splits.split_in_order(splits.times(table, config.split_time), shares)
+    else:
+        places = splits.split_stratified(_strata(task, labels), shares, rng)
+    tables = {part: table.take(places == i) for i, part in enumerate([TRAINING, *drawn])}
+    for part, each in {**tables, **given}.items():
+        tables[part] = each if part == TRAINING else _at_most(each, 2 * caps[part], rng)
+
+    task = _standardised(task, labels.take(places == 0))
+    read = {part: _read_labels(part, each, task) for part, each in tables.items()}
+    notes += [note for each in given.values() for note in each.notes]
+    notes += _small_group_notes(read[HOLDOUT])
+    verdicts = {target.name: describe_target(target) for target in task.targets}
+    return Division(task, table, tables, read, entities[places == 0], verdicts, notes)
+
+
+def centre_and_scale(values: Floats) -> tuple[float, float]:
+    """The median, which one wild value cannot move, and the standard deviation."""
+    known = values[~np.isnan(values)].clip(-1e150, 1e150)  # so that their squares are finite
+    return (float(np.median(known)), float(known.std()) or 1.0) if len(known) else (0.0, 1.0)
+
+
+def _check_size(table: Table, count: int, unit: str) -> None:
+    if count < MIN_ROWS:
+        raise InputError(
+            f"{table.source} has {count} {unit}{'' if count == 1 else 's'}, too few to train, "
+            f"validate and test on. Give at least {MIN_ROWS}."
+        )
+
+
+def _has_label(labels: Labels) -> Array:
+    known = [~np.isnan(values) for values in labels.targets.values()]
+    return np.asarray(np.any(known, axis=0) & (labels.weights > 0))
+
+
+def _strata(task: Task, labels: Labels) -> Array:
+    """Groups crossed with the classes that their rates are of, so that every part has each rate."""
+    gapped = {each.metric.target for each in task.objectives if each.metric.grouping}
+    classes = [target.name for target in task.targets if isinstance(target, ClassTarget)]
+    keys = [
+        np.zeros(len(labels)),
+        *(membership.index for membership in labels.groups.values()),
+        *(
+            np.nan_to_num(labels.targets[name], nan=-1)
+            for name in classes
+            if name in gapped | {classes[0]}
+        ),
+    ]
+    return np.unique(np.stack(keys, axis=1), axis=0, return_inverse=True)[1].ravel()
+
+
+def _standardised(task: Task, training: Labels) -> Task:
+    targets = []
+    for target in task.targets:
+        if isinstance(target, NumericTarget):
+            centre, scale = centre_and_scale(training.targets[target.name])
+            target = NumericTarget(name=target.name, centre=centre, scale=scale)
+        targets.append(target)
+    return task.model_copy(update={"targets": targets})
+
+
+def _at_most(table: Table, rows: int, rng: np.random.Generator) -> Table:
+    if len(table) <= rows:
+        return table
+    return table.take(np.sort(rng.choice(len(table), rows, replace=False)))
+
+
+def _read_labels(part: str, table: Table, task: Task) -> Labels:
+    advice = "Add rows, pool small groups with --min-group, or split another way."
+    if len(table) == 0:
+        raise InputError(f"The split leaves no {part} rows. {advice}")
+    labels = task.read_labels(table)
+    try:
+        trivial_scores(task, labels)
+    except UndefinedMetricError as fault:
+        raise InputError(f"Among the {len(labels):,} {part} rows: {fault} {advice}") from None
+    return labels
+
+
+def _unlabelled_notes(labels: Labels) -> list[str]:
+    lacking = [
+        *((n, np.isnan(values), "do not train it") for n, values in labels.targets.items()),
+        *((n, m.index == NO_GROUP, "count in no group") for n, m in labels.groups.items()),
+    ]
+    return [
+        f"{rows.sum():,} of {len(labels):,} rows have no value for {quote(name)}, and {effect}."
+        for name, rows, effect in lacking
+        if rows.any()
+    ]
+
+
+def _small_group_notes(holdout: Labels) -> list[str]:
+    notes = []
+    for name, membership in holdout.groups.items():
+        sizes = zip(membership.groups, membership.sizes(), strict=True)
+        if small := [group for group, rows in sizes if rows < _SMALL_GROUP]:
+            notes.append(
+                f"In {quote(name)}, fewer than {_SMALL_GROUP} held-out rows belong to "
+                f"{listing(small)}, so the gap is mostly noise. --min-group pools small groups."
+            )
+    return notes
