@@ -9,7 +9,8 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 
 from benchmarks.datasets import MULTI_TARGET, Dataset
 from benchmarks.harness import fit_sepnet
-from benchmarks.report import mean_and_spread, print_header, print_row
+from benchmarks.report import print_header, print_row
+from sepnet_trainer._benchmark.report.markdown import mean_and_spread
 
 
 def multi_target(

@@ -1,13 +1,6 @@
 """Markdown tables, as the docs hold them."""
 
-from collections.abc import Sequence
-
-import numpy as np
-
-
-def mean_and_spread(values: Sequence[float], style: str = ".3f") -> str:
-    spread = f" ± {np.std(values, ddof=1):{style.lstrip('+')}}" if len(values) > 1 else ""
-    return f"{np.mean(values):{style}}{spread}"
+from sepnet_trainer._benchmark.report.markdown import row
 
 
 def print_header(title: str, *columns: str) -> None:
@@ -17,4 +10,4 @@ def print_header(title: str, *columns: str) -> None:
 
 
 def print_row(*cells: str) -> None:
-    print("| " + " | ".join(cells) + " |", flush=True)
+    print(row(cells), flush=True)

@@ -9,12 +9,13 @@ import numpy as np
 
 from benchmarks import harness
 from benchmarks.datasets import Dataset, adult
-from benchmarks.report import mean_and_spread, print_header, print_row
+from benchmarks.report import print_header, print_row
 from sepnet._inputs.table_encoder import FEATURES
 from sepnet._pareto.phi import PhiValue
 from sepnet._pareto.rays import spread_rays
 from sepnet._tables import as_table
 from sepnet_trainer import Config
+from sepnet_trainer._benchmark.report.markdown import mean_and_spread
 from sepnet_trainer._dataset.splits import HOLDOUT
 from sepnet_trainer._method.seo import optimise
 from sepnet_trainer._method.validation import infer

@@ -14,7 +14,7 @@ import sepnet
 from sepnet._cli.main import main
 from sepnet_server._app import create_app
 from sepnet_server._settings import Settings
-from tests.samples import EXAMPLE, ROOT, applicants
+from tests.samples import EXAMPLE, ROOT, applicants, tiles
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -89,6 +89,23 @@ def mixed_folder(tmp_path_factory, mixed_test_rows):
 @pytest.fixture(scope="session")
 def mixed(mixed_folder):
     return sepnet.load(mixed_folder)
+
+
+@pytest.fixture(scope="session")
+def tiles_folder(tmp_path_factory):
+    """Pictures, the tables train.csv and test.csv that name them, and the model `tiler`."""
+    folder = tmp_path_factory.mktemp("pictures")
+    tiles(folder, 600).to_csv(folder / "train.csv", index=False)
+    tiles(folder, 60, seed=1).to_csv(folder / "test.csv", index=False)
+    files = ["--test", folder / "test.csv", "--out", folder / "tiler"]
+    flags = ["--target", "side", "--target", "tint", "--epochs", 3, *files]
+    main([*map(str, ["train", folder / "train.csv", *flags])])
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiler(tiles_folder):
+    return sepnet.load(tiles_folder / "tiler")
 
 
 @pytest.fixture

@@ -1,12 +1,15 @@
 """Made-up data whose structure the tests know."""
 
+import io
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "exported_models" / "adult"
+DIGITS = ROOT / "exported_models" / "multi-mnist"
 
 
 def applicants(rows, seed=0):
@@ -39,3 +42,52 @@ def applicants(rows, seed=0):
 
 def records_of(frame):
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+def tiles(folder, rows, seed=0):
+    """Colour pictures of 24 x 20 pixels, and a frame that names them relative to `folder`.
+
+    A bright bar is on one `side`, and the picture has a `tint`. Group a mostly has it on the left.
+    """
+    rng = np.random.default_rng(seed)
+    is_left, tints = rng.random(rows) < 0.5, rng.integers(3, size=rows)
+    names = [f"tiles/{seed}-{row}.png" for row in range(rows)]
+    (folder / "tiles").mkdir(exist_ok=True)
+    for name, left, tint in zip(names, is_left, tints, strict=True):
+        pixels = rng.integers(0, 100, (20, 24, 3), dtype=np.uint8)
+        pixels[:, slice(3, 8) if left else slice(16, 21)] += 100
+        pixels[..., tint] += 50
+        Image.fromarray(pixels).save(folder / name)
+    return pd.DataFrame(
+        {
+            "photo": names,
+            "side": np.where(is_left, "left", "right"),
+            "tint": np.array(["red", "green", "blue"])[tints],
+            "group": np.where(is_left ^ (rng.random(rows) < 0.2), "a", "b"),
+        }
+    )
+
+
+def celeba(folder, rows):
+    """Tiles in CelebA's published layout. Goatee is a bar on the left, and Mustache a red tint."""
+    pictures = folder / "Img" / "img_align_celeba"
+    for each in (pictures, folder / "Anno", folder / "Eval"):
+        each.mkdir(parents=True)
+    attributes, partition = [str(rows), "Goatee Male Mustache Oval_Face Pointy_Nose "], []
+    for row, tile in tiles(folder, rows).iterrows():
+        name = f"{row + 1:06}.jpg"
+        with Image.open(folder / tile.photo) as picture:
+            picture.resize((178, 218)).save(pictures / name)
+        left, red = tile.side == "left", tile.tint == "red"
+        has = (left, tile.group == "a", red, not left, tile.tint == "blue")
+        attributes.append(" ".join([name, *(" 1" if each else "-1" for each in has)]))
+        partition.append(f"{name} {max(0, row * 8 // rows - 5)}")
+    (folder / "Anno" / "list_attr_celeba.txt").write_text("\r\n".join(attributes) + "\r\n")
+    (folder / "Eval" / "list_eval_partition.txt").write_text("\n".join(partition) + "\n")
+    return folder
+
+
+def saved(picture, format="PNG", **options):
+    content = io.BytesIO()
+    picture.save(content, format, **options)
+    return content.getvalue()

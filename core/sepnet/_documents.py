@@ -116,6 +116,8 @@ class Description(Answer):
 
     axes: list[str]
     metrics: list[str]
+    maximized: list[str]
+    """The metrics that are better when higher."""
     reference: list[float]
     policies: dict[str, dict[str, Any]]
     holdout_rows: int

@@ -8,9 +8,10 @@ import sys
 
 import onnx
 import pytest
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from tests.processes import serving
-from tests.samples import EXAMPLE, applicants
+from tests.samples import EXAMPLE, applicants, saved
 
 from sepnet_trainer import Config, train
 
@@ -25,10 +26,11 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory, mixed_folder):
+def server(tmp_path_factory, mixed_folder, tiles_folder):
     models = tmp_path_factory.mktemp("served")
     shutil.copytree(EXAMPLE, models / "adult")
     shutil.copytree(mixed_folder, models / "six")
+    shutil.copytree(tiles_folder / "tiler", models / "tiler")
     rows = applicants(600).rename(columns={"approved": MARKUP}).replace({"group": {"a": MARKUP}})
     config = Config(target=[MARKUP, "amount"], fair=["group"], epochs=2)
     train(rows, config, out=models / "three <b>", quiet=True)
@@ -120,6 +122,26 @@ def test_behind_a_prefix_the_record_and_a_dropped_file_are_scored(visit, adult, 
     volume = adult.front(data=adult_rows)["hypervolume"]
     expect(page.locator("#file-summary")).to_contain_text(f"new.csv: Hypervolume {volume:.3}")
     expect(page.locator("#front-chart .legend")).to_contain_text("your file")
+
+
+def test_a_chosen_picture_is_predicted_however_large(visit, tiler, tiles_folder):
+    page = visit("/models/tiler/front", refusals=[422])
+    expect(page.locator("#curl")).to_contain_text("--data-binary @picture.png")
+    page.locator("#target").select_option("tint")
+
+    def choose(content):
+        file = {"name": "a.png", "mimeType": "image/png", "buffer": content}
+        page.locator("#record input").set_input_files(file)
+
+    path = tiles_folder / "tiles" / "1-0.png"
+    label, probabilities = tiler.predict(path)["predictions"][0]["tint"].values()
+    choose(path.read_bytes())
+    expect(page.locator("#prediction")).to_contain_text(f"{label} ({probabilities[label]:.1%})")
+    choose(path.read_bytes()[:200])
+    expect(page.locator("#prediction")).to_contain_text("damaged or incomplete")
+    with Image.open(path) as small:
+        choose(saved(small.resize((1_200, 1_000)), compress_level=0))  # 22 of these are too many
+    expect(page.locator("#prediction")).to_contain_text(f"tint is {label}")
 
 
 def test_a_key_is_asked_for_and_the_copied_command_works(visit):

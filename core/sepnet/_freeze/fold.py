@@ -35,6 +35,8 @@ class _Layer(NamedTuple):
     scaled: list[_Slot]
     shifted: _Slot | None
     channel_axis: int
+    pooled: bool = False
+    """Whether a maximum is taken after it, which a negative scale would turn into a minimum."""
 
 
 def fold(graph: onnx.GraphProto, conditioning: Collection[str]) -> None:
@@ -63,6 +65,8 @@ class _Folder:
         if layer is None or values.ndim < 2 or values.shape[layer.channel_axis] != values.size:
             return False
         if node.op_type == "Mul":
+            if layer.pooled and (values < 0).any():
+                return False
             for slot in layer.scaled:
                 self._update(slot, np.multiply, values)
         elif layer.shifted:
@@ -81,6 +85,9 @@ class _Folder:
             return None
         fixed = [name in self._constants for name in node.input]
         attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+        if node.op_type == "MaxPool":
+            inner = self._layer(node.input[0])
+            return inner._replace(pooled=True) if inner and inner.channel_axis == 1 else None
         if node.op_type == "Gather" and fixed[0] and not attributes.get("axis"):  # an embedding
             return _Layer([_Slot(node, 0)], _Slot(node, 0), -1)
         if node.op_type == "Add" and sum(fixed) == 1:  # a bias in a node of its own

@@ -1,12 +1,8 @@
 """The most central and the most outlying order of a ranking, as Hasse diagrams."""
 
-import io
 import textwrap
-import warnings
 from collections.abc import Sequence
-from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -18,16 +14,10 @@ from matplotlib.textpath import text_to_path
 from sepnet._arrays import Floats
 from sepnet._ranking.document import Problem, Ranking
 from sepnet._ranking.orders import from_edges
+from sepnet._reports.drawing import FONT_SIZE, drawing, saved
 from sepnet._reports.layers import lay_out
 from sepnet._reports.ranking import depth_text, extremes, names, printable
 
-_FONT_SIZE = 10
-_STYLE: Any = {
-    "text.parse_math": False,  # a method may be called $\frac$
-    "svg.fonttype": "none",
-    "svg.hashsalt": "sepnet",
-    "font.size": _FONT_SIZE,
-}
 _FILLS = ("#dfe8f3", "#fbe6d4")
 _KEY = "A method beats those that its lines lead down to."
 _MOST_PIXELS = 6_000
@@ -42,15 +32,12 @@ _HEADING = 72
 
 
 def plot_extremes(ranking: Ranking, format: str) -> bytes:
-    picture = io.BytesIO()
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+    with drawing(chart=False):
         figure = Figure()
         size = _draw_panels(figure.add_axes((0, 0, 1, 1)), ranking) / 72
         figure.set_size_inches(*size)
         dpi = min(150, _MOST_PIXELS / size.max())
-        figure.savefig(picture, format=format, dpi=dpi, metadata={"Date": None})
-    return picture.getvalue()
+        return saved(figure, format, dpi)
 
 
 def _draw_panels(axes: Axes, ranking: Ranking) -> Floats:
@@ -101,6 +88,6 @@ def _wrapped(text: str, width: int, lines: int) -> str:
 
 
 def _extent(text: str) -> tuple[float, float]:
-    font, lines = FontProperties(size=_FONT_SIZE), text.split("\n")
+    font, lines = FontProperties(size=FONT_SIZE), text.split("\n")
     widths = (text_to_path.get_text_width_height_descent(line, font, False)[0] for line in lines)
     return max(widths), _LINE * len(lines)

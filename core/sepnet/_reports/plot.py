@@ -1,10 +1,7 @@
 """A front as a picture: one scatter for two axes, pairs for three, parallel axes beyond."""
 
-import io
 import re
 import textwrap
-import threading
-import warnings
 from itertools import combinations
 from typing import Any, Literal
 
@@ -19,39 +16,23 @@ from matplotlib.lines import Line2D
 
 from sepnet._arrays import Array, Floats
 from sepnet._documents import Front, Point
+from sepnet._reports.drawing import drawing, saved
 from sepnet._reports.terminal import summarise
 
-_STYLE: Any = {
-    "text.parse_math": False,  # a column may be called $\frac$
-    "svg.fonttype": "none",
-    "svg.hashsalt": "sepnet",
-    "font.size": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "0.92",
-    "legend.frameon": False,
-    "figure.constrained_layout.use": True,
-}
 _GREY = "0.35"
 _INTERVAL: Any = {"color": "0.72", "linewidth": 0.8, "zorder": 1}
 _CHOSEN: Any = {"marker": "o", "ms": 14, "mfc": "none", "mec": "black", "ls": "", "zorder": 4}
 _SCALE = ScalarMappable(Normalize(0, 1), "viridis")
-_drawing = threading.Lock()  # matplotlib's style is global
 
 
 def plot_front(front: Front, format: Literal["png", "svg"]) -> bytes:
     draw = {2: _draw_two, 3: _draw_pairs}.get(len(front["axes"]), _draw_parallel)
-    picture = io.BytesIO()
-    with _drawing, mpl.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+    with drawing():
         figure, key = draw(front)
         _explain_colours(figure, front, key)
         title = f"Pareto front of {_label(front['model'], 60)}\n{summarise(front)}"
         figure.suptitle(title, fontsize=10.5, linespacing=1.5)
-        figure.savefig(picture, format=format, dpi=150, metadata={"Date": None})
-    return picture.getvalue()
+        return saved(figure, format)
 
 
 def _draw_two(front: Front) -> tuple[Figure, list[Artist]]:

@@ -130,6 +130,7 @@ class Model:
             **engine.answer(phi.found),
             "axes": [*task.axes],
             "metrics": [*task.metrics],
+            "maximized": [name for name, metric in task.metrics.items() if metric.sign < 0],
             "reference": [manifest.reference[axis] for axis in task.axes],
             "policies": {name: bounds.stated() for name, bounds in manifest.policies.items()},
             "holdout_rows": len(engine.holdout.rows) if engine.holdout else 0,

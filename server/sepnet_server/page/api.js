@@ -29,8 +29,9 @@ export async function send(url, body) {
 
 export const ask = async (url, body) => (await send(url, body)).json();
 
-export function curlCommand(url, record) {
+export function curlCommand(url, record, isPicture) {
   const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
   const key = sessionStorage.getItem(KEY) ? ' -H "Authorization: Bearer $SEPNET_KEY"' : "";
-  return `curl ${quoted(url.href)}${key} -d ${quoted(JSON.stringify(record))}`;
+  const body = isPicture ? "--data-binary @picture.png" : `-d ${quoted(JSON.stringify(record))}`;
+  return `curl ${quoted(url.href)}${key} ${body}`;
 }

@@ -4,8 +4,6 @@ import { byId, element, fillOptions } from "./dom.js";
 
 export const CONFIDENCE = 0.95;
 
-const isMaximized = (metric) => /\.auc$|(^|\.)parity_ratio(\.|$)/.test(metric);
-
 const sliders = () => [...byId("sliders").querySelectorAll("input")];
 
 export function buildSliders(objectives, choose) {
@@ -41,6 +39,7 @@ export function withWeight(ray, position, weight) {
 }
 
 export function buildBounds(model, select) {
+  const isMaximized = (metric) => model.maximized.includes(metric);
   const addRow = () => {
     const metric = fillOptions(element("select", { ariaLabel: "Metric" }), model.metrics, model.axes.at(-1));
     const side = element("span");

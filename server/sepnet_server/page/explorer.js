@@ -73,7 +73,7 @@ const refresh = latestOnly(async () => {
   byId("ray").textContent = `ray ${query.ray}`;
   byId("words").replaceChildren(...describeChoice(model, front, front.chosen));
   byId("groups").replaceChildren(...groupTables(front.chosen, "the held-out rows"), ...(fresh ? groupTables(fresh.chosen, "your file") : []));
-  byId("curl").textContent = curlCommand(chosenAddress("predict"), readRecord(model));
+  byId("curl").textContent = curlCommand(chosenAddress("predict"), readRecord(model), model.inputs[0].kind === "picture");
   const chart = await drawFront(byId("front-chart"), front, front.chosen, fresh && state.overlay);
   chart.removeAllListeners("plotly_click");
   chart.on("plotly_click", ({ points: [{ customdata }] }) => {

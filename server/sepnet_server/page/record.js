@@ -4,11 +4,13 @@ import { Refusal, address, ask } from "./api.js";
 import { axis, colour, draw, plain, upright } from "./chart.js";
 import { withWeight } from "./controls.js";
 import { byId, element, figure, fillOptions, percent } from "./dom.js";
+import { chosenPicture, pictureField } from "./picture.js";
 
 const WEIGHTS = Array.from({ length: 21 }, (_, step) => step / 20);
 const MOST_CLASSES = 6;
 
 function field({ kind, categories }, example) {
+  if (kind === "picture") return pictureField(example);
   if (kind === "categorical") return fillOptions(element("select"), [...categories, ""], example);
   if (kind === "boolean") return fillOptions(element("select"), ["true", "false", ""], String(example));
   if (kind) return element("input", { type: kind === "date" ? "date" : "number", step: "any", value: example });
@@ -26,7 +28,9 @@ export function buildRecord(model) {
 }
 
 export function readRecord(model) {
-  const read = ({ type, value }) => {
+  const read = (control) => {
+    const { type, value } = control;
+    if (type === "file") return chosenPicture(control);
     if (value === "") return null;
     if (type === "number") return Number(value);
     try {

@@ -8,6 +8,7 @@ import orjson
 from cyclopts import Parameter, validators
 
 from sepnet._errors import InputError
+from sepnet._reports.terminal import console, print_table
 from sepnet_trainer._extra import require_training_extra
 
 Names = Annotated[Sequence[str], Parameter(consume_multiple=1, show_default=False)]
@@ -61,6 +62,9 @@ def benchmark(
         raise InputError("Name a data set, such as adult. See --help.")
     # These import torch, which is slow.
     from sepnet_trainer._benchmark.plan import plan
+    from sepnet_trainer._benchmark.report.document import write_report
+    from sepnet_trainer._benchmark.report.runs import Runs
+    from sepnet_trainer._benchmark.report.tables import hypervolumes
     from sepnet_trainer._benchmark.suite import run_suite
     from sepnet_trainer._running.world import choose_device
 
@@ -69,3 +73,6 @@ def benchmark(
     results = run_suite(trials, data_dir, out, choose_device(device))
     if json:
         print(orjson.dumps({"results": [each.summary() for each in results]}).decode())
+    else:
+        print_table(console(), *hypervolumes(Runs(results)))
+    console(stderr=True).print(f"Wrote {write_report(out)}, on all the runs in its folder.")

@@ -57,3 +57,10 @@ class Problem:
     """What a predictor that reads no input scores, on the axes where that is known."""
     settling: float = 0.0
     """The share of the epochs, at the start, that the best one is not chosen from."""
+
+
+def shuffled_batches(rows: int, size: int, steps: int) -> Sequence[Tensor]:
+    """The rows of each step, from as many shuffled passes as that takes."""
+    size = min(size, rows)
+    order = torch.cat([torch.randperm(rows) for _ in range(1 + steps * size // rows)])
+    return order.split(size)[:steps]

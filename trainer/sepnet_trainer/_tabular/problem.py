@@ -13,7 +13,7 @@ from sepnet._task.scorer import Scorer
 from sepnet_trainer._losses.lessons import lessons_of
 from sepnet_trainer._losses.objectives import loss_for
 from sepnet_trainer._losses.rows import label_tensors
-from sepnet_trainer._method.problem import Batch, Problem
+from sepnet_trainer._method.problem import Batch, Problem, shuffled_batches
 from sepnet_trainer._running.run import Run
 from sepnet_trainer._tabular.dataset import Dataset
 from sepnet_trainer._tabular.losses import taught_fit
@@ -46,9 +46,7 @@ def table_problem(data: Dataset, faculty: Faculty) -> Problem:
         return Batch({TAUGHT: taught[rows]}, {name: each[rows] for name, each in labels.items()})
 
     def batches(_: int) -> Iterator[Batch]:
-        passes = 1 + _STEPS * min(_BATCH, len(taught)) // len(taught)
-        order = torch.cat([torch.randperm(len(taught)) for _ in range(passes)])
-        return map(batch, order.split(min(_BATCH, len(taught)))[:_STEPS])
+        return map(batch, shuffled_batches(len(taught), _BATCH, _STEPS))
 
     validation = data.validation
     return Problem(

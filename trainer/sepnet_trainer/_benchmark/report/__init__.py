@@ -1,0 +1,1 @@
+"""The saved runs as a Markdown page with plots, beside the paper's figures."""

@@ -1,0 +1,81 @@
+"""`report.md`. A section for which there are no runs is left out."""
+
+from pathlib import Path
+
+from sepnet._atomic import replace_file
+from sepnet._reports.hasse import plot_extremes
+from sepnet_trainer._benchmark.report import plots, tables
+from sepnet_trainer._benchmark.report.ordering import as_text, rank_methods
+from sepnet_trainer._benchmark.report.runs import Runs
+from sepnet_trainer._benchmark.results import saved_results
+
+_OPENING = """\
+# The paper, repeated
+
+`sepnet benchmark` wrote this page. A figure is the mean ± the standard deviation over n seeds, and
+the paper's follows in brackets. A data set's name gives its epochs where they are not the paper's.
+The composite pictures are not the paper's, so on those compare the margins and not the figures."""
+
+_TABLES = {
+    "Hypervolume": (tables.hypervolumes, "On the test rows, at 25 rays, up to the point (2, 2)."),
+    "Margins": (tables.margins, "Differences in hypervolume, paired by seed."),
+    "Ablations": (tables.ablations, "Hypervolume less that of `sepnet`, paired by seed."),
+    "Parameters": (
+        tables.parameters,
+        "The paper cuts its counts down to whole thousands: the 304k of its PHN on COMPAS is a "
+        "hypernetwork for 2,811 weights, which it gives as 2k. On a table, `sepnet-defaults` "
+        "includes its teachers.",
+    ),
+    "Training time": (
+        tables.overheads,
+        "Processor time over that of one single-task model: the median over the seeds. All but "
+        "the first column include validation, and for SEPNet the fitness of SEO's population. "
+        "The paper has SEPNet within 1.10.",
+    ),
+    "Sensitivity to alpha and lambda": (tables.sensitivity, "Hypervolume."),
+    "Preference conflict": (
+        tables.conflict,
+        "One network trains on the rays a = (0.2, 0.8) and b = (0.8, 0.2). Ray a always gets as "
+        "many steps. A cell is the ray's weighted validation score after the last step, so under "
+        "conflict, a's rises from left to right.",
+    ),
+}
+_PLOTS = {
+    "Fronts by method": (plots.fronts_by_method, "On the test rows, averaged over the seeds."),
+    "Fronts across phi": (
+        plots.fronts_across_phi,
+        "One SEPNet on the test rows, at the phi that SEO found and at the ends of its range.",
+    ),
+    "Fronts over training": (plots.fronts_over_training, "One SEPNet on the validation rows."),
+    "Trends in alpha and lambda": (plots.phi_trends, "A line for each seed."),
+    "Correlation between preferences": (
+        plots.correlation,
+        "How alike the test predictions of 100 networks are, each trained for one ray.",
+    ),
+}
+
+
+def write_report(folder: Path) -> Path:
+    def picture(title: str, content: bytes) -> str:
+        name = title.lower().replace(" ", "-") + ".png"
+        _write(folder / name, content)
+        return f"![{title}]({name})"
+
+    runs, parts = Runs(saved_results(folder)), [_OPENING]
+    for title, (tabulate, caption) in _TABLES.items():
+        if (table := tabulate(runs)).rows:
+            parts += [f"## {title}", caption, str(table)]
+    for title, (plot, caption) in _PLOTS.items():
+        if content := plot(runs):
+            parts += [f"## {title}", caption, picture(title, content)]
+    if ranking := rank_methods(runs):
+        diagrams = picture("Ordering", plot_extremes(ranking, "png"))
+        caption = "`sepnet rank`, on each data set and seed that has every method."
+        parts += ["## Ordering", caption, diagrams, f"```\n{as_text(ranking)}\n```"]
+    _write(folder / "report.md", "\n\n".join(parts).encode() + b"\n")
+    return folder / "report.md"
+
+
+def _write(path: Path, content: bytes) -> None:
+    with replace_file(path) as stream:
+        stream.write(content)
