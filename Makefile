@@ -1,14 +1,20 @@
 PYTHON ?= python3
 DEV := .venv/bin
 SERVE := .venv-serve/bin
+DIGITS := datasets/multi-mnist
+# torchvision imports only beside its own release of torch, so timm has an environment of its own.
+VISION := torch==2.14.1 torchvision==0.29.1 timm==1.0.32
 
-.PHONY: serve test lint format example benchmark image pin clean
+.PHONY: serve test test-vision lint format example digits benchmark image pin clean
 
-serve: .venv-serve/installed  ## Serve the example model, in an environment without torch
-	$(SERVE)/sepnet serve exported_models $(ARGS)
+serve: .venv-serve/installed  ## Serve the example models, in an environment without torch
+	$(SERVE)/sepnet serve exported_models --default-model adult $(ARGS)
 
 test: .venv/installed  ## Run the tests
 	$(DEV)/pytest $(ARGS)
+
+test-vision: .venv-vision/installed  ## Run the tests of timm's backbones; needs the model hub
+	.venv-vision/bin/pytest -m vision $(ARGS)
 
 lint: .venv/installed  ## Check style, types and the imports between packages
 	$(DEV)/ruff check .
@@ -24,6 +30,12 @@ example: .venv/installed  ## Train the example model again, and redraw its front
 	$(DEV)/sepnet train data/adult.csv.gz --target income --fair sex --out exported_models/adult
 	$(DEV)/sepnet front exported_models/adult --out docs/front.png
 
+digits: .venv/installed  ## Train the example on pictures again; needs SEPNET_DATA
+	$(DEV)/python -m benchmarks.multi_mnist $(DIGITS)
+	OMP_NUM_THREADS=1 $(DEV)/sepnet train $(DIGITS)/train.csv --target top_left --target bottom_right \
+	  --validation $(DIGITS)/validation.csv --test $(DIGITS)/test.csv \
+	  --alpha 0.1 --no-holdout --out exported_models/multi-mnist
+
 benchmark: .venv/installed  ## Measure what docs/benchmarks.md reports; needs SEPNET_DATA and wrk
 	$(DEV)/pip install --quiet --constraint constraints.txt --editable '.[peers]'
 	$(DEV)/python -m benchmarks $(ARGS)
@@ -35,11 +47,15 @@ pin: .venv/installed  ## Record the versions that .venv holds
 	$(DEV)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
 
 clean:
-	rm -rf .venv .venv-serve dist
+	rm -rf .venv .venv-serve .venv-vision dist
 
 .venv/installed: EXTRAS := [dev]
+.venv-vision/installed: EXTRAS := [dev,vision]
+.venv-vision/installed: PINS = { grep -v '^torch==' constraints.txt; printf '%s\n' $(VISION); }
+PINS = cat constraints.txt
 %/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "sepnet needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $*
-	$*/bin/pip install --quiet --constraint constraints.txt --editable '.$(EXTRAS)'
+	$(PINS) > $*/constraints.txt
+	$*/bin/pip install --quiet --constraint $*/constraints.txt --editable '.$(EXTRAS)'
 	touch $@

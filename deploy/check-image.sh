@@ -34,7 +34,7 @@ user=$(buildah run "$container" id -u)
 buildah run "$container" python -c "from importlib.util import find_spec; assert not find_spec('torch')"
 
 # The server is stopped by its own process id, because stopping buildah would leave it running.
-buildah run --volume "$PWD/exported_models:/models:ro" "$container" \
+buildah run --volume "$PWD/exported_models/adult:/models/adult:ro" "$container" \
   sh -c 'timeout 120 sepnet serve --host 127.0.0.1 --port "$0" & echo $!; wait' "$port" >"$work/pid" &
 ask() { curl --silent --fail --noproxy '*' --retry 60 --retry-delay 1 --retry-connrefused "$@"; }
 example=$(ask "127.0.0.1:$port/models/adult" | python3 -c 'import json, sys; print(json.dumps(json.load(sys.stdin)["example"]))')

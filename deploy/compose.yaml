@@ -8,6 +8,7 @@ x-replica: &replica
   tmpfs: [/tmp]
   volumes: ["${MODELS:-../exported_models}:/models:ro"]
   environment:
+    SEPNET_DEFAULT_MODEL: ${SEPNET_DEFAULT_MODEL:-}
     SEPNET_API_KEYS: ${SEPNET_API_KEYS:-}
   stop_grace_period: 30s
   healthcheck:

@@ -66,7 +66,9 @@ class Result(Spec):
             "dataset": self.trial.dataset,
             "method": self.trial.label,
             "seed": self.trial.seed,
-            **self.model_dump(include={"hypervolume", "seconds", "parameters"}),
+            "hypervolume": self.hypervolume,
+            "seconds": round(self.seconds, 3),
+            "parameters": self.parameters,
         }
 
 
