@@ -10,7 +10,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from tests.samples import EXAMPLE, records_of
 
-from sepnet._runtime.cpus import available_cpus
+from sepnet._cpus import available_cpus
 from sepnet._runtime.network import Network
 from sepnet_server._app import create_app
 from sepnet_server._settings import Settings

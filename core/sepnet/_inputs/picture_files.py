@@ -4,16 +4,19 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from sepnet._arrays import Array
+from sepnet._cpus import available_cpus
 from sepnet._errors import InputError, quote
 from sepnet._inputs.pictures import SUFFIXES, Shape, open_picture, pixels_of
-from sepnet._runtime.cpus import available_cpus
 from sepnet._tables import Table
+
+_TINY = 64 * 64
 
 
 @contextmanager
@@ -63,7 +66,9 @@ class PictureFiles:
                 with open_file(path) as picture:
                     pixels[place] = pixels_of(picture, self.each, str(path))
 
-        # Pillow lets go of the interpreter's lock while it decodes.
-        with ThreadPoolExecutor() as threads:
-            list(threads.map(decode, np.array_split(np.arange(len(rows)), available_cpus())))
+        # Pillow lets go of the interpreter's lock while it decodes. On tiny pictures that is so
+        # brief that threads only take turns, at a cost.
+        count = available_cpus() if prod(self.each) > _TINY else 1
+        with ThreadPoolExecutor(count) as threads:
+            list(threads.map(decode, np.array_split(np.arange(len(rows)), count)))
         return pixels

@@ -7,8 +7,8 @@ from types import ModuleType
 from typing import Literal
 
 from sepnet._arrays import Array, Tensors
+from sepnet._cpus import available_cpus
 from sepnet._errors import BundleError, InputError, SepnetError
-from sepnet._runtime.cpus import available_cpus
 
 Device = Literal["auto", "cpu", "cuda"]
 

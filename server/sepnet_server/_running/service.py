@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from types import FrameType
 
-from sepnet._runtime.cpus import available_cpus
+from sepnet._cpus import available_cpus
 from sepnet._runtime.engine import Engine
 from sepnet_server._errors import DrainingError
 from sepnet_server._running.lanes import Lane

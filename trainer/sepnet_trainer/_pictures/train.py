@@ -10,6 +10,7 @@ import numpy as np
 from sepnet import Model
 from sepnet._bundle.bundle import check_destination
 from sepnet._bundle.holdout import MAX_HOLDOUT_ROWS
+from sepnet._errors import InputError
 from sepnet._inputs.picture_encoder import PIXELS, PictureEncoder
 from sepnet._inputs.picture_files import PictureFiles, paths_in
 from sepnet._reports.terminal import console
@@ -36,6 +37,8 @@ def train_pictures(
     table: Table, column: str, config: Config, given: Mapping[str, Table], out: Path, *, quiet: bool
 ) -> Model:
     check_destination(out)
+    if config.fair_input:
+        raise InputError("A picture model reads only the picture, so --fair-input does not apply.")
     roles = assign_roles(table, config)
     recipe = choose_recipe(config, paths_in(table, column))
     encoder = PictureEncoder(name=column, shape=recipe.shape)

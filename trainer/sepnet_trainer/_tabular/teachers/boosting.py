@@ -11,7 +11,7 @@ import lightgbm
 import numpy as np
 
 from sepnet._arrays import Array
-from sepnet._runtime.cpus import available_cpus
+from sepnet._cpus import available_cpus
 from sepnet_trainer._losses.lessons import Lesson
 from sepnet_trainer._tabular.teachers import FOLDS
 
