@@ -2,14 +2,19 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
 from tests.samples import celeba
 
 from sepnet import SepnetError
+from sepnet._pareto.phi import PhiValue
+from sepnet._runtime.network import Network
 from sepnet_trainer import Config, train
 from sepnet_trainer._backbones.pretrained import load_timm, timm_backbone
+from sepnet_trainer._export.graph import verified_graph
+from sepnet_trainer._method.phi_space import trained_range
 from sepnet_trainer._pictures.recipe import recipe_for
 
 pytestmark = pytest.mark.vision
@@ -45,6 +50,14 @@ def test_other_families_load_from_a_folder_and_follow_the_ray(name, tmp_path):
     first, second = (network(pixels, ray[None], torch.ones(1, 2))[1] for ray in torch.eye(2))
     assert (len(network.sites), first.shape) == (3, (2, 3))
     assert not first.equal(second)
+
+
+def test_an_efficientnet_exports():
+    rows = {"pixels": torch.randint(256, (4, 32, 32, 3), dtype=torch.uint8)}
+    network = timm_backbone(untrained("test_efficientnet"), [1, 3]).conditioned(2, rows)
+    rows, phi = {"pixels": rows["pixels"].numpy()}, PhiValue(0.5, 0.01)
+    graph = verified_graph(network, trained_range(phi, fixed=True), rows, batch=4)
+    assert Network(graph).over(rows)(np.array([1.0, 0.0]), phi)[1].shape == (4, 3)
 
 
 def test_a_pretrained_backbone_trains_serves_and_freezes(tiles_folder, tmp_path):

@@ -27,9 +27,9 @@ def load_timm(name: str) -> Any:
     try:
         return timm.create_model(name, pretrained=True, num_classes=0)
     except Exception as fault:  # the hub, the disk and timm share no narrower base
-        cause = str(fault).strip().partition("\n")[0][:200]
+        cause = str(fault).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
         raise InputError(
-            f"Cannot get the weights of {quote(name)}: {cause} To read them from a folder, give "
+            f"Cannot get the weights of {quote(name)}: {cause}. To read them from a folder, give "
             "the backbone as local-dir:FOLDER."
         ) from None
 

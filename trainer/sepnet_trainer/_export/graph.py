@@ -86,6 +86,7 @@ def verified_graph(network: SEPNet, phi: TunedPhi, rows: Tensors, batch: int) ->
         model = export_function(call, {**example, **condition}, names, network)
     except TrainingError as fault:
         raise TrainingError(f"The network cannot be served: {fault}.") from fault.__cause__
+    _count_rows_of(next(iter(rows)), model)
     graph: bytes = model.SerializeToString()
     verify(graph, original, rows, objectives, phi)
     return graph
@@ -118,6 +119,13 @@ def disagreement(got: Array, wanted: Array) -> str | None:
         return f"in shape, {got.shape} against {wanted.shape}"
     largest = np.abs(got - wanted).max()
     return None if largest <= _TOLERANCE * max(1, np.abs(wanted).max()) else f"by {largest:.3g}"
+
+
+def _count_rows_of(feature: str, model: onnx.ModelProto) -> None:
+    """The exporter reads the batch size off any input, but a sweep has one ray for all its rows."""
+    for node in model.graph.node:
+        if node.op_type == "Shape" and node.input[0] in (RAY, PHI):
+            node.input[0] = feature
 
 
 def _strip_provenance(model: onnx.ModelProto) -> None:
