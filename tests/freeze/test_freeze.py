@@ -11,12 +11,14 @@ from fastapi.testclient import TestClient
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import TensorProto, helper
+from onnx.reference import ReferenceEvaluator
 from tests.samples import EXAMPLE, ROOT, records_of
 from torch import nn
 from torch.nn.functional import mse_loss
 from torch.utils.data import DataLoader
 
 from sepnet._freeze.columns import encode_columns
+from sepnet._freeze.fold import fold
 from sepnet._inputs.columns import CategoricalColumn, DateColumn
 from sepnet._inputs.table_encoder import TableEncoder
 from sepnet._runtime.builder import Builder
@@ -163,6 +165,20 @@ def test_a_users_own_network_is_folded_where_its_layers_allow(tmp_path):
     labelled = [record | {"side": ["left", "right"][record["side"]]} for record in records]
     fresh, held_out = (model.front(3, data=data)["points"] for data in (labelled, None))
     np.testing.assert_allclose(*([p["values"] for p in each] for each in (fresh, held_out)), 1e-6)
+
+
+@pytest.mark.parametrize(("scale", "is_folded"), [(2.0, True), (-2.0, False)])
+def test_only_a_positive_scale_is_folded_through_a_pooling(scale, is_folded):
+    op = Builder()
+    pooled = op("MaxPool", op("Conv", "x", np.ones((1, 1, 1), np.float32)), kernel_shape=[2])
+    factor = op.constant(np.full((1, 1, 1), scale, np.float32))
+    op("Mul", pooled, factor, output="y")
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in "xy")
+    graph = helper.make_graph(op.nodes, "pooled", [x], [y], op.constants)
+    fold(graph, [factor])
+    inputs = {"x": np.float32([[[1, 3]]])}
+    assert ("Mul" not in [node.op_type for node in graph.node]) == is_folded
+    assert ReferenceEvaluator(helper.make_model(graph)).run(None, inputs)[0] == 3 * scale
 
 
 def test_the_documented_example_runs_on_what_the_command_writes(run, adult, tmp_path, monkeypatch):

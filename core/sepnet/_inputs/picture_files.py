@@ -37,7 +37,8 @@ def pictures_at(path: Path) -> list[str]:
 
 def paths_in(table: Table, column: str) -> list[Path]:
     """Paths are relative to the table's own file, and may be written as Windows does."""
-    assert table.folder is not None, "a table from a request must not name the server's files"
+    if table.folder is None:
+        raise InputError(f"Only a table on disk can name pictures, and {table.source} is none.")
     table.require([column])
     cells: list[str | None] = table.column(column).to_list()
     for row, cell in enumerate(cells):

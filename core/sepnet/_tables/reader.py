@@ -59,7 +59,9 @@ def as_table(data: object) -> Table:
 
 
 def _folder_of(source: Path | bytes) -> Path | None:
-    return None if isinstance(source, bytes) else source.parent
+    if isinstance(source, bytes):
+        return None
+    return source.parent if source.is_file() else Path()  # a pipe is in no folder
 
 
 def _whole(name: str, folder: Path | None, grid: Grid, options: ReadOptions) -> Table:

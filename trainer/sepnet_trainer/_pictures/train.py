@@ -46,10 +46,8 @@ def train_pictures(
     caps = {VALIDATION: min(MOST_VALIDATION_ROWS, held_out), HOLDOUT: held_out}
     data = divide(table, roles, config, given, caps)
 
-    files, labels = (
-        PictureFiles(paths_in(data.tables[TRAINING], column), recipe.shape),
-        data.labels[TRAINING],
-    )
+    files = PictureFiles(paths_in(data.tables[TRAINING], column), recipe.shape)
+    labels = data.labels[TRAINING]
     validation, holdout = (
         LabelledRows(encoder.encode_table(data.tables[part]).tensors, data.labels[part])
         for part in (VALIDATION, HOLDOUT)

@@ -69,6 +69,7 @@ def start_run(
     """`identity` is whatever else a checkpoint must share with the run that resumes it."""
     check_destination(out)
     with join_world(schedule.device) as world:
+        # Without the unset settings, so that a release which adds one can resume an older run.
         settings = schedule.model_dump_json(
             exclude={"resume", "device", "no_holdout"}, exclude_none=True
         )
