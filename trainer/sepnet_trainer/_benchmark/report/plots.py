@@ -109,6 +109,7 @@ def _sheet(panels: Sequence[Panel], *, shared_key: bool = False) -> bytes | None
         for place, draw in enumerate(panels, start=1):
             draw(axes := figure.add_subplot(rows, columns, place))
             axes.title.set_fontsize("medium")
+            axes.locator_params(axis="x", nbins=5)
             key |= {str(line.get_label()): line for line in axes.lines}
         if shared_key:
             figure.legend(key.values(), key, loc="outside lower center", ncols=2 * columns)
