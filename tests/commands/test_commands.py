@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from functools import partial
 
 import httpx2
 import pandas as pd
@@ -27,7 +26,7 @@ def rows_file(tmp_path, adult_rows):
 
 def test_predict_streams_the_document_of_the_route(run, client, rows_file, monkeypatch):
     expected = client.post("/predict?ray=3,7", content=rows_file.read_bytes()).json()
-    monkeypatch.setattr(predict, "read_batches", partial(predict.read_batches, rows=1_024))
+    monkeypatch.setattr(predict, "_ROWS_AT_ONCE", 1_024)
     status, out, errors = run("predict", EXAMPLE, rows_file, "--ray", "3,7", "--json")
     assert (status, json.loads(out)) == (0, expected)
     assert "Column 'workclass' has no value." in errors

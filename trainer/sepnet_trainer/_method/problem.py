@@ -63,4 +63,4 @@ def shuffled_batches(rows: int, size: int, steps: int) -> Sequence[Tensor]:
     """The rows of each step, from as many shuffled passes as that takes."""
     size = min(size, rows)
     order = torch.cat([torch.randperm(rows) for _ in range(1 + steps * size // rows)])
-    return order.split(size)[:steps]
+    return torch.split(order, size)[:steps]
