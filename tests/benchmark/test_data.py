@@ -8,11 +8,13 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
+from sklearn.model_selection import train_test_split
 
 from sepnet import SepnetError
 from sepnet_trainer._benchmark.datasets import DATASETS
 from sepnet_trainer._benchmark.datasets.composites import FASHION, MNIST, composites, read_idx
 from sepnet_trainer._benchmark.datasets.sources import Source
+from sepnet_trainer._benchmark.datasets.tables import published_split
 
 
 @pytest.mark.parametrize(
@@ -29,6 +31,12 @@ def test_the_tables_have_their_published_rows(name, rows, features, positives, s
     assert [len(part.labels) / rows for part in data] == pytest.approx([0.7, 0.1, 0.2], abs=1e-3)
     assert sum(part.labels[:, 0].sum() for part in data) == positives
     assert data.training.inputs.mean(axis=0) == pytest.approx(np.zeros(features), abs=1e-3)
+
+
+def test_the_published_split_is_scikit_learns():
+    rest, test = train_test_split(np.arange(6_172), test_size=0.2, random_state=1)
+    expected = [*train_test_split(rest, test_size=0.125, random_state=1), test]
+    assert [*map(list, published_split(6_172, 3))] == [*map(list, expected)]
 
 
 def test_the_checksums_are_those_of_the_published_files(shared_data):

@@ -20,7 +20,7 @@ from sepnet._tables import as_table
 from sepnet._task.labels import LabelledRows, Labels
 from sepnet._task.targets import ClassTarget
 from sepnet._task.task import Task
-from sepnet_trainer._benchmark.datasets.tables import Columns, split_rows
+from sepnet_trainer._benchmark.datasets.tables import Columns
 from sepnet_trainer._benchmark.protocol import TEST_RAYS, Setup, Splits, volume
 from sepnet_trainer._benchmark.results import Result, Trial
 from sepnet_trainer._config import Config, Schedule
@@ -33,11 +33,12 @@ from sepnet_trainer._running.run import start_run
 from sepnet_trainer._train import train
 
 
-def defaults_on_table(columns: Columns, setup: Setup, trial: Trial, device: str) -> Result:
+def defaults_on_table(
+    columns: Columns, parts: Sequence[Array], setup: Setup, trial: Trial, device: str
+) -> Result:
     """`sepnet train --fairness opportunity`. It closes a gap in rates, which this DEO is not."""
     training, validation, test = (
-        {name: values[rows] for name, values in columns.items()}
-        for rows in split_rows(columns, trial.seed)
+        {name: values[rows] for name, values in columns.items()} for rows in parts
     )
     label, sex, *_ = columns
     settings = {"target": label, "fair": sex, "fairness": "opportunity", "device": device}

@@ -41,7 +41,7 @@ def _run(trial: Trial, data_dir: Path, device: torch.device, progress: Progress)
     dataset = DATASETS[trial.dataset]
     setup = dataset.setup.on_timm(trial.backbone) if trial.backbone else dataset.setup
     if trial.method == DEFAULTS and isinstance(dataset, TableSet):
-        return defaults_on_table(dataset.columns(data_dir), setup, trial, device.type)
+        return defaults_on_table(*dataset.rows(data_dir, trial.seed), setup, trial, device.type)
     data = dataset.splits(data_dir, trial.seed)
     if trial.method == DEFAULTS:
         return defaults_on_pictures(data, setup, trial, device.type)

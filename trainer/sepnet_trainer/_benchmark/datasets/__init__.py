@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from sepnet._arrays import Array
 from sepnet._pareto.phi import PhiValue
 from sepnet_trainer._backbones.lenet import lenet
 from sepnet_trainer._backbones.mlp import mlp
@@ -17,10 +18,16 @@ from sepnet_trainer._benchmark.protocol import Setup, Splits, fairness_losses, f
 @dataclass(frozen=True)
 class TableSet:
     setup: Setup
-    columns: Callable[[Path], tables.Columns]
+    read: Callable[[Path], tables.Columns]
+    split: Callable[[int, int], list[Array]] = tables.random_split
+
+    def rows(self, data_dir: Path, seed: int) -> tuple[tables.Columns, list[Array]]:
+        """The columns, and the rows to train, validate and test on."""
+        columns = self.read(data_dir)
+        return columns, self.split(len(columns["sex"]), seed)
 
     def splits(self, data_dir: Path, seed: int) -> Splits:
-        return tables.encode(self.columns(data_dir), seed)
+        return tables.encode(*self.rows(data_dir, seed))
 
 
 @dataclass(frozen=True)
@@ -74,8 +81,8 @@ def _celeba(first: str, second: str) -> PictureSet:
 
 DATASETS: dict[str, TableSet | PictureSet] = {
     "adult": TableSet(_TABLE, tables.adult),
-    "compas": TableSet(_TABLE, partial(tables.compas, leak=True)),
-    "compas-no-leak": TableSet(_TABLE, partial(tables.compas, leak=False)),
+    "compas": TableSet(_TABLE, partial(tables.compas, leak=True), tables.published_split),
+    "compas-no-leak": TableSet(_TABLE, partial(tables.compas, leak=False), tables.published_split),
     "default": TableSet(replace(_TABLE, cosmos_alpha=(0.1, 0.5)), tables.default),
     "multi-mnist": PictureSet(_COMPOSITE, partial(composites, MNIST, MNIST)),
     "multi-fashion": PictureSet(_COMPOSITE, partial(composites, FASHION, FASHION)),

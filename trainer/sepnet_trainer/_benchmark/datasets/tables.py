@@ -1,5 +1,6 @@
 """Adult, COMPAS and Default, with the rows and features of COSMOS's experiments."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -83,19 +84,27 @@ def default(data_dir: Path) -> Columns:
     }
 
 
-def split_rows(columns: Columns, seed: int) -> list[Array]:
-    count = len(columns["sex"])
+def random_split(count: int, seed: int) -> list[Array]:
     order = np.random.default_rng(seed).permutation(count)
     return np.split(order, [int(border * count) for border in _BORDERS])
 
 
-def encode(columns: Columns, seed: int) -> Splits:
-    """One-hot, and standardised on the training rows."""
+def published_split(count: int, _: int) -> list[Array]:
+    """COSMOS's, for every seed: scikit-learn's `train_test_split` with `random_state=1`, twice."""
+    rows, parts = np.arange(count), []
+    for share in (0.2, 0.125):
+        shuffled = np.random.RandomState(1).permutation(rows)
+        part, rows = np.split(shuffled, [math.ceil(share * len(rows))])
+        parts.append(part)
+    return [rows, *parts[::-1]]
+
+
+def encode(columns: Columns, parts: Sequence[Array]) -> Splits:
+    """One-hot, and standardised on the first of the `parts`."""
     label, sex, *features = columns.values()
     matrix = np.column_stack(
         [each[:, None] == np.unique(each) if each.dtype.kind == "U" else each for each in features]
     )
-    parts = split_rows(columns, seed)
     deviation = matrix[parts[0]].std(axis=0)
     matrix = (matrix - matrix[parts[0]].mean(axis=0)) / np.where(deviation > 0, deviation, 1)
     labels = np.stack([label, sex], axis=1)
