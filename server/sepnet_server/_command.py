@@ -18,6 +18,7 @@ from sepnet_server._app import create_app
 from sepnet_server._running.logs import LOG_CONFIG
 from sepnet_server._running.metrics import SHARED_FOLDER
 from sepnet_server._settings import Settings
+from sepnet_server._wire.protocol import WholeAnswers
 
 # Longer than a load balancer's idle timeout, so that the balancer is the one to hang up.
 _KEEP_ALIVE_SECONDS = 75
@@ -110,6 +111,7 @@ def serve(
             port=settings.http_port,
             root_path=settings.root_path,
             workers=settings.workers,
+            http=WholeAnswers,
             ws="none",
             proxy_headers=False,
             log_config=LOG_CONFIG,
