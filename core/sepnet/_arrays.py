@@ -17,3 +17,8 @@ def row_count(tensors: Tensors) -> int:
 
 def take_rows(tensors: Tensors, rows: slice | Array) -> Tensors:
     return {name: tensor[rows] for name, tensor in tensors.items()}
+
+
+def in_chunks(rows: int, size: int) -> list[Array]:
+    """The indices of this many rows, at most `size` at a time."""
+    return np.split(np.arange(rows), range(size, rows, size))

@@ -15,6 +15,7 @@ Lambda = Annotated[
     Parameter(name="--lambda", help="The lambda of phi. Default: what training found."),
 ]
 Json = Annotated[bool, Parameter(help="Print the same document as the matching HTTP route.")]
+Names = Annotated[Sequence[str], Parameter(consume_multiple=1, show_default=False)]
 Ray = Annotated[
     str | None,
     Parameter(help="One weight for each objective, such as 0.3,0.7 or income:0.3,parity_gap:0.7."),

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
 import orjson
 
+from sepnet._arrays import in_chunks
 from sepnet._cli.flags import Alpha, BoundsFlags, FileFlags, Json, Lambda, Ray, Snap
 from sepnet._cli.output import open_output, output_format
 from sepnet._documents import Notice, Predictions
@@ -67,8 +67,7 @@ def predict(
     rows = _PICTURES_AT_ONCE if engine.takes_pictures else _ROWS_AT_ONCE
     tables = read_batches(data, file.options(), rows)
     if listed := engine.listed_pictures(data):
-        parts = np.split(np.arange(len(listed)), range(rows, len(listed), rows))
-        tables, keep = map(listed.take, parts), listed.names
+        tables, keep = map(listed.take, in_chunks(len(listed), rows)), listed.names
     batches = _reported((table, at_ray(table)) for table in tables)
     with open_output(out) as stream:
         if json or format == "json":

@@ -1,26 +1,20 @@
 """`sepnet rank`."""
 
-import time
-from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
 
 import orjson
-from cyclopts import Parameter
 
 from sepnet import ranking
-from sepnet._cli.flags import FileFlags
+from sepnet._cli.flags import FileFlags, Names
 from sepnet._cli.output import open_output, output_format
 from sepnet._errors import InputError, quote
-from sepnet._ranking.budget import Progress
 from sepnet._ranking.depth import DEFAULT_BUDGET
 from sepnet._ranking.document import Dominance
+from sepnet._reports.progress import now_and_then
 from sepnet._reports.ranking import print_ranking
 from sepnet._reports.terminal import console
 from sepnet._tables import read_table
-
-Names = Annotated[Sequence[str], Parameter(consume_multiple=1, show_default=False)]
 
 _SECONDS_BETWEEN_REPORTS = 2
 
@@ -74,6 +68,7 @@ def rank(
         Print the ranking as JSON.
     """
     format = output_format(out, ("png", "svg"), reading=table) if out else None
+    report = now_and_then(console(stderr=True), _SECONDS_BETWEEN_REPORTS)
     result = ranking.rank(
         read_table(table, file.options()),
         maximize=maximize,
@@ -85,7 +80,7 @@ def rank(
         orders=[_edges(text) for text in order],
         budget=budget,
         seed=seed,
-        progress=_progress_lines(),
+        progress=lambda task, spent: report(f"{task}: {spent:.0%} of the budget spent"),
     )
     if format:
         from sepnet._reports.hasse import plot_extremes  # matplotlib is slow to import
@@ -105,16 +100,3 @@ def _edges(order: str) -> list[tuple[str, str]]:
     if any(len(chain) < 2 for chain in chains):
         raise InputError(f"Cannot read the order {quote(order)}. Write it as 'a > b > c; a > d'.")
     return [(a.strip(), b.strip()) for chain in chains for a, b in pairwise(chain)]
-
-
-def _progress_lines() -> Progress:
-    """A line on standard error every few seconds, so a short run prints none."""
-    last = time.monotonic()
-
-    def report(task: str, spent: float) -> None:
-        nonlocal last
-        if time.monotonic() - last >= _SECONDS_BETWEEN_REPORTS:
-            console(stderr=True).print(f"{task}: {spent:.0%} of the budget spent")
-            last = time.monotonic()
-
-    return report

@@ -1,17 +1,16 @@
 """`sepnet benchmark`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
 import orjson
 from cyclopts import Parameter, validators
 
+from sepnet._cli.flags import Names
 from sepnet._errors import InputError
 from sepnet._reports.terminal import console, print_table
 from sepnet_trainer._extra import require_training_extra
 
-Names = Annotated[Sequence[str], Parameter(consume_multiple=1, show_default=False)]
 _POSITIVE = Parameter(validator=validators.Number(gte=1))
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 
 from sepnet._errors import TrainingError
+from sepnet._reports.progress import Progress
 from sepnet_trainer._benchmark.methods.method import Method
 from sepnet_trainer._benchmark.protocol import TEST_RAYS, volume
 from sepnet_trainer._benchmark.results import Result, Trial, Validated
-from sepnet_trainer._running.progress import Progress
 
 
 def fit(method: Method, trial: Trial, progress: Progress) -> Result:
@@ -34,7 +34,7 @@ def fit(method: Method, trial: Trial, progress: Progress) -> Result:
             optimiser.zero_grad()
             method.backward(*bench.batch(data.training, batch))
             optimiser.step()
-            progress(f"{trial.label}: epoch {epoch}/{epochs}, step {step}/{len(batches)}")
+            progress(f"  {trial.label}: epoch {epoch}/{epochs}, step {step}/{len(batches)}")
         decay.step()
         step_seconds += time.process_time()
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from sepnet._reports.progress import Progress, now_and_then
 from sepnet._reports.terminal import console
 from sepnet_trainer._benchmark.datasets import DATASETS, TableSet
 from sepnet_trainer._benchmark.defaults import defaults_on_pictures, defaults_on_table
@@ -14,7 +15,6 @@ from sepnet_trainer._benchmark.methods import METHODS
 from sepnet_trainer._benchmark.methods.method import Bench
 from sepnet_trainer._benchmark.plan import DEFAULTS
 from sepnet_trainer._benchmark.results import Result, Trial, read_result
-from sepnet_trainer._running.progress import Progress, now_and_then
 from sepnet_trainer._running.run import reproducibly
 
 

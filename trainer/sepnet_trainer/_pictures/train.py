@@ -5,14 +5,14 @@ from itertools import chain
 from math import prod
 from pathlib import Path
 
-import numpy as np
-
 from sepnet import Model
+from sepnet._arrays import in_chunks
 from sepnet._bundle.bundle import check_destination
 from sepnet._bundle.holdout import MAX_HOLDOUT_ROWS
 from sepnet._errors import InputError
 from sepnet._inputs.picture_encoder import PIXELS, PictureEncoder
 from sepnet._inputs.picture_files import PictureFiles, paths_in
+from sepnet._reports.progress import track
 from sepnet._reports.terminal import console
 from sepnet._tables import Table
 from sepnet._task.labels import LabelledRows
@@ -26,7 +26,6 @@ from sepnet_trainer._export.report import introduce, report
 from sepnet_trainer._method.seo import optimise
 from sepnet_trainer._pictures.problem import MOST_VALIDATION_ROWS, picture_problem
 from sepnet_trainer._pictures.recipe import choose_recipe
-from sepnet_trainer._running.progress import track
 from sepnet_trainer._running.run import checksum, reproducibly, start_run
 
 _HELD_OUT_BYTES, _FEWEST_HELD_OUT = 2**24, 200
@@ -53,7 +52,7 @@ def train_pictures(
         for part in (VALIDATION, HOLDOUT)
     )
     # The checksum reads every picture, so a broken one stops the run before any training.
-    parts = np.array_split(np.arange(len(labels)), 1 + len(labels) // _CHECKED_AT_ONCE)
+    parts = in_chunks(len(labels), _CHECKED_AT_ONCE)
     chunks = track(console(quiet=quiet), parts, len(parts), "checking pictures: batch")
     training = (LabelledRows({PIXELS: files[rows]}, labels.take(rows)) for rows in chunks)
     data_sha256 = checksum(chain(training, [validation, holdout]))

@@ -15,11 +15,11 @@ from rich.console import Console
 
 from sepnet._bundle.bundle import check_destination
 from sepnet._errors import SepnetError
+from sepnet._reports.progress import track
 from sepnet._reports.terminal import console
 from sepnet._task.labels import LabelledRows
 from sepnet_trainer._config import Schedule
 from sepnet_trainer._running.checkpoint import Checkpoint
-from sepnet_trainer._running.progress import track
 from sepnet_trainer._running.world import World, join_world
 
 Item = TypeVar("Item")

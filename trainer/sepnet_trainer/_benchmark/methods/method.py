@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sepnet._arrays import Array, Floats
+from sepnet._arrays import Array, Floats, in_chunks
 from sepnet_trainer._backbones.backbone import Backbone
 from sepnet_trainer._benchmark.protocol import VALIDATION_RAYS, Network, Part, Setup, Splits
 from sepnet_trainer._method.film import Inputs
@@ -35,8 +35,8 @@ class Bench:
         return {"x": self.tensor(part.inputs[rows], None)}, self.tensor(part.labels[rows], None)
 
     def chunks(self, part: Part) -> Iterator[Inputs]:
-        count, at_once = len(part.labels), max(64, _SCORED_VALUES // prod(part.inputs.shape[1:]))
-        for rows in np.split(np.arange(count), range(at_once, count, at_once)):
+        at_once = max(64, _SCORED_VALUES // prod(part.inputs.shape[1:]))
+        for rows in in_chunks(len(part.labels), at_once):
             yield self.batch(part, rows)[0]
 
     def tensor(self, values: object, dtype: torch.dtype | None = torch.float32) -> Tensor:

@@ -9,17 +9,15 @@ from rich.console import Console
 Item = TypeVar("Item")
 Progress = Callable[[str], None]
 
-_SECONDS_BETWEEN_LINES = 10
 
-
-def now_and_then(console: Console) -> Progress:
+def now_and_then(console: Console, seconds: float = 10) -> Progress:
     """A function to call often, which prints its line only when the last one is long past."""
     last = time.monotonic()
 
     def report(line: str) -> None:
         nonlocal last
-        if time.monotonic() - last > _SECONDS_BETWEEN_LINES:
-            console.print(f"  {line}")
+        if time.monotonic() - last >= seconds:
+            console.print(line)
             last = time.monotonic()
 
     return report
@@ -30,4 +28,4 @@ def track(console: Console, items: Iterable[Item], total: int, label: str) -> It
     report = now_and_then(console)
     for done, item in enumerate(items, start=1):
         yield item
-        report(f"{label} {done}/{total}")
+        report(f"  {label} {done}/{total}")
