@@ -17,7 +17,6 @@ def test_an_answer_leaves_in_one_write(method, end, header):
     async def ask():
         transport = Mock(
             write=writes.append,
-            writelines=lambda parts: writes.append(b"".join(parts)),
             get_extra_info=lambda *_: None,
         )
         transport.is_closing = lambda: transport.close.called

@@ -5,38 +5,43 @@ process that was killed between the writes would fail the request.
 """
 
 import asyncio
+import re
 from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+_FINAL_STATUS = re.compile(rb"HTTP/1\.1 [2-5]")  # a client waits for "100 Continue"
+
 
 class WholeAnswers(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(cast(asyncio.Transport, _HoldsHead(transport, self.loop)))
+        self._holder = _HoldsHead(transport)
+        super().connection_made(cast(asyncio.Transport, self._holder))
+
+    def on_response_complete(self) -> None:
+        self._holder.release()  # an answer to HEAD has no body
+        super().on_response_complete()
 
 
 class _HoldsHead:
-    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
-        self._transport, self._loop, self._head = transport, loop, b""
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head = transport, b""
+        self.is_closing = transport.is_closing  # asked at every request
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)
 
     def write(self, data: bytes) -> None:
-        if self._head:
-            head, self._head = self._head, b""
-            self._transport.writelines((head, data))
-        elif data[:5] == b"HTTP/":
+        if not self._head and _FINAL_STATUS.match(data):
             self._head = data
-            self._loop.call_soon(self._release)  # no body may follow, or not at once
         else:
-            self._transport.write(data)
+            head, self._head = self._head, b""
+            self._transport.write(head + data)
 
     def close(self) -> None:
-        self._release()
+        self.release()
         self._transport.close()
 
-    def _release(self) -> None:
-        head, self._head = self._head, b""
-        if head and not self._transport.is_closing():
-            self._transport.write(head)
+    def release(self) -> None:
+        if self._head and not self.is_closing():
+            self.write(b"")
