@@ -14,6 +14,8 @@ class Notice(TypedDict):
     message: str
     column: NotRequired[str]
     rows: NotRequired[list[int]]
+    lines: NotRequired[list[int]]
+    """The lines of a file, counted from 1, that were skipped."""
 
 
 class ClassPrediction(TypedDict):

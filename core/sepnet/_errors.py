@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -41,11 +42,28 @@ class TrainingError(SepnetError):
     code = "training_failed"
 
 
-def invalid_setting(invalid: ValidationError) -> InputError:
-    """Pydantic's report, as one line about the first setting at fault."""
-    first = invalid.errors()[0]
-    name = str(first["loc"][0]).removesuffix("_")
-    return InputError(f"The setting {name} is {quote(first['input'])}. {first['msg']}.")
+class SettingError(InputError, ValidationError):
+    """Pydantic's report, as one line about the first setting at fault. Catch it as either type."""
+
+    def __init__(self, *_: object) -> None:  # pydantic's `__new__` has taken the arguments
+        first = self.errors()[0]
+        name = str(first["loc"][0]).removesuffix("_")
+        if first["type"] == "extra_forbidden":
+            super().__init__(f"There is no setting {quote(name)}.")
+        else:
+            super().__init__(f"The setting {name} is {quote(first['input'])}. {first['msg']}.")
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def invalid_setting(invalid: ValidationError, known: Iterable[str] = ()) -> SettingError:
+    """`known` holds the names of the settings that there are."""
+    details: list[Any] = invalid.errors()
+    error = SettingError.from_exception_data(invalid.title, details)
+    if details[0]["type"] == "extra_forbidden" and known:
+        error.args = (f"{error} {suggestion(str(details[0]['loc'][0]), known)}",)
+    return error
 
 
 def quote(value: object, longest: int = 60) -> str:

@@ -1,6 +1,9 @@
 import json
 import re
 import runpy
+from contextlib import suppress
+from datetime import date
+from itertools import product
 
 import numpy as np
 import onnx
@@ -12,19 +15,24 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import TensorProto, helper
 from onnx.reference import ReferenceEvaluator
-from tests.samples import EXAMPLE, ROOT, records_of
+from tests.samples import EXAMPLE, ROOT, applicants, records_of
 from torch import nn
 from torch.nn.functional import mse_loss
 from torch.utils.data import DataLoader
 
-from sepnet._freeze.columns import encode_columns
+from sepnet import SepnetError
+from sepnet._cells import CategoryFormat, NumberFormat
+from sepnet._freeze import patterns
+from sepnet._freeze.dates import DATE
 from sepnet._freeze.fold import fold
-from sepnet._inputs.columns import CategoricalColumn, DateColumn
+from sepnet._freeze.table import encode_columns
+from sepnet._inputs.calendar import PERIODS
+from sepnet._inputs.columns import CategoricalColumn, DateColumn, NumericColumn
 from sepnet._inputs.table_encoder import TableEncoder
 from sepnet._runtime.builder import Builder
 from sepnet_server._app import create_app
 from sepnet_server._settings import Settings
-from sepnet_trainer import Objective, Schedule, train_module
+from sepnet_trainer import Config, Objective, Schedule, train, train_module
 
 
 def run_alone(frozen, records):
@@ -109,14 +117,71 @@ def encoded_alike(column, cells):
 def test_the_graph_counts_days_as_python_does(moments, separator):
     cells = [m.isoformat(separator, "seconds") for m in moments]
     cells += [moments[0].date().isoformat(), moments[0].isoformat(separator, "minutes"), ""]
-    encoded_alike(DateColumn(name="x", centre=19_000, scale=300), cells)
+    encoded_alike(DateColumn(name="x", centre=19_000, scale=300, parts=[*PERIODS]), cells)
+
+
+def test_the_graph_takes_the_days_that_exist_and_no_others():
+    years = ["0000", "1900", "2000", "2023", "2024"]
+    for year, month, day in product(years, range(14), [0, 1, 28, 29, 30, 31, 32]):
+        text = f"{year}-{month:02}-{day:02}"
+        try:
+            exists = bool(date.fromisoformat(text))
+        except ValueError:
+            exists = False
+        assert bool(re.fullmatch(DATE, text)) == exists, text
+    for cell in ("2024-02-31", "2024-01-01 25:00"):
+        with pytest.raises(Exception, match="x takes a date"):
+            encoded_alike(DateColumn(name="x", centre=0, scale=1), [cell])
 
 
 def test_the_graph_matches_categories_as_python_does():
     categories = ["a.c", "(x|y)*", "Straße", "São Paulo", "1", "2.5", "10", "\\d", "None", "-3"]
+    categories += ["a", "A", "3.1", "3.10", "NA"]
     cells = ["abc", "x", "STRASSE", "são\N{NO-BREAK SPACE} PAULO", "1.00", "2.50", "1.01", "5"]
     cells += ["Sa\N{COMBINING TILDE}o Paulo", "100", "-3.0", "N/A", " ", *categories]
-    encoded_alike(CategoricalColumn(name="x", categories=categories), cells)
+    cells += ["3.100", "2,5", "2,500", "1,0", "na", "null", "\uff21.c", "x1", "\u200bA "]
+    format = CategoryFormat(missing=["x1"], spellings=["\uff21.c"])
+    encoded_alike(CategoricalColumn(name="x", categories=categories, format=format), cells)
+
+
+@settings(max_examples=20)
+@given(
+    st.lists(st.text("aAsß1.,0% \u0301é\uff41\u0130i", max_size=3), min_size=1, max_size=8),
+    st.sampled_from([None, CategoryFormat()]),
+)
+def test_the_graph_agrees_on_a_category_or_fails(cells, format):
+    categories = ["a", "ss", "é", "1", "0.1", "1.10", "i\u0307", "aé"]
+    column = CategoricalColumn(name="x", categories=categories, format=format)
+    for cell in cells:
+        with suppress(onnxruntime.capi.onnxruntime_pybind11_state.RuntimeException):
+            encoded_alike(column, [cell])
+
+
+def test_a_full_width_spelling_that_training_never_saw_fails():
+    with pytest.raises(Exception, match="x takes its categories as training wrote them"):
+        encoded_alike(CategoricalColumn(name="x", categories=["Paris"]), ["\uff30aris"])
+
+
+def test_the_graph_knows_declared_missing_numbers_and_refuses_infinity():
+    column = NumericColumn(name="x", centre=1, scale=2, format=NumberFormat(missing=["-999"]))
+    encoded_alike(column, [-999.0, 5.0, None])
+    with pytest.raises(Exception, match="x takes a finite number"):
+        encoded_alike(column, [np.inf])
+
+
+def test_a_column_named_as_an_output_is_refused(tmp_path):
+    frame = applicants(100).rename(columns={"score": "amount.value"})
+    config = Config(target="amount", fair="group", epochs=1)
+    with pytest.raises(SepnetError, match=r"both be called 'amount\.value'"):
+        train(frame, config, out=tmp_path / "m", quiet=True).freeze()
+
+
+def test_a_frozen_file_that_disagrees_is_never_handed_out(adult, monkeypatch):
+    """Here the graph would not know one country."""
+    spellings = patterns.spellings
+    monkeypatch.setattr(patterns, "spellings", lambda texts: spellings({*texts} - {"Italy"}))
+    with pytest.raises(SepnetError, match="predictions of 'income' differ"):
+        adult.freeze()
 
 
 class EveryLayer(nn.Module):

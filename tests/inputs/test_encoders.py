@@ -35,6 +35,15 @@ def test_each_kind_of_column():
     assert encode(day="1970-01-03T12:00:00+06:00")[3] == 2.25
 
 
+def test_the_calendar_is_in_utc():
+    """23:30 on Sunday 31 December in New York is 04:30 on Monday 1 January."""
+    column = DateColumn(name="at", centre=0, scale=1, parts=["hour", "weekday", "month"])
+    cells = ["2023-12-31T23:30-05:00", "2024-07-06 18:00", None]
+    features = TableEncoder(columns=[column]).encode([{"at": c} for c in cells]).tensors["features"]
+    counts = (features[:, 1:] + 2) * [24, 7, 12] / 4
+    np.testing.assert_allclose(counts, [[4, 0, 0], [18, 5, 6], [np.nan] * 3], atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("job", "code"),
     [(" private ", 0), (1, 1), (1.0, 1), ("1.00", 1), (10.0, 2), ("none", 3), ("Army", -1)],

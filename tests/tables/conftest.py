@@ -1,16 +1,36 @@
 import io
-from datetime import date
+import math
+from datetime import date, datetime, timedelta
 
 import pytest
 import xlsxwriter
 
+from sepnet._cells.dates import parse_date
+from sepnet._cells.text import text_of
 from sepnet._tables import ReadOptions, read_table
+from sepnet._tables.inference import FormatInference, profile
+
+
+def meanings(table, name):
+    """A column as training would read it, written plainly again."""
+    found, texts = profile(table.cells(name)), table.column(name).to_list()
+    if found.numbers and not found.others and not found.zero_padded:
+        format, write = FormatInference(table).number_format(name), text_of
+    elif found.others and all(map(parse_date, found.others)):
+        format = FormatInference(table).date_format(name)
+
+        def write(seconds):
+            return text_of(datetime(1970, 1, 1) + timedelta(seconds=seconds))
+    else:
+        return texts
+    values = table.without_options().read(name, format).values.tolist()
+    return [None if math.isnan(value) else write(value) for value in values]
 
 
 @pytest.fixture(scope="session")
 def contents():
     """A table as a dictionary of lists."""
-    return lambda table: {name: table.column(name).to_list() for name in table.names}
+    return lambda table: {name: meanings(table, name) for name in table.names}
 
 
 @pytest.fixture(scope="session")

@@ -49,12 +49,26 @@ def test_every_way_of_saving_reads_as_the_clean_file(read, way):
 
 
 def test_what_is_skipped_or_assumed_is_noted():
-    table = read_table(f"Staff\n{CLEAN}Total,46,1283.5\n".encode("cp1252"))
-    assert table.notes == (
-        "Skipped line 1 as a title: 'Staff'.",
-        "The text is not UTF-8, and was read as Windows-1252; see --encoding.",
-        "Skipped line 6 as totals: 'Total'.",
-    )
+    body = BODY.replace("\nAl", f"\n,,\n\n{HEADER}\nAl")
+    table = read_table(f"Staff\n{HEADER}\n,years,EUR\n{body}Total,46,1283.5\n".encode("cp1252"))
+    assert [(note["message"], note.get("lines")) for note in table.notes] == [
+        ("Skipped line 1 as a title: 'Staff'.", [1]),
+        ("Skipped line 3 as units: 'years'.", [3]),
+        ("The text is not UTF-8, and is read as Windows-1252; see --encoding.", None),
+        ("Skipped line 10 as totals: 'Total'.", [10]),
+        ("Skipped line 8 as a repeat of the header: 'name'.", [8]),
+        ("Skipped line 6 as empty.", [6]),
+    ]
+
+
+@pytest.mark.parametrize("word", ["café", "à la carte", "MÜLLER", "Côte d\u2019Ivoire", "12 €"])
+def test_a_lone_western_word_is_not_taken_for_another_script(read, word):
+    assert read(f"n,word\n1,x\n2,y\n3,{word}\n".encode("cp1252"))["word"][2] == word
+
+
+def test_an_accent_is_found_however_late_it_comes():
+    content = ("word,n\n" + "x,1\n" * 100_000 + "Zoë,2\n").encode("cp1252")
+    assert read_table(content).column("word")[-1] == "Zoë"
 
 
 @pytest.mark.parametrize(
@@ -65,6 +79,7 @@ def test_what_is_skipped_or_assumed_is_noted():
         ("a,b\nTotal,1", {"a": ["Total"], "b": ["1"]}),
         ("a,b\nTotal,1\nx,2\nTotal,3", {"a": ["Total", "x", "Total"], "b": ["1", "2", "3"]}),
         ("a,b\nx,many\ny,1\nz,2", {"a": ["x", "y", "z"], "b": ["many", "1", "2"]}),
+        ("a,b\nabc,\n1,x\n2,y", {"a": ["abc", "1", "2"], "b": [None, "x", "y"]}),
         ("full name\nAl Bo\nCy Do", {"full name": ["Al Bo", "Cy Do"]}),
         ("x\n1,5\n2,5", {"x": ["1.5", "2.5"]}),
         (",a\n0,x\n1,y", {"column_1": ["0", "1"], "a": ["x", "y"]}),
@@ -107,10 +122,10 @@ def test_another_encoding_is_read_when_named(read):
         (CLEAN + "Cy,1,2,5", {}, "line 5 .* is 4, but the header names 3"),
         ("a,b\nx,y,z\nq,r,s", {}, "line 2 .* is 3"),
         (CLEAN.replace("Bo", '"Bo'), {}, "Line 3 .* quote that is not closed"),
-        (CLEAN.encode() + b"Z\xf6e,1,2", {}, "Line 5 .* not UTF-8"),
+        (CLEAN.encode() + b"Z\xf6e,1,2", {}, "not UTF-8 text near .*Al,7,3.*--encoding"),
         (CLEAN, {"encoding": "hex"}, "no encoding 'hex'"),
         (gzip.compress(CLEAN.encode())[:-9], {}, "gzip .* cut short"),
-        (bytes(range(256)), {}, "not text"),
+        (bytes(range(256)), {}, "not UTF-8 text.* Save the table as CSV"),
         ("<!DOCTYPE html>\n<p>Sign in</p>", {}, "web page"),
     ],
 )

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from sepnet._errors import InputError, TooLargeError
-from sepnet._tables import read_table, table_from_frame
+from sepnet._tables import as_table, read_table
 
 VALUES = {
     "amount": [39.0, 1.234, 0.1234567890123],
@@ -53,12 +53,12 @@ def test_a_workbook_agrees(read, workbook):
 
 @pytest.mark.parametrize("frame", [FRAME, VALUES, VALUES | {"amount": np.array(VALUES["amount"])}])
 def test_frames_agree(contents, frame):
-    assert contents(table_from_frame(frame)) == EXPECTED
+    assert contents(as_table(frame)) == EXPECTED
 
 
 def test_pandas_agrees(contents):
     pandas = pytest.importorskip("pandas")
-    assert contents(table_from_frame(pandas.DataFrame(VALUES))) == EXPECTED
+    assert contents(as_table(pandas.DataFrame(VALUES))) == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_pandas_agrees(contents):
 )
 def test_what_is_not_a_frame_is_refused(frame, message):
     with pytest.raises(InputError, match=message):
-        table_from_frame(frame)
+        as_table(frame)
 
 
 def test_a_worksheet_keeps_its_row_numbers(workbook):
@@ -93,7 +93,7 @@ def test_several_sheets_need_a_choice(read, workbook):
 def test_a_sheet_of_notes_is_passed_over_with_a_note(workbook):
     table = read_table(workbook(About=[["Exported in May"]], Rows=[["a", "b"], [1, 2]]))
     assert table.column("b").to_list() == ["2"]
-    assert "'About'" in table.notes[0]
+    assert "'About'" in table.notes[0]["message"]
 
 
 def test_a_stray_cell_cannot_fill_memory(read, workbook):

@@ -34,7 +34,7 @@ def test_what_is_written_is_read_back(read, rows, separator, data):
     encoding = data.draw(st.sampled_from(["utf-8", "utf-16"]))
     assert read(text.getvalue().encode(encoding)) == {
         "word": [word for word, _ in rows],
-        "amount": [f"{amount / 100:.2f}" for _, amount in rows],
+        "amount": [str(amount / 100).removesuffix(".0") for _, amount in rows],
     }
 
 

@@ -18,10 +18,10 @@ def tabbed(*cells):
         ("1\N{NARROW NO-BREAK SPACE}234,5", "1234.5"),
         ("1'234.5", "1234.5"),
         ("0,123", "0.123"),
-        ("1,5E-3", "1.5E-3"),
+        ("1,5E-3", "0.0015"),
         ("\N{MINUS SIGN}3", "-3"),
         ("3-", "-3"),
-        ("($1,200.00)", "-1200.00"),
+        ("($1,200.00)", "-1200"),
         ("-$5", "-5"),
         ("12,5 €", "12.5"),
         ("1.1%", "0.011"),
@@ -33,7 +33,9 @@ def tabbed(*cells):
         ("2024/1/2", "2024-01-02"),
         ("2-Jan-2024", "2024-01-02"),
         ("March 3rd, 2020", "2020-03-03"),
-        ("2024-01-02T03:04:05.50Z", "2024-01-02 03:04:05.5+00:00"),
+        ("2024-01-02T03:04:05.50Z", "2024-01-02 03:04:05.500000"),
+        ("2 Jan 2024, 3:04 +0130", "2024-01-02 01:34:00"),
+        ("\uff11\uff12.5", "12.5"),
     ],
 )
 def test_numbers_and_dates_become_plain(read, written, plain):
@@ -41,7 +43,19 @@ def test_numbers_and_dates_become_plain(read, written, plain):
 
 
 @pytest.mark.parametrize(
-    "cell", ["007", "12e34", "1.2.10", "10.0.0.1", "25-45", "1,2,3", "31/02/2024", "<=50K", "1.234"]
+    "cell",
+    [
+        "007",
+        "1_000",
+        "12,-",
+        "1.2.10",
+        "10.0.0.1",
+        "25-45",
+        "1,2,3",
+        "31/02/2024",
+        "<=50K",
+        "1.234",
+    ],
 )
 def test_codes_are_left_alone(read, cell):
     assert read(tabbed(cell))["x"] == [cell]
@@ -86,8 +100,8 @@ def test_doubt_is_settled_by_evidence_or_an_option(read, text, options, first):
         (tabbed("5%", "6%", "0", "7"), "line 5 .* '7'.*mixes units"),
     ],
 )
-def test_an_ambiguous_column_is_refused_only_when_used(text, message):
+def test_an_ambiguous_column_is_refused_only_when_used(contents, text, message):
     table = read_table(text.encode())
     assert table.column("id")[0] == "k"
     with pytest.raises(InputError, match=message):
-        table.column("x")
+        contents(table)

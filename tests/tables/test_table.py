@@ -5,14 +5,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sepnet import _tables
+from sepnet import _cells, _tables
+from sepnet._cells import DateFormat
 from sepnet._errors import InputError
-from sepnet._tables import as_table, grid, read_batches, read_table
-from sepnet._tables.formats import json
+from sepnet._tables import ReadOptions, as_table, grid, read_batches, read_table
 
 
-def test_the_package_example():
-    assert doctest.testmod(_tables) == (0, 2)
+@pytest.mark.parametrize("package", [_cells, _tables])
+def test_the_package_example(package):
+    assert doctest.testmod(package) == (0, 3)
 
 
 def test_names_are_found_whatever_their_case():
@@ -44,21 +45,20 @@ def test_rows_remember_their_lines(tmp_path, rows):
 @pytest.fixture
 def small_chunks(monkeypatch):
     monkeypatch.setattr(grid, "CHUNK_CELLS", 4)
-    monkeypatch.setattr(json, "CHUNK_CELLS", 4)
 
 
 @pytest.mark.usefixtures("small_chunks")
-def test_the_last_line_settles_the_first_batch(contents):
-    content = b"x\td\n" + b"1.234\t01/02/2024\n" * 4 + b"0,5\t01/13/2024\n"
-    batches = list(read_batches(content, rows=1))
+def test_the_last_line_shows_the_order_of_the_first_batchs_dates():
+    content = b"x\td\n" + b"1\t01/02/1970\n" * 4 + b"2\t01/13/1970\n"
+    batches = list(read_batches(content, ReadOptions(), rows=1))
     assert [batch.where(0)[:6] for batch in batches] == [f"line {line}" for line in range(2, 7)]
-    assert contents(batches[0]) == {"x": ["1234"], "d": ["2024-01-02"]}
+    assert batches[0].read("d", DateFormat()).values == [86_400]
 
 
 @pytest.mark.usefixtures("small_chunks")
 def test_a_late_key_is_in_every_batch(contents):
     content = b'{"a": 1}\n' * 5 + b'{"a": 1, "b": 2}\n'
-    assert contents(next(read_batches(content, rows=1))) == {"a": ["1"], "b": [None]}
+    assert contents(next(read_batches(content, ReadOptions(), rows=1))) == {"a": ["1"], "b": [None]}
     assert contents(read_table(content))["b"] == [None] * 5 + ["2"]
 
 
@@ -68,7 +68,7 @@ def test_a_pipe(contents):
     os.write(inlet, b"a,b\n1,2\n")
     os.close(inlet)
     with os.fdopen(outlet):
-        (batch,) = read_batches(Path(f"/dev/fd/{outlet}"))
+        (batch,) = read_batches(Path(f"/dev/fd/{outlet}"), ReadOptions(), rows=9)
     assert contents(batch) == {"a": ["1"], "b": ["2"]}
 
 

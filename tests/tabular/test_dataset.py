@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from pydantic import ValidationError
 from tests.samples import applicants
 
 from sepnet import SepnetError
@@ -30,7 +31,7 @@ def prepared(frame=FRAME, test=None, **settings):
         ("x", [["M", "F"][i % 2] for i in COUNT], "categorical, 2 values"),
         ("x", [["0", "1", "2", "3+"][i % 4] for i in COUNT], "categorical, 4 values"),
         ("x", [f"0{i % 30}" for i in COUNT], "categorical, 30 values"),
-        ("x", FRAME.joined, "date"),
+        ("x", FRAME.joined, "date, with its weekday, month"),
         ("x", COUNT[::-1] + 1_000, "left out: an identifier"),
         ("customerId", COUNT % 300 * 977, "left out: an identifier"),
         ("paid", COUNT % 300 * 977, "numeric"),
@@ -181,7 +182,7 @@ def test_a_targets_units_do_not_reach_training():
         (
             FRAME.assign(score=["oops", *FRAME.score[1:]]),
             {},
-            "row 1 .* 'score' holds 'oops'.* --categorical",
+            "row 1 .* 'score' holds 'oops' among numbers.\\n.* --missing score=oops$",
         ),
         (
             FRAME.assign(amount=["oops", *FRAME.amount[1:]]),
@@ -206,3 +207,13 @@ def test_a_targets_units_do_not_reach_training():
 def test_a_refusal_says_what_to_do(frame, settings, message):
     with pytest.raises(SepnetError, match=message):
         prepared(pd.DataFrame(frame), **settings)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({"targt": "y"}, "no setting 'targt'. Did you mean 'target'"), ({"epochs": 0}, "epochs is 0")],
+)
+def test_a_bad_setting_is_an_error_of_sepnets_and_of_pydantics(settings, message):
+    for kind in (SepnetError, ValidationError):
+        with pytest.raises(kind, match=message):
+            Config(**settings)

@@ -1,10 +1,11 @@
 """What a user can set. Each field is a flag of `sepnet train`, a TOML key and a Python argument."""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from sepnet._errors import invalid_setting
 from sepnet._pareto.phi import PhiValue
 
 LOWEST_PHI = PhiValue(alpha=0.001, lambda_=0.0)
@@ -14,7 +15,8 @@ HIGHEST_PHI = PhiValue(alpha=100.0, lambda_=100.0)
 def _listed(value: object) -> object:
     """One value may stand for a list of one, and `{target: value}` for `["target=value"]`."""
     if isinstance(value, Mapping):
-        return [f"{target}={each}" for target, each in value.items()]
+        lists = ((k, v if isinstance(v, list) else [v]) for k, v in value.items())
+        return [f"{column}={each}" for column, values in lists for each in values]
     return [value] if isinstance(value, str | int | float) else value
 
 
@@ -53,6 +55,14 @@ class Schedule(BaseModel):
     resume: bool = False
     """Carry on from the checkpoint that an unfinished run left beside the output."""
 
+    if not TYPE_CHECKING:  # which would then accept any keyword
+
+        def __init__(self, /, **settings: object) -> None:
+            try:
+                super().__init__(**settings)
+            except ValidationError as invalid:
+                raise invalid_setting(invalid, type(self).model_fields) from None
+
 
 class Config(Schedule):
     """What to learn from a table, and how."""
@@ -74,7 +84,8 @@ class Config(Schedule):
     split_errors: Names = []
     """A binary target whose false positives and false negatives are two objectives."""
     positive: Names = []
-    """The positive class, as CLASS or TARGET=CLASS. Default: yes, 1 or else the rarer class."""
+    """The positive class, as CLASS or TARGET=CLASS. Default: true or yes, the larger of two
+    numbers, or else the rarer class."""
     threshold: Names = []
     """The probability at which a binary target is positive, as P or TARGET=P. Default: 0.5."""
     drop: Names = []
@@ -82,7 +93,9 @@ class Config(Schedule):
     numeric: Names = []
     """A column to read as numbers, whatever is inferred."""
     categorical: Names = []
-    """A column to read as categories, whatever is inferred."""
+    """A column to read as categories, whose values are kept apart as written: NA and 3.10 too."""
+    missing: Names | None = None
+    """A further spelling of "no value", as VALUE or COL=VALUE. Repeatable."""
     boolean: Names = []
     """A column to read as true or false, whatever is inferred."""
     date: Names = []

@@ -16,9 +16,9 @@ from sepnet._pareto.phi import PhiValue, TunedPhi
 from sepnet._spec import Spec
 from sepnet._task.task import Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-Encoder = Annotated[TableEncoder | PictureEncoder | TensorEncoder, Field(discriminator="kind")]
+AnyEncoder = Annotated[TableEncoder | PictureEncoder | TensorEncoder, Field(discriminator="kind")]
 
 
 class Epoch(Spec):
@@ -48,8 +48,10 @@ class Provenance(Spec):
 
 
 class Manifest(Spec):
+    format_version: int = FORMAT_VERSION
+    """A bundle keeps its own when a policy is saved, so whatever could read it still can."""
     task: Task
-    encoder: Encoder
+    encoder: AnyEncoder
     phi: TunedPhi
     reference: dict[str, float]
     """For every metric, so that any of them can be an axis."""
@@ -69,7 +71,7 @@ class Header(Spec):
 
 def dump_manifest(manifest: Manifest, checksums: dict[str, str]) -> bytes:
     body = {"files": checksums, **manifest.model_dump(mode="json")}
-    document = {"format_version": FORMAT_VERSION, "version": _version_id(body), **body}
+    document = {"format_version": manifest.format_version, "version": _version_id(body), **body}
     return json.dumps(document, indent=1, ensure_ascii=False).encode() + b"\n"
 
 
@@ -86,7 +88,7 @@ def parse_manifest(content: bytes) -> tuple[Header, Manifest]:
             f"reads; upgrade sepnet",
             code="newer_bundle",
         )
-    if found != FORMAT_VERSION:
+    if found not in range(1, FORMAT_VERSION + 1):
         raise BundleError(f"has format version {quote(found)}, which no sepnet has written")
     try:
         header, manifest = Header.model_validate(document), Manifest.model_validate(document)

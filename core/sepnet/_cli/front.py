@@ -73,5 +73,5 @@ def front(
         if "chosen" in result:
             console().print()
             print_point(console(), result["chosen"])
-    for note in (*(table.notes if table else ()), *(w["message"] for w in result["warnings"])):
-        console(stderr=True).print(note)
+    for warning in result["warnings"]:
+        console(stderr=True).print(warning["message"])

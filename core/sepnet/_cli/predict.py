@@ -9,6 +9,7 @@ from typing import BinaryIO
 import orjson
 
 from sepnet._arrays import in_chunks
+from sepnet._cells.text import text_of
 from sepnet._cli.flags import Alpha, BoundsFlags, FileFlags, Json, Lambda, Ray, Snap
 from sepnet._cli.output import open_output, output_format
 from sepnet._documents import Notice, Predictions
@@ -20,8 +21,6 @@ from sepnet._runtime.model import Model
 from sepnet._tables import Table, read_batches
 
 Batches = Iterable[tuple[Table, Predictions]]
-
-_ROWS_AT_ONCE, _PICTURES_AT_ONCE = 50_000, 1_000
 
 
 def predict(
@@ -64,10 +63,11 @@ def predict(
         lambda_=lambda_,
         **bounds.arguments(),
     )
-    rows = _PICTURES_AT_ONCE if engine.takes_pictures else _ROWS_AT_ONCE
-    tables = read_batches(data, file.options(), rows)
-    if listed := engine.listed_pictures(data):
-        tables, keep = map(listed.take, in_chunks(len(listed), rows)), listed.names
+    encoder = engine.manifest.encoder
+    tables = read_batches(data, file.options(), encoder.rows_at_once)
+    if listed := encoder.list_files(data):
+        tables = map(listed.take, in_chunks(len(listed), encoder.rows_at_once))
+        keep = keep or listed.names
     batches = _reported((table, at_ray(table)) for table in tables)
     with open_output(out) as stream:
         if json or format == "json":
@@ -79,20 +79,21 @@ def predict(
 def _reported(batches: Batches) -> Iterator[tuple[Table, Predictions]]:
     """Pass the batches on, with progress and at the end their warnings on standard error."""
     errors = console(stderr=True)
-    rows, warned = 0, Counter[str]()
+    rows = 0
+    warned = Counter[str]()
     for table, answer in batches:
-        for note in [f"{rows:,} rows predicted"] if rows else table.notes:
-            errors.print(note)
+        if rows:
+            errors.print(f"{rows:,} rows predicted")
         yield table, answer
         rows += len(table)
-        warned.update({each["message"]: len(each["rows"]) for each in answer["warnings"]})
+        warned.update({each["message"]: len(each.get("rows", ())) for each in answer["warnings"]})
     for message, count in warned.items():
-        errors.print(f"{message} ({count:,} of {rows:,} rows)")
+        errors.print(f"{message} ({count:,} of {rows:,} rows)" if count else message)
 
 
 def _write_rows(stream: BinaryIO, batches: Batches, keep: Sequence[str], separator: str) -> None:
     for index, (table, answer) in enumerate(batches):
-        kept = [table.column(name).to_list() for name in keep]
+        kept = [map(_as_written, table.cells(name).to_list()) for name in keep]
         if index == 0:
             header = [name for name, _ in prediction_cells(answer["predictions"][0])]
             stream.write(delimited([[*keep, *header]], separator))
@@ -101,6 +102,10 @@ def _write_rows(stream: BinaryIO, batches: Batches, keep: Sequence[str], separat
             for prediction, *copied in zip(answer["predictions"], *kept, strict=True)
         )
         stream.write(delimited(rows, separator))
+
+
+def _as_written(cell: object) -> str:
+    return cell if isinstance(cell, str) else text_of(cell)
 
 
 def _write_json(stream: BinaryIO, batches: Batches) -> None:
@@ -112,7 +117,9 @@ def _write_json(stream: BinaryIO, batches: Batches) -> None:
         stream.write(b"," if rows else orjson.dumps(head)[:-1] + b',"predictions":[')
         stream.write(orjson.dumps(answer["predictions"])[1:-1])
         for notice in answer["warnings"]:
-            merged = warnings.setdefault(notice["message"], {**notice, "rows": []})
-            merged["rows"] += [rows + row for row in notice["rows"]]
+            if "rows" in notice:
+                earlier = warnings.get(notice["message"], notice | {"rows": []})["rows"]
+                notice["rows"] = earlier + [rows + row for row in notice["rows"]]
+            warnings[notice["message"]] = notice
         rows += len(table)
     stream.write(b'],"warnings":' + orjson.dumps(list(warnings.values())) + b"}\n")

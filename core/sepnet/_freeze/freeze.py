@@ -8,8 +8,10 @@ import onnx
 from onnx import TensorProto, ValueInfoProto, helper, numpy_helper
 
 from sepnet._arrays import Array
-from sepnet._freeze.columns import encode_columns
+from sepnet._errors import listing
+from sepnet._freeze.check import cannot_freeze, check_frozen
 from sepnet._freeze.fold import fold
+from sepnet._freeze.table import encode_columns
 from sepnet._inputs.table_encoder import FEATURES, TableEncoder
 from sepnet._pareto.phi import PhiValue
 from sepnet._runtime.builder import PREFIX, Builder
@@ -36,11 +38,18 @@ def freeze(engine: Engine, ray: list[float], phi: PhiValue) -> bytes:
         for finished in _finish(op, target, raw.name, sample)
     ]
 
+    if shared := {each.name for each in inputs} & {each.name for each in outputs}:
+        raise cannot_freeze(
+            f"An input and an output would both be called {listing(sorted(shared))}, which ONNX "
+            "forbids. Rename the column, and train again."
+        )
+
     constants = [*op.constants, *network.initializer]
     model.graph.CopyFrom(helper.make_graph(op.nodes, engine.name, inputs, outputs, constants))
     model.producer_name, model.producer_version = "sepnet", ""
     helper.set_model_props(model, _metadata(engine, ray, phi))
     content: bytes = model.SerializeToString()
+    check_frozen(content, engine, ray, phi)
     return content
 
 

@@ -1,32 +1,32 @@
-"""The kinds of feature column. Each turns one raw cell into one number, NaN when it is missing.
+"""The kinds of feature column. Each has the format that reads its cells as numbers.
 
-Expanding that number (one-hot, piecewise-linear) is left to the network's graph.
+Expanding a number (one-hot, piecewise-linear) is left to the network's graph. A bundle of format 1
+stores no formats, so there each column falls back on what it can tell from its other fields.
 """
 
-import math
 from datetime import date, timedelta
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from sepnet import _cells
-from sepnet._inputs.categories import positions
-from sepnet._spec import Spec
-
-OTHER = -1.0
-"""The code of a category that training did not see, or saw too rarely to learn."""
+from sepnet._cells import BooleanFormat, Categories, CategoryFormat, DateFormat, NumberFormat
+from sepnet._cells.numbers import unrecorded_format
+from sepnet._inputs.calendar import Part
+from sepnet._spec import Spec, since_format_2
 
 
 class NumericColumn(Spec):
-    expected: ClassVar[str] = "a finite number"
+    unit: ClassVar[int] = 1
     kind: Literal["numeric"] = "numeric"
     name: str
     centre: float
     scale: float
+    format: NumberFormat | None = since_format_2(None)
 
-    def encode(self, cell: object) -> float:
-        return (_cells.number(cell) - self.centre) / self.scale
+    @cached_property
+    def reader(self) -> NumberFormat:
+        return self.format or unrecorded_format(self.centre, self.scale)
 
     def example(self) -> object:
         rounded = float(f"{self.centre:.3g}")
@@ -34,50 +34,53 @@ class NumericColumn(Spec):
 
 
 class DateColumn(Spec):
-    expected: ClassVar[str] = "a date such as 2024-03-31"
+    unit: ClassVar[int] = 86_400
+    """Its format reads seconds, and its centre and scale are in days."""
     kind: Literal["date"] = "date"
     name: str
     centre: float
     scale: float
+    format: DateFormat | None = since_format_2(None)
+    parts: list[Part] = since_format_2([])
+    """Features besides the time itself."""
 
-    def encode(self, cell: object) -> float:
-        return (_cells.days(cell) - self.centre) / self.scale
+    @cached_property
+    def reader(self) -> DateFormat:
+        return self.format or DateFormat()
 
     def example(self) -> object:
         return (date(1970, 1, 1) + timedelta(days=self.centre)).replace(day=1).isoformat()
 
 
-class BooleanColumn(Spec):
-    expected: ClassVar[str] = "true or false, yes or no, 1 or 0"
+class _Unscaled(Spec):
+    unit: ClassVar[int] = 1
+    centre: ClassVar[float] = 0
+    scale: ClassVar[float] = 1
+
+
+class BooleanColumn(_Unscaled):
     kind: Literal["boolean"] = "boolean"
     name: str
+    format: BooleanFormat | None = since_format_2(None)
 
-    def encode(self, cell: object) -> float:
-        return _cells.truth(cell)
+    @cached_property
+    def reader(self) -> BooleanFormat:
+        return self.format or BooleanFormat()
 
     def example(self) -> object:
         return True
 
 
-class CategoricalColumn(Spec):
-    expected: ClassVar[str] = "one text or number"
+class CategoricalColumn(_Unscaled):
     kind: Literal["categorical"] = "categorical"
     name: str
     categories: list[str]
     """Most common first."""
+    format: CategoryFormat | None = since_format_2(None)
 
     @cached_property
-    def _codes(self) -> dict[str | None, float]:
-        return {**positions(self.categories), None: math.nan}
-
-    @cached_property
-    def _as_spelt(self) -> dict[str, float]:
-        return {each: self._codes[_cells.category_key(each)] for each in self.categories}
-
-    def encode(self, cell: object) -> float:
-        if isinstance(cell, str) and (code := self._as_spelt.get(cell)) is not None:
-            return code
-        return self._codes.get(_cells.category_key(cell), OTHER)
+    def reader(self) -> Categories:
+        return Categories.of(self.categories, self.format)
 
     def example(self) -> object:
         return self.categories[0]

@@ -6,18 +6,18 @@ import re
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from PIL import Image
 
+from sepnet._cells.columns import bad_cell
 from sepnet._errors import TooLargeError
-from sepnet._inputs.categories import bad_cell
-from sepnet._inputs.picture_files import PictureFiles, open_file, paths_in
-from sepnet._inputs.pictures import MAX_PIXELS, Shape, open_picture, pixels_of
-from sepnet._inputs.records import Encoded, cells_of
-from sepnet._spec import Spec
-from sepnet._tables import Table
+from sepnet._inputs.encoder import Encoded, Encoder
+from sepnet._inputs.picture_files import PictureFiles, open_file, paths_in, pictures_at
+from sepnet._inputs.pictures import MAX_PIXELS, Shape, is_picture, open_picture, pixels_of
+from sepnet._inputs.records import cells_of
+from sepnet._tables import Table, as_table
 
 PIXELS = "pixels"
 MAX_PIXELS_AT_ONCE = 4 * MAX_PIXELS
@@ -27,12 +27,22 @@ _USUAL_NAME = "image"
 _DATA_URL_OR_SPACE = re.compile(r"^data:[^,]*,|\s")
 
 
-class PictureEncoder(Spec):
+class PictureEncoder(Encoder):
+    rows_at_once: ClassVar[int] = 1_000
+    takes_pictures: ClassVar[bool] = True
     kind: Literal["picture"] = "picture"
     name: str
     """The column that named the pictures in training. `image` is accepted in its place."""
     shape: Shape
     """What every picture is brought to."""
+
+    def is_record(self, data: object) -> bool:
+        is_file = isinstance(data, bytes) and is_picture(data)
+        return is_file or isinstance(data, Image.Image | Mapping)
+
+    def list_files(self, path: object) -> Table | None:
+        found = pictures_at(Path(path)) if isinstance(path, str | PathLike) else []
+        return as_table({self.name: found}) if found else None
 
     def encode_records(self, records: Sequence[object]) -> Encoded:
         """A record is a picture or holds one: as bytes, base64, a `Path` or a Pillow image.

@@ -2,26 +2,30 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from sepnet._arrays import Array
+from sepnet._arrays import Array, Floats
+from sepnet._cells import OTHER, Assumed
+from sepnet._cells.columns import assumption, bad_cell
 from sepnet._documents import Notice
 from sepnet._errors import quote
-from sepnet._inputs.categories import bad_cell, convert_column
-from sepnet._inputs.columns import OTHER, CategoricalColumn, Column
-from sepnet._inputs.records import Encoded, cells_of
-from sepnet._spec import Spec
-
-if TYPE_CHECKING:
-    from sepnet._tables import Table
+from sepnet._inputs.calendar import Part, calendar_feature
+from sepnet._inputs.columns import CategoricalColumn, Column, DateColumn
+from sepnet._inputs.encoder import Encoded, Encoder
+from sepnet._inputs.records import cells_of
+from sepnet._tables import Table
 
 FEATURES = "features"
 LARGEST = 1e20  # far outside any training range, and safe to do float32 arithmetic on
 
+_UNSEEN = "holds a category that training saw rarely or never"
 
-class TableEncoder(Spec):
+
+class TableEncoder(Encoder):
+    """The features are one for each column, and then the calendar's."""
+
     kind: Literal["table"] = "table"
     columns: list[Column]
 
@@ -30,50 +34,81 @@ class TableEncoder(Spec):
         return [column.name for column in self.columns]
 
     @cached_property
-    def _encoders(self) -> list[Callable[[object], float]]:
-        return [column.encode for column in self.columns]
-
-    @cached_property
-    def _is_categorical(self) -> Array:
-        return np.array([isinstance(column, CategoricalColumn) for column in self.columns])
+    def calendar(self) -> list[tuple[int, Part]]:
+        """The position of a date column, and the part of it, for each further feature."""
+        dates = ((i, each) for i, each in enumerate(self.columns) if isinstance(each, DateColumn))
+        return [(index, part) for index, column in dates for part in column.parts]
 
     def encode_records(self, records: Sequence[object]) -> Encoded:
         values: list[float] = []
+        assumed: dict[tuple[int, str], list[int]] = {}
         for row, record in enumerate(records):
             cells = cells_of(record, self.names, row)
             try:
-                for encode, cell in zip(self._encoders, cells, strict=True):
-                    values.append(encode(cell))
-            except ValueError:
+                for read, cell in zip(self._readers, cells, strict=True):
+                    value = read(cell)
+                    if isinstance(value, Assumed):
+                        index = len(values) % len(cells)
+                        assumed.setdefault((index, value.reading), []).append(row)
+                        value = value.value
+                    values.append(value)
+            except ValueError as fault:
                 column = self.columns[len(values) % len(cells)]
-                raise bad_cell(f"row {row}", column.name, cell, column.expected) from None
+                expected = column.reader.expected
+                raise bad_cell(f"row {row}", column.name, cell, expected, fault) from None
+        matrix = np.array(values, np.float64).reshape(len(records), -1)
         # NumPy's checks cost a lone record more than all the rest, and few records need them.
-        if sum(map(abs, values)) < LARGEST and OTHER not in values:
-            return Encoded({FEATURES: np.array(values, np.float32).reshape(len(records), -1)}, [])
-        return self._with_warnings(_bounded(np.array(values).reshape(len(records), -1)))
+        if not assumed and sum(map(abs, values)) < self._safe_size and OTHER not in values:
+            return Encoded({FEATURES: self._features(matrix).astype(np.float32)}, [])
+        in_order = sorted(assumed.items(), key=lambda item: item[0][0])
+        warnings = [assumption(self.names[i], reading, rows) for (i, reading), rows in in_order]
+        return self._checked(matrix, warnings)
 
-    def encode_table(self, table: "Table") -> Encoded:
-        table.require(self.names)
-        features = np.empty((len(table), len(self.columns)), dtype=np.float32)
-        for index, column in enumerate(self.columns):
-            values = convert_column(table, column.name, column.encode, column.expected)
-            features[:, index] = _bounded(values)
-        return self._with_warnings(features)
+    def encode_table(self, table: Table) -> Encoded:
+        matrix = np.empty((len(table), len(self.columns)))
+        warnings: list[Notice] = []
+        for index, name in enumerate(table.require(self.names)):
+            column = self.columns[index]
+            matrix[:, index], assumptions = table.read(name, column.reader, called=column.name)
+            warnings += assumptions
+        return self._checked(matrix, warnings)
 
     def describe(self) -> list[dict[str, Any]]:
-        return [column.model_dump(exclude={"centre", "scale"}) for column in self.columns]
+        return [each.model_dump(include={"kind", "name", "categories"}) for each in self.columns]
 
     def example(self) -> dict[str, Any]:
         return {column.name: column.example() for column in self.columns}
 
-    def _with_warnings(self, features: Array) -> Encoded:
-        missing = np.isnan(features)
-        unseen = (features == OTHER) & self._is_categorical
+    @cached_property
+    def _readers(self) -> list[Callable[[object], float | Assumed]]:
+        return [column.reader.read for column in self.columns]
+
+    @cached_property
+    def _scaling(self) -> tuple[Floats, Floats, Floats]:
+        units, centres, scales = np.array([(c.unit, c.centre, c.scale) for c in self.columns]).T
+        return units, centres, scales
+
+    @cached_property
+    def _safe_size(self) -> float:
+        """Values that add up to less than this give no feature beyond LARGEST."""
+        return min(LARGEST * min(1, each.scale) - abs(each.centre) for each in self.columns)
+
+    def _features(self, values: Floats) -> Floats:
+        units, centres, scales = self._scaling
+        scaled = (values / units - centres) / scales
+        if not self.calendar:
+            return scaled
+        parts = (calendar_feature(values[:, index], part) for index, part in self.calendar)
+        return np.column_stack([scaled, *parts])
+
+    def _checked(self, values: Floats, assumptions: list[Notice]) -> Encoded:
+        with np.errstate(over="ignore"):
+            features = self._features(values).clip(-LARGEST, LARGEST).astype(np.float32)
+        is_categorical = [isinstance(column, CategoricalColumn) for column in self.columns]
         warnings = [
-            *self._notices(missing, "missing_value", "has no value"),
-            *self._notices(
-                unseen, "unseen_category", "holds a category that training saw rarely or never"
-            ),
+            *self._notices(np.isnan(values), "missing_value", "has no value"),
+            *self._notices((values == OTHER) & is_categorical, "unseen_category", _UNSEEN),
+            *assumptions,
         ]
         return Encoded({FEATURES: features}, warnings)
 
@@ -87,7 +122,3 @@ class TableEncoder(Spec):
             }
             for index in np.flatnonzero(cells.any(axis=0)).tolist()
         ]
-
-
-def _bounded(values: Array) -> Array:
-    return np.asarray(values.clip(-LARGEST, LARGEST), dtype=np.float32)

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from sepnet._arrays import Array
+from sepnet._cells.columns import bad_cell
 from sepnet._errors import InputError, listing
-from sepnet._inputs.categories import bad_cell
-from sepnet._inputs.records import Encoded, cells_of
+from sepnet._inputs.encoder import Encoded, Encoder
+from sepnet._inputs.records import cells_of
 from sepnet._spec import Spec
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class TensorInput(Spec):
         return tensor
 
 
-class TensorEncoder(Spec):
+class TensorEncoder(Encoder):
     kind: Literal["tensors"] = "tensors"
     tensors: list[TensorInput]
 

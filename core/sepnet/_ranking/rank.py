@@ -96,7 +96,8 @@ def rank(
         np.arange(len(queries)), np.cumsum([len(observed), len(asked)])
     )
     skipped = (f"Skipped column {quote(name)}, which holds no numbers." for name in columns.remarks)
-    warnings = [Notice(code="table", message=note) for note in (*loaded.notes, *skipped)]
+    remarks = (*(note["message"] for note in loaded.notes), *results.notes, *skipped)
+    warnings = [Notice(code="table", message=remark) for remark in remarks]
     warnings += notices.winning_infinity(results, maximized)
     if digits is None:
         warnings += notices.rounding_noise(results, maximized, dominance, observed)

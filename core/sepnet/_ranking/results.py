@@ -6,14 +6,14 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from sepnet._arrays import Array, Floats
-from sepnet._cells import MISSING_QUANTITY, fold
+from sepnet._cells.text import fold
 from sepnet._errors import InputError, TooLargeError, quote, suggestion
 from sepnet._ranking.columns import Columns, Role
 from sepnet._ranking.posets import MOST_METHODS
 from sepnet._tables import Table
+from sepnet._tables.inference import FormatInference, profile
 
 MOST_COMPARISONS = 2_000_000
 _NO_RESULT = "Write inf where a method has no result."
@@ -29,6 +29,8 @@ class Results:
     criteria: list[str]
     values: Floats
     """`[problems, methods, criteria]`"""
+    notes: list[str]
+    """What was assumed in reading the numbers."""
 
     def describe(self, problem: int, method: int, criterion: int) -> str:
         return _cell(self.problems[problem], self.methods[method], self.criteria[criterion])
@@ -64,7 +66,8 @@ def gather(table: Table, columns: Columns, criteria: Sequence[str]) -> Results:
         problem, method, criterion = np.unravel_index(cell, shape)
         return _cell(problems[problem], methods[method], names[criterion])
 
-    values = np.column_stack([_numbers(table, columns, name) for name in columns.values])
+    inference = FormatInference(table)
+    values = np.column_stack([_numbers(table, columns, n, inference) for n in columns.values])
     for row, column in np.argwhere(np.isnan(values))[:1]:
         message = f"At {table.where(row)} there is no value for {describe(cells[row, column])}."
         raise InputError(f"{message} {_NO_RESULT}", code="missing_cell")
@@ -83,7 +86,7 @@ def gather(table: Table, columns: Columns, criteria: Sequence[str]) -> Results:
         more = f", nor for {absent - 1:,} more" if absent > 1 else ""
         message = f"In {table.source} there is no value for {describe(first)}{more}."
         raise InputError(f"{message} {_NO_RESULT}", code="missing_cell")
-    return Results(problems, methods, names, values.ravel()[order].reshape(shape))
+    return Results(problems, methods, names, values.ravel()[order].reshape(shape), inference.notes)
 
 
 def _axis(table: Table, columns: Columns, role: Role) -> _Axis:
@@ -114,18 +117,15 @@ def _row_labels(table: Table, keys: Sequence[str], role: Role) -> list[str]:
     return first.to_list()
 
 
-def _numbers(table: Table, columns: Columns, name: str) -> Floats:
+def _numbers(table: Table, columns: Columns, name: str, inference: FormatInference) -> Floats:
     """NaN where a cell is empty."""
-    cells = table.column(name)
-    text = cells.str.to_lowercase().str.replace("\N{INFINITY}", "inf")
-    numbers = text.cast(pl.Float64, strict=False)
-    for row in (numbers.is_null() & ~text.is_in(list(MISSING_QUANTITY))).arg_true()[:1]:
+    for text in profile(table.cells(name)).others:
         hint = "" if columns.keys["criterion"] else f" {_NOT_A_CRITERION}"
         raise InputError(
-            f"At {table.where(row)}, column {quote(name)} has {quote(cells[row])}, "
-            f"which is not a number.{hint}"
+            f"At {table.where(table.column(name).index_of(text) or 0)}, column {quote(name)} has "
+            f"{quote(text)}, which is not a number.{hint}"
         )
-    return numbers.to_numpy()
+    return table.without_options().read(name, inference.number_format(name)).values
 
 
 def _check_size(source: str, problems: int, methods: int) -> None:

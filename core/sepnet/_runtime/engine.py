@@ -1,12 +1,11 @@
 """A bundle's working parts, and the steps of a prediction."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from PIL.Image import Image
 
 from sepnet._arrays import Array
 from sepnet._bundle.bundle import GRAPH, HOLDOUT, read_bundle, score_file
@@ -15,16 +14,12 @@ from sepnet._choice.bounds import Bounds, BoundsArguments, parse_bounds
 from sepnet._choice.chooser import Chooser
 from sepnet._documents import Answer, Notice, Predictions
 from sepnet._errors import InputError, SepnetError, quote
-from sepnet._inputs.picture_encoder import PictureEncoder
-from sepnet._inputs.picture_files import pictures_at
-from sepnet._inputs.pictures import is_picture
-from sepnet._inputs.records import Encoded
+from sepnet._inputs.encoder import Encoded
 from sepnet._pareto.phi import PhiValue
 from sepnet._pareto.rays import RayLike
 from sepnet._runtime.evaluator import Evaluator
 from sepnet._runtime.network import Network, ScoreGraph
 from sepnet._runtime.session import Device
-from sepnet._tables import Table, as_table
 from sepnet._task.scorer import Scorer
 from sepnet._task.task import OWN_SCORE
 
@@ -50,7 +45,6 @@ class Engine:
         self.name = Path(os.path.abspath(folder)).name  # noqa: PTH100  (a link keeps its own name)
         self.version, self.manifest = bundle.version, bundle.manifest
         self.task = bundle.manifest.task
-        self.takes_pictures = isinstance(bundle.manifest.encoder, PictureEncoder)
         self.network = Network(bundle.files[GRAPH], device, threads)
         own_scores = {
             objective.name: ScoreGraph(bundle.files[score_file(index)])
@@ -80,26 +74,7 @@ class Engine:
         return [*self.chooser.snap(tuple(weights), phi)] if snap else weights
 
     def encode(self, records: Any) -> Encoded:
-        if not isinstance(records, (list, tuple)):
-            if not (isinstance(records, Mapping) or self._is_one_picture(records)):
-                table = self.listed_pictures(records) or as_table(records)
-                return self.manifest.encoder.encode_table(table)
-            records = [records]
-        if not records:
-            raise InputError("There are no records.", code="no_records")
-        return self.manifest.encoder.encode_records(records)
-
-    def listed_pictures(self, path: object) -> Table | None:
-        """For a picture model, a table that names the picture at a path, or those in its folder."""
-        encoder = self.manifest.encoder
-        if not (isinstance(encoder, PictureEncoder) and isinstance(path, str | os.PathLike)):
-            return None
-        found = pictures_at(Path(path))
-        return as_table({encoder.name: found}) if found else None
-
-    def _is_one_picture(self, given: object) -> bool:
-        is_file = isinstance(given, bytes) and is_picture(given)
-        return self.takes_pictures and (is_file or isinstance(given, Image))
+        return self.manifest.encoder.encode(records)
 
     def row_rays(self, rays: Sequence[RayLike], rows: int, *, steered: bool) -> list[list[float]]:
         """`steered` says that the request also chose one ray for all its rows."""

@@ -145,6 +145,6 @@ class Model:
             "best_epoch": manifest.training.best_epoch,
             "phi_range": {n: [*ends] for n, *ends in zip(NAMES, phi.low, phi.high, strict=True)},
             "inputs": manifest.encoder.describe(),
-            "targets": [t.model_dump(exclude={"centre", "scale"}) for t in task.targets],
+            "targets": [t.model_dump(exclude={"centre", "scale", "format"}) for t in task.targets],
             "example": {"inputs": [manifest.encoder.example()]},
         }

@@ -1,14 +1,14 @@
 """Data frames as grids. pandas is known by its attributes, so it need not be installed."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from sepnet._cells.text import text_of
 from sepnet._errors import InputError, quote
-from sepnet._tables.grid import CHUNK_CELLS, Chunk, Grid, check_width, no_rows
-from sepnet._tables.values import column_text, value_text
+from sepnet._tables.grid import Chunk, Grid, check_width, column_of, no_rows, scalars
 
 
 def frame_grid(frame: Any, source: str) -> Grid:
@@ -19,9 +19,9 @@ def frame_grid(frame: Any, source: str) -> Grid:
             "A table must be a polars or pandas data frame, or a mapping of column names to "
             f"values, not {type(frame).__name__}."
         )
-    names = [value_text(name) for name in frame]
+    names = [text_of(name) for name in frame]
     check_width(len(names), source)
-    columns = [_text(name, values) for name, values in frame.items()]
+    columns = [scalars(_column(name, values)) for name, values in frame.items()]
     if not columns:
         raise no_rows(source)
     for name, column in zip(names, columns, strict=True):
@@ -30,27 +30,21 @@ def frame_grid(frame: Any, source: str) -> Grid:
                 f"In {source}, column {quote(name)} has length {len(column):,} "
                 f"and column {quote(names[0])} has length {len(columns[0]):,}."
             )
-    return Grid(names, _chunks(columns), unit="row")
+    return Grid(names, [Chunk(columns, 1 + np.arange(len(columns[0])))], "row", typed=True)
 
 
-def _text(name: object, values: Any) -> pl.Series:
+def _column(name: object, values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
-        return column_text(values)
-    if isinstance(values, str | bytes | Mapping) or not (
-        isinstance(values, Iterable)
-        and isinstance(values, Sized)
-        and getattr(values, "ndim", 1) == 1
-    ):
+        return values
+    is_list = all(hasattr(values, method) for method in ("__len__", "__iter__"))
+    if not is_list or isinstance(values, str | bytes | Mapping) or getattr(values, "ndim", 1) != 1:
         raise InputError(f"Column {quote(name)} must be a list of values, not {quote(values)}.")
     dtype = getattr(values, "dtype", None)
-    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
-        return column_text(pl.Series(np.asarray(values)))
-    return pl.Series([value_text(value) for value in values], dtype=pl.String)
-
-
-def _chunks(columns: list[pl.Series]) -> Iterator[Chunk]:
-    places = np.arange(1, len(columns[0]) + 1)
-    rows = CHUNK_CELLS // len(columns)
-    for start in range(0, len(places), rows):
-        part = slice(start, start + rows)
-        yield Chunk([column[part] for column in columns], places[part])
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufmM":
+        unit = f"{dtype.kind}8[us]" if dtype.kind in "mM" else None
+        return pl.Series(np.asarray(values, unit))
+    if hasattr(values, "iloc"):
+        values = values.astype(object).where(values.notna(), None)
+    if getattr(dtype, "name", None) == "category":
+        return pl.Series(map(text_of, values), dtype=pl.Categorical)
+    return column_of([each.item() if isinstance(each, np.generic) else each for each in values])

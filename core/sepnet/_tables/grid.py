@@ -1,20 +1,27 @@
-"""What every format produces: names, and cells as text, a bounded number at a time."""
+"""What every file format produces: names, and cells, a bounded number at a time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from datetime import date
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from sepnet._cells.format import Mark
+from sepnet._cells.text import text_of
+from sepnet._documents import Notice
 from sepnet._errors import InputError, TooLargeError
 
 MAX_COLUMNS = 2_000
 CHUNK_CELLS = 750_000
 
-Row = tuple[int, list[str]]
+Row = tuple[int, list[Any]]
 """A line or row number, counted from 1, and the cells there."""
+
+_DTYPES = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64, date: pl.Date}
 
 
 class Chunk(NamedTuple):
@@ -26,14 +33,22 @@ class Chunk(NamedTuple):
 
 @dataclass
 class Grid:
-    """A table as its source spells it. `names` and `notes` may grow until `chunks` runs out."""
+    """A table as its source holds it. `names` and `notes` may grow until `chunks` runs out."""
 
     names: list[str]
     chunks: Iterable[Chunk]
     unit: str
     """What `places` counts: "line", "row" or "record"."""
-    notes: list[str] = field(default_factory=list)
+    notes: list[Notice] = field(default_factory=list)
+    typed: bool = False
+    """Whether the format declares types, so that its text was meant as text."""
     separator: str | None = None
+    local_decimal: Mark | None = None
+    """The usual decimal mark, if the text is likely to be in a local format."""
+
+
+def note(message: str) -> Notice:
+    return Notice(code="table", message=message)
 
 
 def check_width(width: int, source: str) -> None:
@@ -51,23 +66,54 @@ def no_rows(source: str) -> InputError:
     )
 
 
-def chunks_of(rows: Iterable[Row]) -> Iterator[Chunk]:
-    """Gather rows of one length into chunks."""
+def column_of(values: Sequence[object]) -> pl.Series:
+    """Python's values as a column of their one type. Of several types, each keeps its own."""
+    types = set(map(type, values)) - {type(None)}
+    numbers: Any = values
+    if types <= {int, float} and not all(
+        abs(each) < 2**53 for each in numbers if type(each) is int
+    ):
+        return pl.Series(values, dtype=pl.Object)
+    if types == {int, float}:
+        types = {float}
+    if len(types) == 1 and (dtype := _DTYPES.get(types.pop())):
+        return pl.Series(values, dtype=dtype, strict=False)
+    return pl.Series(values, dtype=pl.Object)
+
+
+def scalars(column: pl.Series) -> pl.Series:
+    """A declared column in a type whose cells a format can read."""
+    if column.dtype == pl.Duration:
+        return column.dt.total_seconds(fractional=True)
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        return pl.Series([text_of(value) for value in column.to_list()], dtype=pl.String)
+    return column
+
+
+def joined(pieces: Sequence[pl.Series]) -> pl.Series:
+    if len({piece.dtype for piece in pieces}) == 1:
+        return pl.concat(pieces)
+    return column_of(list(chain.from_iterable(pieces)))
+
+
+def chunks_of(
+    rows: Iterable[Row], column: Callable[[Sequence[Any]], pl.Series] = column_of
+) -> Iterator[Chunk]:
+    """Gather rows into chunks, each of rows that have one length."""
     # One flat list spares the garbage collector a list for every row.
-    cells: list[str] = []
+    cells: list[Any] = []
     places: list[int] = []
+
+    def chunk() -> Chunk:
+        width = len(cells) // len(places)
+        return Chunk([column(cells[at::width]) for at in range(width)], np.array(places))
+
     for place, row in rows:
+        if len(cells) >= CHUNK_CELLS or len(cells) != len(places) * len(row):
+            yield chunk()
+            cells.clear()
+            places.clear()
         cells += row
         places.append(place)
-        if len(cells) >= CHUNK_CELLS:
-            yield _chunk(cells, places)
-            cells, places = [], []
     if places:
-        yield _chunk(cells, places)
-
-
-def _chunk(cells: Sequence[str], places: Sequence[int]) -> Chunk:
-    flat = pl.Series(cells, dtype=pl.String)
-    width = len(cells) // len(places)
-    columns = [flat.gather_every(width, offset) for offset in range(width)]
-    return Chunk(columns, np.array(places, dtype=np.int64))
+        yield chunk()

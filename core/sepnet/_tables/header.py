@@ -3,14 +3,19 @@
 import re
 from collections.abc import Sequence
 
-from sepnet._cells import MISSING_QUANTITY, fold
+from sepnet._cells.text import MISSING_QUANTITY, PADDING, fold
 from sepnet._tables.grid import Row
-from sepnet._tables.values import PADDING
 
 _QUANTITY = re.compile(r"\W*\d[\d\W]*(?:[eET][\d\W]+Z?)?")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _DASHES = re.compile(r"[-:=]+")
 _BRACKETED = re.compile(r"\(.*\)|\[.*\]")
+# A bracket, a symbol, a currency code or a common unit. Any other word is a bad record's.
+_UNIT = re.compile(
+    r"[^\w\s.,?-]|^[A-Z]{3}$|(?i:\b(?:[kmcµn]?(?:[gmlswvaj]|pa|wh|hz|mol)[23²³]?|h|t|ha|lbs?|ft|in"
+    r"|mph|ppm|bar|mmhg|bpm|k|c|deg\w*|pcs|units?|count|percent|euros?|dollars?"
+    r"|(?:year|yr|month|week|day|hour|hr|min|minute|sec|second)s?)\b)"
+)
 _MOST_TITLE_ROWS = 40
 
 Cells = Sequence[str]
@@ -91,9 +96,10 @@ def is_units(row: Cells, below: Sequence[Cells]) -> bool:
     labelled = set(labels_above_numbers(row, below))
     cells = {at: text for at, cell in enumerate(row) if (text := cell.strip(PADDING))}
     words = {at: text for at, text in cells.items() if not _DASHES.fullmatch(text)}
-    return not words or (
-        bool(labelled) and all(at in labelled or _BRACKETED.fullmatch(words[at]) for at in words)
-    )
+    if not all(at in labelled or _BRACKETED.fullmatch(word) for at, word in words.items()):
+        return False
+    units = [word for at, word in words.items() if at in labelled and _UNIT.search(word)]
+    return 2 * len(units) >= len(labelled) > 0 or not words
 
 
 def _unlike(row: Cells, below: Sequence[Cells]) -> list[Cells]:

@@ -1,6 +1,7 @@
 """The ways in: a whole file, a file in batches, or a data frame."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -8,14 +9,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from sepnet._cells.dates import count_orders
+from sepnet._cells.format import Order
+from sepnet._cells.text import fold, text_of
+from sepnet._errors import quote
 from sepnet._tables.formats import read_grid
 from sepnet._tables.frames import frame_grid
-from sepnet._tables.grid import Chunk, Grid, no_rows
-from sepnet._tables.layout import Layout, lay_out
-from sepnet._tables.options import ReadOptions
-from sepnet._tables.source import open_source
-from sepnet._tables.survey import Survey
-from sepnet._tables.table import Table
+from sepnet._tables.grid import Chunk, Grid, joined, no_rows, note
+from sepnet._tables.source import ReadOptions, open_source
+from sepnet._tables.table import Column, Layout, Table
 
 _DEFAULTS = ReadOptions()
 
@@ -26,16 +28,14 @@ def read_table(source: Path | bytes, options: ReadOptions = _DEFAULTS) -> Table:
         return _whole(opened.name, _folder_of(source), read_grid(opened), options)
 
 
-def read_batches(
-    source: Path | bytes, options: ReadOptions = _DEFAULTS, rows: int = 50_000
-) -> Iterator[Table]:
+def read_batches(source: Path | bytes, options: ReadOptions, rows: int) -> Iterator[Table]:
     """The rows of `read_table` in bounded memory, at most `rows` at a time.
 
-    The file is read twice, because its last line may be the one that shows what 1,234 means.
+    The file is read twice, so that a malformed row or a late column is known before any output.
     """
     with open_source(source, options) as opened:
         grid = read_grid(opened)
-        layout = _survey(opened.name, _folder_of(source), grid, options)
+        layout = _lay_out(opened.name, _folder_of(source), grid, options)
         for chunk in read_grid(opened).chunks:
             columns = _widened(chunk, len(grid.names))
             for start in range(0, len(chunk.places), rows):
@@ -43,19 +43,14 @@ def read_batches(
                 yield Table(layout, Chunk([cells[part] for cells in columns], chunk.places[part]))
 
 
-def table_from_frame(frame: object) -> Table:
-    """A table from a polars or pandas data frame, or from a mapping of names to values."""
-    name = "the data frame"
-    return _whole(name, Path(), frame_grid(frame, name), _DEFAULTS)
-
-
 def as_table(data: object) -> Table:
-    """A table from whatever a caller has: a table, a path, a file's bytes or a data frame."""
+    """From a table, a path, a file's bytes, a polars or pandas data frame, or columns by name."""
     if isinstance(data, Table):
         return data
-    if isinstance(data, str | PathLike):
-        return read_table(Path(data))
-    return read_table(data) if isinstance(data, bytes) else table_from_frame(data)
+    if isinstance(data, str | PathLike | bytes):
+        return read_table(data if isinstance(data, bytes) else Path(data))
+    name = "the data frame"
+    return _whole(name, Path(), frame_grid(data, name), _DEFAULTS)
 
 
 def _folder_of(source: Path | bytes) -> Path | None:
@@ -66,24 +61,49 @@ def _folder_of(source: Path | bytes) -> Path | None:
 
 def _whole(name: str, folder: Path | None, grid: Grid, options: ReadOptions) -> Table:
     chunks = list(grid.chunks)
-    layout = _survey(name, folder, replace(grid, chunks=chunks), options)
-    pieces: Iterable[tuple[pl.Series, ...]] = zip(
-        *(_widened(chunk, len(grid.names)) for chunk in chunks), strict=True
-    )
+    layout = _lay_out(name, folder, replace(grid, chunks=chunks), options)
+    pieces = zip(*(_widened(chunk, len(grid.names)) for chunk in chunks), strict=True)
     places = np.concatenate([chunk.places for chunk in chunks])
-    return Table(layout, Chunk([pl.concat(column) for column in pieces], places))
+    return Table(layout, Chunk(list(map(joined, pieces)), places))
 
 
-def _survey(name: str, folder: Path | None, grid: Grid, options: ReadOptions) -> Layout:
-    survey = Survey(options, grid.separator)
+def _lay_out(source: str, folder: Path | None, grid: Grid, options: ReadOptions) -> Layout:
+    """Read a grid to its end, and name its columns. One without a name or a value is dropped."""
     rows = 0
+    filled: set[int] = set()
+    orders: defaultdict[int, Counter[Order | None]] = defaultdict(Counter)
     for chunk in grid.chunks:
-        survey.add(chunk)
         rows += len(chunk.places)
-    layout = lay_out(name, folder, grid, survey)
-    if not rows or not layout.columns:
-        raise no_rows(name)
-    return layout
+        for position, cells in enumerate(chunk.columns):
+            if text_of(grid.names[position]) or any(map(text_of, cells)):
+                filled.add(position)
+            orders[position] += count_orders(cells)
+    headings = {position: text_of(grid.names[position]) for position in sorted(filled)}
+    if not rows or not headings:
+        raise no_rows(source)
+
+    columns = {}
+    notes = [*grid.notes]
+    for position, name in _unique(headings).items():
+        columns[name] = Column(position, headings[position], orders[position])
+        if headings[position] not in (name, ""):
+            notes.append(
+                note(f"A repeat of column {quote(headings[position])} is named {quote(name)}.")
+            )
+    return Layout(source, folder, columns, options, replace(grid, chunks=(), notes=notes))
+
+
+def _unique(headings: dict[int, str]) -> dict[int, str]:
+    names = {position: name or f"column_{position + 1}" for position, name in headings.items()}
+    taken = set(map(fold, names.values()))
+    copies: dict[str, int] = {}
+    for position, first in names.items():
+        while first in copies and fold(names[position]) in taken:
+            copies[first] += 1
+            names[position] = f"{first}_{copies[first]}"
+        copies.setdefault(first, 1)
+        taken.add(fold(names[position]))
+    return names
 
 
 def _widened(chunk: Chunk, width: int) -> list[pl.Series]:

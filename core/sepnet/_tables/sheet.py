@@ -5,13 +5,15 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from sepnet._cells import fold
+import polars as pl
+
+from sepnet._cells.text import PADDING, fold
+from sepnet._documents import Notice
 from sepnet._errors import InputError, listing, quote
 from sepnet._tables import header
 from sepnet._tables.grid import MAX_COLUMNS, Grid, Row, check_width, chunks_of, no_rows
 from sepnet._tables.header import filled, is_quantity
 from sepnet._tables.source import Source
-from sepnet._tables.values import EXACT, PADDING
 
 _SAMPLE_ROWS = 100
 _TAIL_ROWS = 50
@@ -24,13 +26,14 @@ _REMARK = re.compile(
 class Sheet:
     """Turns the rows of a delimited file or a worksheet into a grid."""
 
-    def __init__(self, source: Source, unit: str, notes: Iterable[str] = ()) -> None:
+    def __init__(self, source: Source, unit: str) -> None:
         self._source = source
         self._unit = unit
-        self._notes = list(notes)
+        self._notes: list[Notice] = []
+        self._blanks: list[int] = []
 
     def grid(self, rows: Iterable[Row]) -> Grid:
-        rows = (row for row in rows if "".join(row[1]).strip(PADDING))
+        rows = self._without_blanks(rows)
         sample = list(islice(rows, _SAMPLE_ROWS))
         if not sample:
             raise no_rows(self._source.name)
@@ -39,7 +42,15 @@ class Sheet:
         check_width(_extent(names), self._source.name)
         names = names[:MAX_COLUMNS]  # A spreadsheet may pad its rows to 16,384 cells.
         body = self._without_footer(chain(sample[start:], rows), len(names))
-        return Grid(names, chunks_of(self._records(body, names)), self._unit, self._notes)
+        records = self._records(body, names, after=sample[start - 1][0] if start else 0)
+        return Grid(names, chunks_of(records, _text_column), self._unit, self._notes)
+
+    def _without_blanks(self, rows: Iterable[Row]) -> Iterator[Row]:
+        for place, cells in rows:
+            if "".join(cells).strip(PADDING):
+                yield place, cells
+            elif len(cells) > 1 or cells == [""]:  # an empty line is no row, but ,, or "" may be
+                self._blanks.append(place)
 
     def _header(self, sample: Sequence[Row]) -> tuple[list[str], int]:
         """The column names, and the index of the first row of data."""
@@ -54,16 +65,17 @@ class Sheet:
                 return list(given), self._first_record(sample, start, given)
             start = found
         elif not header.is_header(rows[start], rows[start + 1 :]):
-            values = listing((cell.removeprefix(EXACT) for cell in filled(rows[start])), most=4)
+            values = listing(filled(rows[start]), most=4)
             raise InputError(
                 f"There is no header: {self._where(sample[start])} holds values ({values}). "
                 "Add a row of names, or give them with --columns a,b,c.",
                 code="missing_header",
             )
-        self._skip_titles(sample[:start])
-        names, below = rows[start], rows[start + 1 :]
-        if below and header.is_units(below[0], below[1:]):
-            self._skip(sample[start + 1], "units")
+        self._skip(sample[:start], "a title")
+        names = rows[start]
+        below = [row for row in rows[start + 1 :] if row != names]
+        if below and below[0] is rows[start + 1] and header.is_units(below[0], below[1:]):
+            self._skip([sample[start + 1]], "units")
             start += 1
         return names, start + 1
 
@@ -76,7 +88,7 @@ class Sheet:
                 f"The names given with --columns differ from those at {self._where(sample[start])}"
                 f": {listing(filled(first), most=4)}. Leave out --columns, or remove that row."
             )
-        self._skip_titles(sample[:start])
+        self._skip(sample[:start], "a title")
         return start
 
     def _without_footer(self, rows: Iterator[Row], width: int) -> Iterator[Row]:
@@ -85,13 +97,13 @@ class Sheet:
             tail.append(row)
             yield tail.popleft()
         while width > 1 and len(tail) > 1 and (role := _footer_role(list(tail))):
-            self._skip(tail.pop(), role)
+            self._skip([tail.pop()], role)
         yield from tail
 
-    def _records(self, rows: Iterable[Row], names: list[str]) -> Iterator[Row]:
+    def _records(self, rows: Iterable[Row], names: list[str], after: int) -> Iterator[Row]:
         width = len(names)
         needed = _extent(names)
-        repeats = 0
+        repeats = []
         for row in rows:
             place, cells = row
             if len(cells) != width:
@@ -100,11 +112,11 @@ class Sheet:
                 cells = (cells + [""] * width)[:width]
             # Files joined end to end repeat their header, perhaps after a byte order mark.
             if width > 1 and cells[-1] == names[-1] and filled(cells) == filled(names):
-                repeats += 1
+                repeats.append(row)
             else:
                 yield place, cells
-        if repeats:
-            self._notes.append(f"Skipped repeats of the header: {repeats:,}.")
+        self._skip(repeats, "a repeat of the header")
+        self._skip([(place, []) for place in self._blanks if place > after], "empty")
 
     def _ragged(self, row: Row, width: int) -> InputError:
         count = len(row[1])
@@ -120,20 +132,20 @@ class Sheet:
             code="ragged_row",
         )
 
-    def _skip_titles(self, titles: Sequence[Row]) -> None:
-        if len(titles) == 1:
-            self._skip(titles[0], "a title")
-        elif titles:
-            self._notes.append(
-                f"Skipped {self._unit}s {titles[0][0]} to {titles[-1][0]} as titles."
-            )
-
-    def _skip(self, row: Row, role: str) -> None:
-        text = quote(filled(row[1])[0].removeprefix(EXACT))
-        self._notes.append(f"Skipped {self._unit} {row[0]} as {role}: {text}.")
+    def _skip(self, rows: Sequence[Row], role: str) -> None:
+        if rows:
+            lines = [place for place, _ in rows]
+            which = f"{self._unit}{'s' if len(lines) > 1 else ''} {listing(lines)}"
+            first = "".join(f": {quote(text)}" for text in filled(rows[0][1])[:1])
+            message = f"Skipped {which} as {role}{first}."
+            self._notes.append(Notice(code="skipped_row", message=message, lines=lines))
 
     def _where(self, row: Row) -> str:
         return f"{self._unit} {row[0]} of {self._source.name}"
+
+
+def _text_column(cells: Sequence[str]) -> pl.Series:
+    return pl.Series(cells, dtype=pl.String)
 
 
 def _extent(names: Sequence[str]) -> int:

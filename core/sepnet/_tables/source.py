@@ -2,21 +2,44 @@
 
 import gzip
 import io
+import re
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
-from sepnet._errors import InputError, TooLargeError
-from sepnet._tables.encoding import blocks, choose_encoding
-from sepnet._tables.options import ReadOptions
+import chardet
 
+from sepnet._cells.format import Mark, Order
+from sepnet._errors import InputError, TooLargeError, quote
+
+WESTERN = "Windows-1252"
+
+# Among more code pages than these, a few accents are often taken for another script.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", WESTERN)
+_GARBLED_AS_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\x82]")
+_TELLING_LINES = 1_000
 _OPENING_LENGTH = 1 << 18
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Answers for ambiguous files, and a size limit for untrusted ones."""
+
+    columns: Sequence[str] | None = None
+    """Names for a file with no header. If it does start with these names, that is its header."""
+    decimal: Mark | None = None
+    date_order: Order | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    max_bytes: int | None = None
+    """The most bytes to accept, counted after decompression."""
 
 
 @dataclass
@@ -38,7 +61,12 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        return choose_encoding(self.stream, self.name, self.options.encoding)
+        telling = (line for line in self.rewound() if b"\0" in line or not line.isascii())
+        sample = b"".join(islice(telling, _TELLING_LINES))
+        found = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+        if self.options.encoding and found not in ("UTF-8-SIG", "UTF-16", "UTF-32"):
+            return self.options.encoding  # only a byte order mark outranks it
+        return "utf-8" if found == WESTERN and _GARBLED_AS_WESTERN.search(sample) else found
 
     @cached_property
     def opening(self) -> str:
@@ -49,11 +77,15 @@ class Source:
     @contextmanager
     def text(self) -> Iterator[TextIO]:
         encoding = self.encoding
-        text = io.TextIOWrapper(self.rewound(), encoding)
         try:
-            if text.read(1) != "\N{BYTE ORDER MARK}":
-                text.seek(0)
+            text = io.TextIOWrapper(self.rewound(), encoding)
+        except (LookupError, ValueError):
+            usual = "Usual ones are utf-8, cp1252 and shift_jis."
+            raise InputError(f"There is no encoding {quote(encoding)}. {usual}") from None
+        try:
             yield text
+        except UnicodeError as fault:
+            raise _undecodable(self.name, encoding, fault) from None
         finally:
             if not text.closed:
                 text.detach()  # Or it would close the stream under the next reader.
@@ -64,13 +96,6 @@ class Source:
             raise TooLargeError(
                 f"Unpacked, {self.name} holds more than {limit:,} bytes. Split it into parts."
             )
-
-    def measure(self, stream: BinaryIO) -> None:
-        """Stop unpacking as soon as the limit is passed."""
-        size = 0
-        for block in blocks(stream):
-            size += len(block)
-            self.check_size(size)
 
 
 @contextmanager
@@ -91,7 +116,7 @@ def open_source(origin: Path | bytes, options: ReadOptions) -> Iterator[Source]:
                 unpacked = stack.enter_context(gzip.GzipFile(fileobj=source.rewound(), mode="rb"))
                 source = Source(name, options, cast(BinaryIO, unpacked), None)
             if options.max_bytes is not None:
-                source.measure(source.stream)
+                source.check_size(len(source.rewound().read(options.max_bytes + 1)))
             yield source
     except FileNotFoundError:
         raise InputError(f"There is no file {origin!s}.", code="missing_file") from None
@@ -101,3 +126,15 @@ def open_source(origin: Path | bytes, options: ReadOptions) -> Iterator[Source]:
         raise InputError(f"The gzip data in {name} is cut short or damaged.") from None
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
+
+
+def _undecodable(name: str, encoding: str, fault: UnicodeError) -> InputError:
+    near = ""
+    if isinstance(fault, UnicodeDecodeError):
+        around = fault.object[max(0, fault.start - 20) : fault.end + 20]
+        near = f" near {quote(around.decode(encoding, errors='replace'))}"
+    return InputError(
+        f"Cannot read {name}: it is not {encoding.upper()} text{near}. Save the table as CSV in "
+        "UTF-8, or name its encoding with --encoding, such as cp1251 or shift_jis.",
+        code="unknown_encoding",
+    )

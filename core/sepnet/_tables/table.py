@@ -1,85 +1,147 @@
-"""Rows of text under unique names, each of which knows where in its file it came from."""
+"""Cells under unique names, each of which knows where in its file it came from."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import polars as pl
 from numpy.typing import NDArray
 
-from sepnet._cells import fold
+from sepnet._cells import Dialect, Format
+from sepnet._cells.columns import Reading, bad_cell, read_column, texts_of
+from sepnet._cells.format import Order
+from sepnet._cells.text import MISSING, match_names
 from sepnet._errors import InputError, listing, quote, suggestion
-from sepnet._tables.grid import Chunk
-from sepnet._tables.layout import Layout
-from sepnet._tables.values import EXACT, trimmed
+from sepnet._tables.grid import Chunk, Grid
+from sepnet._tables.source import ReadOptions
+
+Choice = TypeVar("Choice")
+Declared = Literal["categories", "text"] | None
+
+
+def sole(choices: Iterable[Choice | None]) -> Choice | None:
+    """The one choice that some evidence shows, if there is just one."""
+    shown = set(choices) - {None}
+    return shown.pop() if len(shown) == 1 else None
+
+
+class Column(NamedTuple):
+    position: int
+    heading: str
+    """The name in the file, which may be empty, or shared with the column's repeats."""
+    date_orders: Counter[Order | None]
+    """The `count_orders` of all the file's rows."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What holds for every batch of a file."""
+
+    source: str
+    folder: Path | None
+    """What paths in the table are relative to. None for bytes, which may be a stranger's."""
+    columns: dict[str, Column]
+    options: ReadOptions
+    grid: Grid
+
+    @cached_property
+    def date_order(self) -> Order | None:
+        """The order of the file's dates, if they all agree."""
+        return sole(order for column in self.columns.values() for order in column.date_orders)
 
 
 class Table:
     """A file, or a batch of one. `notes` says what the reader skipped or assumed."""
 
     def __init__(self, layout: Layout, rows: Chunk) -> None:
-        self.source, self.folder = layout.source, layout.folder
+        self.layout = layout
+        self.source = layout.source
+        self.folder = layout.folder
         self.names = list(layout.columns)
-        self.notes = layout.notes
-        self._layout = layout
+        self.notes = layout.grid.notes
         self._rows = rows
-        self._plain: dict[str, pl.Series] = {}
 
     def __len__(self) -> int:
         return len(self._rows.places)
 
     def find(self, name: str) -> str:
-        """The table's own spelling of a name, whatever its case and padding."""
-        if name in self._layout.columns:
-            return name
-        matches = [known for known in self.names if fold(known) == fold(name)]
-        if not matches:
-            raise InputError(
-                f"There is no column {quote(name)} in {self.source}. "
-                + suggestion(name, self.names),
-                code="missing_column",
-            )
-        if len(matches) > 1:
-            raise InputError(
-                f"In {self.source}, {quote(name)} could be any of {listing(matches)}. "
-                "Rename all but one.",
-                code="repeated_column",
-            )
-        return matches[0]
+        """The table's own spelling of a name."""
+        return name if name in self.layout.columns else self._match([name])[0]
+
+    def require(self, names: Sequence[str]) -> list[str]:
+        """`find` each name, and check that it stands for exactly one set of values."""
+        found = self._match(names)
+        for other, column in self.layout.columns.items():
+            if other != column.heading and other not in found and column.heading in found:
+                self._check_same(column.heading, other)
+        return found
+
+    def cells(self, name: str) -> pl.Series:
+        """A column as the file holds it."""
+        name = self.find(name)
+        return self._rows.columns[self.layout.columns[name].position].alias(name)
 
     def column(self, name: str) -> pl.Series:
-        """Trimmed text, null where missing, with plain numbers and ISO 8601 dates.
+        """A column as trimmed text, null where it is missing."""
+        texts = texts_of(self.cells(name))
+        return texts.set(texts.str.to_lowercase().is_in(list(MISSING)), None)
 
-        Ambiguous values are refused here and not on reading, so an unused column does no harm.
-        """
-        name = self.find(name)
-        if name not in self._plain:
-            cells = self._layout.columns[name].spelling.plain(self._cells(name), self.where)
-            self._plain[name] = cells.str.strip_prefix(EXACT).alias(name)
-        return self._plain[name]
+    def read(self, name: str, format: Format, called: str | None = None) -> Reading:
+        """What each cell of a column means in a format. Messages use the name in `called`."""
+        cells = self.cells(name)
+        dialect = self._dialect(cells.name)
+        return read_column(cells.alias(called or name), format, dialect, self.where)
 
-    def require(self, names: Sequence[str]) -> None:
-        """Check that each name stands for exactly one set of values."""
-        wanted = dict.fromkeys(self.find(name) for name in names)
-        others = {name: one for name, one in self._layout.columns.items() if name not in wanted}
-        for name in wanted:
-            for repeat, column in others.items():
-                if column.heading == name:
-                    self._check_same(name, repeat)
+    def check(self, name: str, is_valid: NDArray[Any], expected: str) -> None:
+        """Refuse the first cell of a column that is not valid."""
+        for row in (~is_valid).nonzero()[0][:1].tolist():
+            raise bad_cell(self.where(row), name, self.cells(name)[row], expected)
+
+    def declared(self, name: str) -> Declared:
+        """What the file says that a column's words are."""
+        dtype = self.cells(name).dtype
+        if dtype in (pl.Categorical, pl.Enum):
+            return "categories"
+        return "text" if self.layout.grid.typed and dtype in (pl.String, pl.Object) else None
 
     def where(self, row: int) -> str:
         """Where a row, counted from 0, is in the source: "line 12 of train.csv"."""
-        return f"{self._layout.unit} {self._rows.places[row]} of {self.source}"
+        return f"{self.layout.grid.unit} {self._rows.places[row]} of {self.source}"
 
     def take(self, rows: NDArray[Any]) -> "Table":
         """The rows at these indices, or under this mask."""
-        indices = (
-            pl.Series(rows).arg_true() if rows.dtype == bool else pl.Series(rows, dtype=pl.Int64)
-        )
+        indices = rows.nonzero()[0] if rows.dtype == bool else rows.astype(int)
         columns = [column.gather(indices) for column in self._rows.columns]
-        return Table(self._layout, Chunk(columns, self._rows.places[indices.to_numpy()]))
+        return Table(self.layout, Chunk(columns, self._rows.places[indices]))
 
-    def _cells(self, name: str) -> pl.Series:
-        return trimmed(self._rows.columns[self._layout.columns[name].position]).alias(name)
+    def without_options(self) -> "Table":
+        """For formats that were inferred from this table, and so have weighed its options."""
+        return Table(replace(self.layout, options=ReadOptions()), self._rows)
+
+    def _match(self, names: Sequence[str]) -> list[str]:
+        matches = match_names(names, self.names)
+        for name, found in matches.items():
+            if not found:
+                raise InputError(
+                    f"There is no column {quote(name)} in {self.source}. "
+                    + suggestion(name, self.names),
+                    code="missing_column",
+                )
+            if len(found) > 1:
+                raise InputError(
+                    f"In {self.source}, {quote(name)} could be any of {listing(found)}. "
+                    "Rename all but one.",
+                    code="repeated_column",
+                )
+        return [matches[name][0] for name in names]
+
+    def _dialect(self, name: str) -> Dialect:
+        options = self.layout.options
+        shown = sole(self.layout.columns[name].date_orders) or self.layout.date_order
+        return Dialect(options.decimal, options.date_order, self.layout.grid.local_decimal, shown)
 
     def _check_same(self, name: str, repeat: str) -> None:
         differences = self.column(name).ne_missing(self.column(repeat)).arg_true()

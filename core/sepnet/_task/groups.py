@@ -1,22 +1,20 @@
 """The groups that a fairness gap compares."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sepnet._arrays import Array
-from sepnet._cells import category_key
-from sepnet._inputs.categories import convert_column, count_categories, positions
-from sepnet._spec import Spec
-
-if TYPE_CHECKING:
-    from sepnet._tables import Table
+from sepnet._arrays import Array, Floats
+from sepnet._cells import OTHER, Categories
+from sepnet._spec import Spec, since_format_2
+from sepnet._tables import Table
+from sepnet._tables.categories import count_categories
 
 NO_GROUP = -1
 POOL = "(small groups)"
+
+_AND = " + "
 
 
 @dataclass(frozen=True)
@@ -40,35 +38,48 @@ class Grouping(Spec):
     columns: list[str]
     groups: list[str]
     """Those seen in training. POOL, if it is there, takes in every group that is not."""
+    formats: list[Categories] = since_format_2([])
+    """Each column's values."""
 
-    def assign(self, table: "Table") -> Membership:
+    def assign(self, table: Table) -> Membership:
         """The group of each row. Without a pool, a group that is new counts as itself."""
-        found = find_groups(table, self.columns)
-        groups, known = list(self.groups), positions(self.groups)
-        renumbered = []
-        for group in found.groups:
-            position = known.get(category_key(group), known.get(POOL, len(groups)))
-            if position == len(groups):
-                groups.append(group)
-            renumbered.append(position)
+        found = find_groups(table, self.columns, self.formats or self._unrecorded_formats())
+        groups = list(self.groups)
+        if POOL not in groups:
+            groups += [group for group in found.groups if group not in self.groups]
+        positions = {group: position for position, group in enumerate(groups)}
+        renumbered = [positions.get(group, positions.get(POOL)) for group in found.groups]
         return Membership(groups, np.array([*renumbered, NO_GROUP])[found.index])
 
+    def _unrecorded_formats(self) -> list[Categories]:
+        """In format 1, each column's values are only in the names of the groups."""
+        count = len(self.columns)
+        parts = [group.split(_AND, count - 1) for group in self.groups if group != POOL]
+        columns = zip(*parts, strict=True) if parts else [()] * count
+        return [Categories.of([*dict.fromkeys(values)], None) for values in columns]
 
-def find_groups(table: "Table", columns: Sequence[str]) -> Membership:
+
+def find_groups(table: Table, columns: Sequence[str], formats: Sequence[Categories]) -> Membership:
     """The combinations of values that occur in the columns."""
-    values = [sorted(count_categories(table, column), key=str.casefold) for column in columns]
-    codes = np.stack([_codes(table, *pair) for pair in zip(columns, values, strict=True)], axis=1)
+    read = [_read(table, *pair) for pair in zip(columns, formats, strict=True)]
+    codes = np.stack([positions for _, positions in read], axis=1)
     complete = ~np.isnan(codes).any(axis=1)
     combinations, inverse = np.unique(codes[complete].astype(int), axis=0, return_inverse=True)
     index = np.full(len(table), NO_GROUP)
     index[complete] = inverse.ravel()
     groups = [
-        " + ".join(names[code] for names, code in zip(values, combination, strict=True))
+        _AND.join(values[code] for (values, _), code in zip(read, combination, strict=True))
         for combination in combinations
     ]
     return Membership(groups, index)
 
 
-def _codes(table: "Table", column: str, values: Sequence[str]) -> Array:
-    known = positions(values)
-    return convert_column(table, column, lambda cell: known.get(category_key(cell), math.nan), "")
+def _read(table: Table, column: str, known: Categories) -> tuple[list[str], Floats]:
+    """The known values, followed by any new ones, and each row's position among them."""
+    positions = table.read(column, known).values
+    if OTHER not in positions:
+        return known.values, positions
+    new = count_categories(table.take(positions == OTHER), column).rows
+    values = [*known.values, *sorted(new, key=str.casefold)]
+    extended = Categories(values=values, missing=known.missing, respelt=known.respelt)
+    return values, table.read(column, extended).values

@@ -7,12 +7,29 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from sepnet import _cells
 from sepnet._arrays import Array, Floats
+from sepnet._cells import OTHER, Assumed, Categories, CategoryFormat, Dialect, NumberFormat
+from sepnet._cells.format import NO_DIALECT
+from sepnet._cells.numbers import unrecorded_format
+from sepnet._cells.text import text_of
 from sepnet._documents import ClassPrediction, ValuePrediction
 from sepnet._errors import listing
-from sepnet._inputs.categories import positions
-from sepnet._spec import Spec
+from sepnet._spec import Spec, since_format_2
+
+
+class Classes(Categories):
+    """Categories of which every label must be one."""
+
+    @property
+    def expected(self) -> str:
+        return f"one of {listing(self.values)}"
+
+    def read(self, cell: object, dialect: Dialect = NO_DIALECT) -> float | Assumed:
+        # Files in the C4.5 convention end each line, and so each label, with a full stop.
+        for spelling in (cell, text_of(cell).removesuffix(".")):
+            if (position := super().read(spelling)) != OTHER:
+                return position
+        raise ValueError("not a class")
 
 
 class ClassTarget(Spec):
@@ -24,6 +41,7 @@ class ClassTarget(Spec):
     """Of two classes, the second is the positive one."""
     threshold: float = 0.5
     """Of two classes, the second is predicted when its probability is at least this."""
+    format: CategoryFormat | None = since_format_2(None)
 
     @property
     def binary(self) -> bool:
@@ -33,22 +51,9 @@ class ClassTarget(Spec):
     def threshold_logit(self) -> float:
         return math.log(self.threshold / (1 - self.threshold))
 
-    @property
-    def expected(self) -> str:
-        return f"one of {listing(self.classes)}"
-
     @cached_property
-    def _positions(self) -> dict[str | None, float]:
-        return {**positions(self.classes), None: math.nan}
-
-    def encode(self, cell: object) -> float:
-        """The position of a cell's class, or NaN when it is missing."""
-        key = _cells.category_key(cell)
-        # Files in the C4.5 convention end each line, and so each label, with a full stop.
-        for spelling in (key, key and key.removesuffix(".")):
-            if spelling in self._positions:
-                return self._positions[spelling]
-        raise ValueError("not a class")
+    def reader(self) -> Classes:
+        return Classes.of(self.classes, self.format)
 
     def decode(self, output: Array) -> Floats:
         """Probabilities, `[rows, classes]`."""
@@ -82,13 +87,11 @@ class NumericTarget(Spec):
     name: str
     centre: float = 0.0
     scale: float = 1.0
+    format: NumberFormat | None = since_format_2(None)
 
-    @property
-    def expected(self) -> str:
-        return "a finite number"
-
-    def encode(self, cell: object) -> float:
-        return _cells.number(cell)
+    @cached_property
+    def reader(self) -> NumberFormat:
+        return self.format or unrecorded_format(self.centre, self.scale)
 
     def decode(self, output: Array) -> Floats:
         """Values in the target's own units."""

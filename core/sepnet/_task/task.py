@@ -2,24 +2,22 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sepnet import _cells
 from sepnet._arrays import Floats
+from sepnet._cells import NumberFormat
+from sepnet._cells.columns import Reading
+from sepnet._documents import Notice
 from sepnet._errors import InputError, TooLargeError, listing, quote, suggestion
-from sepnet._inputs.categories import convert_column
 from sepnet._pareto.rays import RayLike, parse_ray
-from sepnet._spec import Spec
+from sepnet._spec import Spec, since_format_2
+from sepnet._tables import Table
 from sepnet._task.gaps import PARITY_RATIO, gaps_for
 from sepnet._task.groups import Grouping
 from sepnet._task.labels import Labels
 from sepnet._task.metrics import metrics_for
 from sepnet._task.targets import ClassTarget, Target
-
-if TYPE_CHECKING:
-    from sepnet._tables import Table
 
 MAX_OBJECTIVES = 10
 OWN_SCORE = "score"
@@ -59,6 +57,7 @@ class Task(Spec):
     objectives: list[Objective]
     groupings: list[Grouping] = []
     weight_column: str | None = None
+    weight_format: NumberFormat | None = since_format_2(None)
 
     @cached_property
     def names(self) -> list[str]:
@@ -120,19 +119,27 @@ class Task(Spec):
     def ray(self, ray: RayLike) -> list[float]:
         return parse_ray(ray, self.names, self._aliases)
 
-    def read_labels(self, table: "Table") -> Labels:
-        table.require([target.name for target in self.targets])
-        targets = {
-            target.name: convert_column(table, target.name, target.encode, target.expected)
-            for target in self.targets
+    def read_labels(self, table: Table) -> tuple[Labels, list[Notice]]:
+        """With the warnings about labels and weights that have two readings."""
+        names = table.require([target.name for target in self.targets])
+        readings = {
+            target.name: table.read(name, target.reader)
+            for target, name in zip(self.targets, names, strict=True)
         }
-        groups = {grouping.name: grouping.assign(table) for grouping in self.groupings}
-        return Labels(targets, groups, self._read_weights(table))
+        weights = self._read_weights(table)
+        labels = Labels(
+            targets={name: reading.values for name, reading in readings.items()},
+            groups={grouping.name: grouping.assign(table) for grouping in self.groupings},
+            weights=weights.values,
+        )
+        return labels, [each for _, own in (*readings.values(), weights) for each in own]
 
-    def _read_weights(self, table: "Table") -> Floats:
+    def _read_weights(self, table: Table) -> Reading:
         if self.weight_column is None:
-            return np.ones(len(table))
-        return convert_column(table, self.weight_column, _weight, "a weight of 0 or more")
+            return Reading(np.ones(len(table)), [])
+        weights = table.read(self.weight_column, self.weight_format or NumberFormat())
+        table.check(self.weight_column, weights.values >= 0, "a weight of 0 or more")
+        return weights
 
 
 def check_objectives(objectives: Sequence[Objective], how_to_add: str) -> None:
@@ -149,10 +156,3 @@ def check_objectives(objectives: Sequence[Objective], how_to_add: str) -> None:
     for name in names:
         if names.count(name) > 1:
             raise InputError(f"Two objectives are called {quote(name)}. Rename one.")
-
-
-def _weight(cell: object) -> float:
-    weight = _cells.number(cell)
-    if not weight >= 0:
-        raise ValueError("negative or missing")
-    return weight

@@ -44,6 +44,9 @@ class Metrics:
         self._weights = cache(
             histogram("ray_weight", "Weights asked for.", _WEIGHTS, "model", "objective").labels
         )
+        self._warnings = cache(
+            counter("warnings", "Warnings given with predictions.", "model", "code").labels
+        )
         self._cells = {
             "unseen_category": counter(
                 "unseen_categories", "Cells with a category new to the model.", "model", "column"
@@ -62,7 +65,9 @@ class Metrics:
         for objective, weight in zip(objectives, ray, strict=True):
             self._weights(model, objective).observe(weight)
         for warning in warnings:
-            self._cells[warning["code"]].labels(model, warning["column"]).inc(len(warning["rows"]))
+            self._warnings(model, warning["code"]).inc()
+            if cells := self._cells.get(warning["code"]):
+                cells.labels(model, warning["column"]).inc(len(warning["rows"]))
 
     def render(self) -> bytes:
         if SHARED_FOLDER not in os.environ:

@@ -32,7 +32,8 @@ class _Steering(NamedTuple):
 
 class Served:
     def __init__(self, engine: Engine, max_queue: int, choices: Lane, metrics: Metrics) -> None:
-        self.model, self.takes_pictures = Model(engine), engine.takes_pictures
+        self.model = Model(engine)
+        self.takes_pictures = engine.manifest.encoder.takes_pictures
         self.description = self.model.describe()
         self.example = self.model.predict(self.description["example"]["inputs"])  # warms it too
         self._engine, self._choices, self._metrics = engine, choices, metrics

@@ -1,11 +1,14 @@
 """A table's task, and its labelled rows in three checked parts. No input is read yet."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from sepnet._arrays import Array, Floats
+from sepnet._cells.columns import texts_of
+from sepnet._documents import Notice
 from sepnet._errors import InputError, listing, quote
 from sepnet._tables import Table
 from sepnet._task.groups import NO_GROUP
@@ -18,6 +21,7 @@ from sepnet_trainer._config import Config
 from sepnet_trainer._dataset import splits
 from sepnet_trainer._dataset.objectives import infer_task
 from sepnet_trainer._dataset.roles import Roles
+from sepnet_trainer._dataset.schema import Schema, infer_schema
 from sepnet_trainer._dataset.splits import HOLDOUT, TRAINING
 from sepnet_trainer._dataset.targets import describe_target
 
@@ -27,6 +31,7 @@ _SMALL_GROUP = 30  # held-out rows
 
 @dataclass(frozen=True)
 class Division:
+    schema: Schema
     task: Task
     labelled: Table
     """All of the table's rows that have a label."""
@@ -40,15 +45,28 @@ class Division:
 
 
 def divide(
-    table: Table, roles: Roles, config: Config, given: Mapping[str, Table], caps: Mapping[str, int]
+    table: Table,
+    roles: Roles,
+    config: Config,
+    given: Mapping[str, Table],
+    caps: Mapping[str, int],
+    inputs: Sequence[str] = (),
 ) -> Division:
-    """`caps` is the most rows to set aside for each part. Those not `given` are split off."""
+    """`caps` is the most rows to set aside for each part. Those not `given` are split off.
+
+    The schema covers the columns that the task reads, and the `inputs`.
+    """
     rng = np.random.default_rng(config.seed)
     _check_size(table, len(table), "row")
-    task = infer_task(table, roles, config)
-    labels = task.read_labels(table)
+    schema = _infer_schema(table, roles, config, inputs)
+    task = infer_task(schema, config)
+    table = table.without_options()
+    labels, _ = task.read_labels(table)
     trivial_scores(task, labels)
-    notes = [*table.notes, *_unlabelled_notes(labels)]
+    notes = [*(note["message"] for note in table.notes), *roles.notes, *schema.notes]
+    for name in (*roles.targets, *dict.fromkeys(chain(*roles.sensitive))):
+        notes += schema.spelling_notes(name)
+    notes += _unlabelled_notes(labels)
     labelled = np.flatnonzero(_has_label(labels))
     _check_size(table, len(labelled), "labelled row")
     table, labels = table.take(labelled), labels.take(labelled)
@@ -57,10 +75,10 @@ def divide(
     shares = splits.shares_of(drawn, len(table))
     entities = rng.permutation(len(table))
     if config.split_entity:
-        entities = splits.shuffled_entities(table, config.split_entity, rng)
+        entities = splits.shuffled_entities(schema, table, config.split_entity, rng)
         places = splits.split_in_order(entities, shares)
     elif config.split_time:
-        places = splits.split_in_order(splits.times(table, config.split_time), shares)
+        places = splits.split_in_order(splits.times(schema, table, config.split_time), shares)
     else:
         places = splits.split_stratified(_strata(task, labels), shares, rng)
     tables = {part: table.take(places == i) for i, part in enumerate([TRAINING, *drawn])}
@@ -69,16 +87,30 @@ def divide(
 
     task = _standardised(task, labels.take(places == 0))
     read = {part: _read_labels(part, each, task) for part, each in tables.items()}
-    notes += [note for each in given.values() for note in each.notes]
+    for each in given.values():
+        notes += told_of(each, [*each.notes, *task.read_labels(each)[1]])
     notes += _small_group_notes(read[HOLDOUT])
     verdicts = {target.name: describe_target(target) for target in task.targets}
-    return Division(task, table, tables, read, entities[places == 0], verdicts, notes)
+    return Division(schema, task, table, tables, read, entities[places == 0], verdicts, notes)
 
 
 def centre_and_scale(values: Floats) -> tuple[float, float]:
     """The median, which one wild value cannot move, and the standard deviation."""
-    known = values[~np.isnan(values)].clip(-1e150, 1e150)  # so that their squares are finite
+    known = values[np.isfinite(values)].clip(-1e150, 1e150)  # so that their squares are finite
     return (float(np.median(known)), float(known.std()) or 1.0) if len(known) else (0.0, 1.0)
+
+
+def told_of(table: Table, warnings: Sequence[Notice]) -> list[str]:
+    """The notes on a table that was given beside the training one."""
+    return [f"{table.source}: {each['message']}" for each in warnings]
+
+
+def _infer_schema(table: Table, roles: Roles, config: Config, inputs: Sequence[str]) -> Schema:
+    """Rows without any label are never trained on, so their cells decide nothing."""
+    extras = [table.find(name) for name in (config.weight, config.split_time) if name]
+    names = list(dict.fromkeys([*roles.targets, *extras, *inputs]))
+    has_label = np.any([texts_of(table.cells(name)) != "" for name in roles.targets], axis=0)
+    return infer_schema(table if has_label.all() else table.take(has_label), roles, names)
 
 
 def _check_size(table: Table, count: int, unit: str) -> None:
@@ -115,7 +147,7 @@ def _standardised(task: Task, training: Labels) -> Task:
     for target in task.targets:
         if isinstance(target, NumericTarget):
             centre, scale = centre_and_scale(training.targets[target.name])
-            target = NumericTarget(name=target.name, centre=centre, scale=scale)
+            target = target.model_copy(update={"centre": centre, "scale": scale})
         targets.append(target)
     return task.model_copy(update={"targets": targets})
 
@@ -130,7 +162,7 @@ def _read_labels(part: str, table: Table, task: Task) -> Labels:
     advice = "Add rows, pool small groups with --min-group, or split another way."
     if len(table) == 0:
         raise InputError(f"The split leaves no {part} rows. {advice}")
-    labels = task.read_labels(table)
+    labels, _ = task.read_labels(table)
     try:
         trivial_scores(task, labels)
     except UndefinedMetricError as fault:

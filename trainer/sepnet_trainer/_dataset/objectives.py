@@ -2,22 +2,24 @@
 
 from collections.abc import Sequence
 
+from sepnet._cells import Categories, NumberFormat
 from sepnet._errors import InputError, TooLargeError, listing, quote
-from sepnet._tables import Table
 from sepnet._task.gaps import gaps_for
 from sepnet._task.groups import POOL, Grouping, find_groups
 from sepnet._task.targets import ClassTarget, Target
 from sepnet._task.task import Metric, Objective, Task, check_objectives
 from sepnet_trainer._config import Config
-from sepnet_trainer._dataset.roles import Roles, find_columns
+from sepnet_trainer._dataset.roles import find_columns
+from sepnet_trainer._dataset.schema import Schema
 from sepnet_trainer._dataset.targets import infer_targets
 
 MAX_GROUPS = 200
 
 
-def infer_task(table: Table, roles: Roles, config: Config) -> Task:
-    targets = infer_targets(table, roles, config)
-    groupings = [_grouping(table, columns, config.min_group) for columns in roles.sensitive]
+def infer_task(schema: Schema, config: Config) -> Task:
+    table = schema.table
+    targets = infer_targets(schema, config)
+    groupings = [_grouping(schema, each, config.min_group) for each in schema.roles.sensitive]
     split = _among(targets, find_columns(table, config.split_errors), "--split-errors")
     gapped = (
         _among(targets, find_columns(table, config.fair_target), "--fair-target")
@@ -32,7 +34,14 @@ def infer_task(table: Table, roles: Roles, config: Config) -> Task:
     ]
     check_objectives(objectives, "Add a second --target, a --fair column, or --split-errors.")
     weight = table.find(config.weight) if config.weight else None
-    return Task(targets=targets, objectives=objectives, groupings=groupings, weight_column=weight)
+    weight_format = schema.formats.get(weight or "")
+    return Task(
+        targets=targets,
+        objectives=objectives,
+        groupings=groupings,
+        weight_column=weight,
+        weight_format=weight_format if isinstance(weight_format, NumberFormat) else None,
+    )
 
 
 def objectives_of(targets: Sequence[Target], split: Sequence[Target] = ()) -> list[Objective]:
@@ -80,8 +89,16 @@ def _named(metrics: Sequence[Metric], *, short: bool) -> list[Objective]:
     return [Objective(name=each.kind if short else each.full_name, metric=each) for each in metrics]
 
 
-def _grouping(table: Table, columns: list[str], min_group: int) -> Grouping:
-    name, found = "+".join(columns), find_groups(table, columns)
+def _grouping(schema: Schema, columns: list[str], min_group: int) -> Grouping:
+    formats = [
+        Categories(
+            values=sorted(schema.count(schema.table, column).rows, key=str.casefold),
+            missing=schema.roles.missing[column],
+        )
+        for column in columns
+    ]
+    name = "+".join(columns)
+    found = find_groups(schema.table, columns, formats)
     groups = [g for g, rows in zip(found.groups, found.sizes(), strict=True) if rows >= min_group]
     if len(groups) < len(found.groups):
         groups.append(POOL)
@@ -90,4 +107,4 @@ def _grouping(table: Table, columns: list[str], min_group: int) -> Grouping:
             f"Column {quote(name)} has {len(groups):,} groups; the limit is {MAX_GROUPS}. "
             "Put its values into bands, or pool the small groups with --min-group."
         )
-    return Grouping(name=name, columns=columns, groups=groups)
+    return Grouping(name=name, columns=columns, groups=groups, formats=formats)

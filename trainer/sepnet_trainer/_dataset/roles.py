@@ -1,14 +1,19 @@
 """The columns that a configuration names, as the table spells them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sepnet._cells import fold
+from sepnet._cells.text import fold, match_names
 from sepnet._errors import InputError, listing, quote
 from sepnet._tables import Table
 from sepnet_trainer._config import Config
 
 KINDS = ("numeric", "categorical", "boolean", "date")
+
+# As pandas saves its index, and reads it back. R leaves the heading of its row names empty too.
+_SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__")
+_INDEX = "a row index"
 
 
 @dataclass(frozen=True)
@@ -18,8 +23,11 @@ class Roles:
     """Each is one column, or the columns of an intersection."""
     kinds: dict[str, str]
     """The types that the user chose."""
+    missing: dict[str, list[str]]
+    """For every column, the further spellings of "no value" that the user gave."""
     not_inputs: dict[str, str]
     """Why each of these is no input to the model."""
+    notes: list[str]
 
 
 def assign_roles(table: Table, config: Config) -> Roles:
@@ -37,7 +45,9 @@ def assign_roles(table: Table, config: Config) -> Roles:
             if kinds.setdefault(name, kind) != kind:
                 raise InputError(f"Column {quote(name)} cannot be {kinds[name]} and {kind}.")
 
-    not_inputs = dict.fromkeys(find_columns(table, config.drop), "dropped")
+    dropped = find_columns(table, config.drop)
+    indices = [name for name in table.names if _is_saved_index(table, name) and name not in kinds]
+    not_inputs = dict.fromkeys(indices, _INDEX) | dict.fromkeys(dropped, "dropped")
     for column, why in (
         (config.weight, "the sample weight"),
         (config.split_time, "the time of the split"),
@@ -50,7 +60,14 @@ def assign_roles(table: Table, config: Config) -> Roles:
             raise InputError(f"Column {quote(name)} cannot be both a target and sensitive.")
         if not config.fair_input:
             not_inputs[name] = "sensitive (--fair-input lets the model read it)"
-    return Roles(targets, sensitive, kinds, not_inputs | dict.fromkeys(targets, "a target"))
+    not_inputs |= dict.fromkeys(targets, "a target")
+    notes = [
+        f"Column {quote(name)} looks like a saved row index, and is left out. Naming its type, "
+        "as with --numeric, keeps it."
+        for name, why in not_inputs.items()
+        if why == _INDEX
+    ]
+    return Roles(targets, sensitive, kinds, _missing(table, config), not_inputs, notes)
 
 
 def find_columns(table: Table, names: Sequence[str], separator: str = ",") -> list[str]:
@@ -61,3 +78,24 @@ def _split(table: Table, names: Sequence[str], separator: str) -> list[str]:
     """`a,b` is two names, unless a column is really called that."""
     known = {fold(name) for name in table.names}
     return [part for n in names for part in ([n] if fold(n) in known else n.split(separator))]
+
+
+def _is_saved_index(table: Table, name: str) -> bool:
+    column = table.layout.columns[name]
+    return bool(_SAVED_INDEX.fullmatch(column.heading)) or not (column.heading or column.position)
+
+
+def _missing(table: Table, config: Config) -> dict[str, list[str]]:
+    """`COL=VALUE` is for that column. Any other entry, which may be `<=0`, is for all."""
+    missing: dict[str, list[str]] = {name: [] for name in table.names}
+    for entry in config.missing or []:
+        names, value = table.names, entry
+        for equals in re.finditer("=", entry):
+            prefix = entry[: equals.start()]
+            if found := match_names([prefix], table.names)[prefix]:
+                names, value = found, entry[equals.end() :]
+        if value == entry and re.fullmatch(r"\w[\w .-]*=.+", entry):
+            table.find(entry.partition("=")[0])  # a misspelt column is refused, not ignored
+        for name in names:
+            missing[name].append(value.strip())
+    return missing

@@ -1,15 +1,13 @@
 """Dividing one table's rows among training, validation and the held-out set."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from sepnet import _cells
 from sepnet._arrays import Array
-from sepnet._inputs.categories import convert_column, count_categories, positions
+from sepnet._cells import Categories, NumberFormat
 from sepnet._tables import Table
-from sepnet_trainer._dataset.kinds import infer_kind
+from sepnet_trainer._dataset.schema import Schema
 
 TRAINING, VALIDATION, HOLDOUT = "training", "validation", "held-out"
 _SHARES = {VALIDATION: 0.1, HOLDOUT: 0.15}
@@ -41,21 +39,18 @@ def split_in_order(keys: Array, shares: Sequence[float]) -> Array:
     return np.asarray(np.searchsorted(borders, middle)[inverse])
 
 
-def times(table: Table, column: str) -> Array:
-    kind = infer_kind(table, column, count_categories(table, column))
-    read = _cells.days if kind == "date" else _cells.number
-
-    def known(cell: object) -> float:
-        if math.isnan(time := read(cell)):
-            raise ValueError("missing")
-        return time
-
-    return convert_column(table, column, known, "a date or a number in every row, to split by")
+def times(schema: Schema, table: Table, column: str) -> Array:
+    name = table.find(column)
+    expected = "a date or a number in every row, to split by"
+    values = table.read(name, schema.formats.get(name) or NumberFormat()).values
+    table.check(name, ~np.isnan(values), expected)
+    return values
 
 
-def shuffled_entities(table: Table, column: str, rng: np.random.Generator) -> Array:
+def shuffled_entities(schema: Schema, table: Table, column: str, rng: np.random.Generator) -> Array:
     """A random number for each row that those of one entity share. A row without one is its own."""
-    known = positions(count_categories(table, column))
-    codes = convert_column(table, column, lambda c: known.get(_cells.category_key(c), -1), "")
-    entities = np.where(codes < 0, len(known) + np.arange(len(table)), codes).astype(int)
+    name = table.find(column)
+    known = list(schema.count(table, name).rows)
+    codes = table.read(name, Categories(values=known, missing=schema.roles.missing[name])).values
+    entities = np.where(codes >= 0, codes, len(known) + np.arange(len(table))).astype(int)
     return np.asarray(rng.permutation(len(known) + len(table))[entities])

@@ -4,22 +4,21 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
-from sepnet import _cells
+from sepnet._cells import BooleanFormat, Categories, CategoryFormat, DateFormat, NumberFormat
+from sepnet._cells.text import category_key, fold
 from sepnet._errors import InputError, TooLargeError, listing, quote, suggestion
-from sepnet._inputs.categories import count_categories, positions
-from sepnet._tables import Table
+from sepnet._tables.categories import count_categories
 from sepnet._task.targets import ClassTarget, NumericTarget, Target
 from sepnet_trainer._config import Config
-from sepnet_trainer._dataset.kinds import infer_kind
-from sepnet_trainer._dataset.roles import Roles
+from sepnet_trainer._dataset.schema import Schema
 
 MAX_CLASSES = 500
 _MOST_CLASS_CODES = 10
 
 
-def infer_targets(table: Table, roles: Roles, config: Config) -> list[Target]:
+def infer_targets(schema: Schema, config: Config) -> list[Target]:
     """A numeric target has no centre or scale yet: those come from the training rows."""
-    targets = [_infer(table, name, roles.kinds.get(name)) for name in roles.targets]
+    targets = [_infer(schema, name) for name in schema.roles.targets]
     binary = [each.name for each in targets if isinstance(each, ClassTarget) and each.binary]
     positives = _by_target(config.positive, binary, "--positive")
     thresholds = _by_target(config.threshold, binary, "--threshold")
@@ -40,45 +39,51 @@ def describe_target(target: Target) -> str:
     return f"target: {positive} (positive from probability {target.threshold:g}) or {negative}"
 
 
-def _infer(table: Table, name: str, chosen: str | None) -> Target:
-    counts = count_categories(table, name)
-    kind = chosen or infer_kind(table, name, counts)
+def _infer(schema: Schema, name: str) -> Target:
+    format = schema.formats.get(name)
+    # Among numbers or true and false, 1.0 is 1 and NA is no label, whatever the file declares.
+    missing = schema.roles.missing[name]
+    if format is None:
+        counts = schema.count(schema.table, name).rows
+    else:
+        counts = count_categories(schema.table, name, missing=missing).rows
     if len(counts) < 2:
         found = f"only the value {listing(counts)}" if counts else "no value"
         raise InputError(
             f"Target {quote(name)} holds {found}, so there is nothing to learn. "
             "Add rows with another value, or name another column."
         )
-    if kind == "date":
+    if isinstance(format, DateFormat):
         raise InputError(f"Target {quote(name)} holds dates. Predict a number of days instead.")
-    if kind == "numeric" and (chosen or not _are_class_codes(counts)):
-        return NumericTarget(name=name)
+    is_chosen = name in schema.roles.kinds
+    if isinstance(format, NumberFormat) and (is_chosen or not _are_class_codes(counts)):
+        return NumericTarget(name=name, format=format.model_copy(update={"infinite": False}))
     if len(counts) > MAX_CLASSES:
         raise TooLargeError(
             f"Target {quote(name)} has {len(counts):,} classes; the limit is {MAX_CLASSES}. "
             "Merge the rare ones, or use --numeric if these are quantities."
         )
-    if kind == "boolean" and len(counts) > 2:
+    if isinstance(format, BooleanFormat) and len(counts) > 2:
         raise InputError(
             f"Target {quote(name)} looks like true or false, but holds {listing(counts)}. Use one "
             "spelling for each and leave unknown labels empty, or keep them all with --categorical."
         )
-    return ClassTarget(name=name, classes=_ordered(counts))
+    return ClassTarget(name=name, classes=_ordered(counts), format=CategoryFormat(missing=missing))
 
 
 def _are_class_codes(counts: Counter[str]) -> bool:
     """Two numbers, or 0, 1, 2, ... or 1, 2, 3, ... up to a few."""
-    keys = {str(key) for key in positions(counts)}
+    keys = set(map(category_key, counts))
     runs = ({str(code) for code in range(first, first + len(keys))} for first in (0, 1))
     return len(keys) == 2 or (len(keys) <= _MOST_CLASS_CODES and keys in runs)
 
 
 def _ordered(counts: Counter[str]) -> list[str]:
     """In their natural order. Of two, the second is true, or the larger, or else the rarer."""
-    for read in (_cells.truth, _cells.number):
+    for format in (BooleanFormat(), NumberFormat()):
         with suppress(ValueError):
-            return sorted(counts, key=read)
-    return list(counts) if len(counts) == 2 else sorted(counts, key=_cells.fold)
+            return sorted(counts, key=format.value_of)
+    return list(counts) if len(counts) == 2 else sorted(counts, key=fold)
 
 
 def _by_target(entries: Sequence[str], binary: Sequence[str], flag: str) -> dict[str, str]:
@@ -101,15 +106,17 @@ def _by_target(entries: Sequence[str], binary: Sequence[str], flag: str) -> dict
 def _with_choices(target: ClassTarget, positive: str | None, threshold: str | None) -> ClassTarget:
     classes = target.classes
     if positive is not None:
-        position = positions(classes).get(_cells.category_key(positive))
-        if position is None:
+        position = Categories.of(classes, None).value_of(positive)
+        if position not in (0, 1):
             raise InputError(
                 f"Target {quote(target.name)} has no class {quote(positive)}. "
                 + suggestion(positive, classes)
             )
-        classes = [classes[1 - position], classes[position]]
+        classes = classes if position else classes[::-1]
     probability = target.threshold if threshold is None else _probability(threshold)
-    return ClassTarget(name=target.name, classes=classes, threshold=probability)
+    return ClassTarget(
+        name=target.name, classes=classes, threshold=probability, format=target.format
+    )
 
 
 def _probability(text: str) -> float:

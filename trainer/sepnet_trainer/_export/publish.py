@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from sepnet._bundle.bundle import GRAPH, HOLDOUT, stored_policies, write_bundle
 from sepnet._bundle.holdout import dump_holdout
-from sepnet._bundle.manifest import Encoder, Manifest, Provenance
+from sepnet._bundle.manifest import AnyEncoder, Manifest, Provenance
 from sepnet._pareto.front import Sweep
 from sepnet._pareto.rays import DEFAULT_RAYS, spread_rays
 from sepnet._runtime.evaluator import Evaluator
@@ -22,7 +22,7 @@ from sepnet_trainer._running.run import Run
 @dataclass(frozen=True)
 class Export:
     graph: bytes
-    encoder: Encoder
+    encoder: AnyEncoder
     scorer: Scorer
     holdout: LabelledRows
     score_graphs: Mapping[str, bytes] = field(default_factory=dict)

@@ -52,10 +52,7 @@ def natural_shape(paths: Sequence[Path], longest: int) -> Shape:
 
 
 def _names_pictures(table: Table, column: str) -> bool:
-    try:
-        cells = table.column(column).drop_nulls()
-    except InputError:  # numbers or dates that are in doubt
-        return False
+    cells = table.column(column).drop_nulls()
     return len(cells) > 0 and all(cell.lower().endswith(SUFFIXES) for cell in cells)
 
 

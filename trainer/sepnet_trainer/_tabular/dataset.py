@@ -11,11 +11,11 @@ from sepnet._task.labels import LabelledRows
 from sepnet._task.task import Task
 from sepnet._task.trivial import trivial_scores
 from sepnet_trainer._config import Config
-from sepnet_trainer._dataset.division import divide
+from sepnet_trainer._dataset.division import divide, told_of
 from sepnet_trainer._dataset.roles import assign_roles
 from sepnet_trainer._dataset.splits import HOLDOUT, TRAINING, VALIDATION
 from sepnet_trainer._tabular.features import choose_features
-from sepnet_trainer._tabular.leaks import find_leaks
+from sepnet_trainer._tabular.leaks import find_leaks, find_proxies
 
 
 @dataclass(frozen=True)
@@ -35,17 +35,20 @@ class Dataset:
 
 def prepare(table: Table, config: Config, given: Mapping[str, Table]) -> Dataset:
     """`given` holds the parts that have tables of their own."""
-    roles, caps = (
-        assign_roles(table, config),
-        dict.fromkeys((VALIDATION, HOLDOUT), MAX_HOLDOUT_ROWS),
-    )
-    division = divide(table, roles, config, given, caps)
+    roles = assign_roles(table, config)
+    caps = dict.fromkeys((VALIDATION, HOLDOUT), MAX_HOLDOUT_ROWS)
+    inputs = [name for name in table.names if name not in roles.not_inputs]
+    division = divide(table, roles, config, given, caps, inputs)
     task, tables = division.task, division.tables
-    encoder, verdicts = choose_features(division.labelled, tables[TRAINING], roles)
-    rows = {
-        part: LabelledRows(encoder.encode_table(tables[part]).tensors, labels)
-        for part, labels in division.labels.items()
-    }
+    encoder, verdicts, notes = choose_features(division.schema, division.labelled, tables[TRAINING])
+    rows = {}
+    for part, labels in division.labels.items():
+        tensors, warnings = encoder.encode_table(tables[part])
+        rows[part] = LabelledRows(tensors, labels)
+        if part in given:
+            notes += told_of(given[part], [w for w in warnings if w["code"] == "ambiguous_value"])
+    notes += find_leaks(rows[TRAINING], encoder, task)
+    notes += find_proxies(rows[TRAINING], tables[TRAINING], encoder, task)
     return Dataset(
         task,
         encoder,
@@ -55,5 +58,5 @@ def prepare(table: Table, config: Config, given: Mapping[str, Table]) -> Dataset
         entities=division.entities,
         trivial=trivial_scores(task, rows[TRAINING].labels),
         verdicts=verdicts | division.verdicts,
-        notes=division.notes + find_leaks(rows[TRAINING], encoder, task),
+        notes=division.notes + notes,
     )

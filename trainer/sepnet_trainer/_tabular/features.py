@@ -1,11 +1,15 @@
 """Choosing the input columns, and fitting their encoder on the training rows."""
 
-from collections.abc import Callable
+import re
 from typing import NamedTuple
 
-from sepnet import _cells
-from sepnet._errors import InputError
-from sepnet._inputs.categories import convert_column, count_categories
+import numpy as np
+
+from sepnet._arrays import Floats
+from sepnet._cells import BooleanFormat, CategoryFormat, DateFormat, NumberFormat
+from sepnet._cells.dates import ORDERS
+from sepnet._errors import InputError, listing
+from sepnet._inputs.calendar import PERIODS, calendar_feature
 from sepnet._inputs.columns import (
     BooleanColumn,
     CategoricalColumn,
@@ -16,42 +20,69 @@ from sepnet._inputs.columns import (
 from sepnet._inputs.table_encoder import TableEncoder
 from sepnet._tables import Table
 from sepnet_trainer._dataset.division import centre_and_scale
-from sepnet_trainer._dataset.kinds import infer_kind, why_useless
-from sepnet_trainer._dataset.roles import Roles
+from sepnet_trainer._dataset.schema import FEW, MAX_CATEGORIES, Schema
 
-MAX_CATEGORIES = 250
+_SAMPLE = 20_000
+_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^index$)|[a-z]I[Dd]$")
 
 
 class Features(NamedTuple):
     encoder: TableEncoder
     verdicts: dict[str, str]
     """What became of each of the table's columns, in words."""
+    notes: list[str]
 
 
-def choose_features(table: Table, training: Table, roles: Roles) -> Features:
-    """Types are read from all of `table`. What the encoder stores comes from `training` alone."""
+def choose_features(schema: Schema, table: Table, training: Table) -> Features:
+    """All of `table` says which columns are useful. Centres and categories are `training`'s."""
+    roles = schema.roles
     columns: list[Column] = []
     verdicts = {}
+    notes = []
     for name in table.names:
         if name in roles.not_inputs:
             verdicts[name] = f"not an input: {roles.not_inputs[name]}"
             continue
-        counts = count_categories(table, name)
-        kind = roles.kinds.get(name) or infer_kind(table, name, counts)
-        why = None if name in roles.kinds else why_useless(table, name, counts, kind)
-        if training.column(name).count() == 0:
-            why = "empty"
+        why = None if name in roles.kinds else _why_useless(schema, table, name)
+        if why in (None, "constant"):
+            notes += schema.spelling_notes(name)
         if why := why or _repeats(table, name):
             verdicts[name] = f"left out: {why}"
-            continue
-        column, verdicts[name] = _FITTERS[kind](training, name)
-        columns.append(column)
+        elif column := _fit(schema, training, name):
+            columns.append(column)
+            verdicts[name] = _describe(column, schema, training)
+        else:
+            verdicts[name] = "left out: empty"
     if not columns:
         raise InputError(
             f"No column of {table.source} is left to predict from: each is a target, sensitive, "
             "constant, an identifier or free text. --numeric or --categorical keeps one."
         )
-    return Features(TableEncoder(columns=columns), verdicts)
+    return Features(TableEncoder(columns=columns), verdicts, notes)
+
+
+def _why_useless(schema: Schema, table: Table, name: str) -> str | None:
+    """The reason, if there is one, that a model could learn nothing general from the column."""
+    format = schema.formats.get(name)
+    if format is None:
+        counts = schema.count(table, name).rows
+        distinct, rows = len(counts), counts.total()
+    else:
+        values = _known(table.read(name, format).values)
+        distinct, rows = len(np.unique(values)), len(values)
+    if distinct == 1 and rows == len(table):
+        return "constant"
+    if distinct <= FEW or isinstance(format, DateFormat):
+        return None
+    if format is not None:
+        if not np.isfinite(values).all() or (values % 1).any():
+            return None
+        is_counter = distinct == rows and np.ptp(values) < 2 * rows
+        return "an identifier" if is_counter or _IDENTIFIER_NAME.search(name) else None
+    words = np.mean([len(cell.split()) for cell, _ in counts.most_common(_SAMPLE)])
+    if distinct > rows / 2:
+        return "free text" if words > 3 else "an identifier"
+    return "free text" if words > 10 else None
 
 
 def _repeats(table: Table, name: str) -> str | None:
@@ -66,34 +97,52 @@ def _repeats(table: Table, name: str) -> str | None:
     return None
 
 
-def _numeric(training: Table, name: str) -> tuple[Column, str]:
-    centre, scale = centre_and_scale(
-        convert_column(training, name, _cells.number, NumericColumn.expected)
-    )
-    return NumericColumn(name=name, centre=centre, scale=scale), "numeric"
+def _fit(schema: Schema, training: Table, name: str) -> Column | None:
+    """None if the training rows hold no value."""
+    format = schema.formats.get(name)
+    if format is None:
+        counts = schema.count(training, name)
+        categories = list(counts.rows)[:MAX_CATEGORIES]
+        spellings = [text for text, kept in counts.merged.items() if kept in categories]
+        stored = CategoryFormat(
+            missing=schema.roles.missing[name], spellings=spellings[:MAX_CATEGORIES]
+        )
+        column = CategoricalColumn(name=name, categories=categories, format=stored)
+        return column if categories else None
+    values = _known(training.read(name, format).values)
+    if len(values) == 0:
+        return None
+    if isinstance(format, BooleanFormat):
+        return BooleanColumn(name=name, format=format)
+    if isinstance(format, NumberFormat):
+        centre, scale = centre_and_scale(values)
+        return NumericColumn(name=name, centre=centre, scale=scale, format=format)
+    centre, scale = centre_and_scale(values / DateColumn.unit)
+    parts = [part for part in PERIODS if np.ptp(calendar_feature(values, part))]
+    return DateColumn(name=name, centre=centre, scale=scale, format=format, parts=parts)
 
 
-def _date(training: Table, name: str) -> tuple[Column, str]:
-    centre, scale = centre_and_scale(
-        convert_column(training, name, _cells.days, DateColumn.expected)
-    )
-    return DateColumn(name=name, centre=centre, scale=scale), "date"
+def _describe(column: Column, schema: Schema, training: Table) -> str:
+    details = []
+    if isinstance(column, CategoricalColumn):
+        found = len(schema.count(training, column.name).rows)
+        kept = f"the {MAX_CATEGORIES} most common of " if found > MAX_CATEGORIES else ""
+        details = [f"{kept}{found:,} values"]
+    elif isinstance(column, NumericColumn):
+        format = column.reader
+        details = [
+            "decimal comma" if format.decimal == "," else "",
+            f"in {format.unit}" if format.unit else "",
+            "with infinities" if format.infinite else "",
+        ]
+    elif isinstance(column, DateColumn):
+        order = column.reader.order
+        parts = f"with its {', '.join(column.parts)}" if column.parts else ""
+        details = [ORDERS[order] if order else "", parts]
+    if missing := column.reader.missing:
+        details.append(f"{listing(missing)} missing")
+    return ", ".join([column.kind, *filter(None, details)])
 
 
-def _boolean(_: Table, name: str) -> tuple[Column, str]:
-    return BooleanColumn(name=name), "boolean"
-
-
-def _categorical(training: Table, name: str) -> tuple[Column, str]:
-    found = list(count_categories(training, name))
-    kept = f"the {MAX_CATEGORIES} most common of " if len(found) > MAX_CATEGORIES else ""
-    column = CategoricalColumn(name=name, categories=found[:MAX_CATEGORIES])
-    return column, f"categorical, {kept}{len(found):,} values"
-
-
-_FITTERS: dict[str, Callable[[Table, str], tuple[Column, str]]] = {
-    "numeric": _numeric,
-    "date": _date,
-    "boolean": _boolean,
-    "categorical": _categorical,
-}
+def _known(values: Floats) -> Floats:
+    return values[~np.isnan(values)]

@@ -1,12 +1,14 @@
-"""Finding a column that gives a target away, as one recorded after the outcome does."""
+"""Finding a column that gives a target away, as one recorded after the outcome does, or a group."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from sepnet._arrays import Array
 from sepnet._errors import quote
 from sepnet._inputs.table_encoder import FEATURES, TableEncoder
+from sepnet._tables import Table
 from sepnet._task.labels import LabelledRows
-from sepnet._task.targets import ClassTarget
 from sepnet._task.task import Task
 
 _MOST_ROWS = 20_000
@@ -16,25 +18,48 @@ _NEARLY_ALL = {"classes": 0.85, "numeric": 0.95}
 
 
 def find_leaks(rows: LabelledRows, encoder: TableEncoder, task: Task) -> list[str]:
+    return [
+        f"{quote(name)} nearly determines {quote(target.name)}: alone, it removes {share:.0%} of "
+        "a constant guess's error. If it is not known at the time of a prediction, it is a leak; "
+        "leave it out with --drop."
+        for target in task.targets
+        for name, share in _determining(
+            rows, encoder, rows.labels.targets[target.name], target.kind
+        )
+    ]
+
+
+def find_proxies(rows: LabelledRows, table: Table, encoder: TableEncoder, task: Task) -> list[str]:
+    """The inputs that stand in for a sensitive column which the model is not meant to read."""
+    sensitive = {
+        column: table.read(column, format).values
+        for grouping in task.groupings
+        for column, format in zip(grouping.columns, grouping.formats, strict=True)
+        if column not in encoder.names
+    }
+    return [
+        f"{quote(name)} nearly determines the sensitive column {quote(column)}: alone, it removes "
+        f"{share:.0%} of a constant guess's error, so the model can read the group. Leave it out "
+        "with --drop."
+        for column, groups in sensitive.items()
+        for name, share in _determining(rows, encoder, groups, "classes")
+    ]
+
+
+def _determining(
+    rows: LabelledRows, encoder: TableEncoder, labels: Array, kind: str
+) -> Iterator[tuple[str, float]]:
     """For each column, fit a look-up table on half of the rows and try it on the other half."""
-    notes = []
-    for target in task.targets:
-        labels = rows.labels.targets[target.name]
-        known = np.flatnonzero(~np.isnan(labels))
-        known = known[:: 1 + len(known) // _MOST_ROWS]
-        if len(known) < _FEWEST_ROWS:
-            continue
-        miss = _misclassified if isinstance(target, ClassTarget) else _squared_error
-        baseline = miss(np.zeros(len(known), dtype=int), labels[known])
-        for name, values in zip(encoder.names, rows.inputs[FEATURES][known].T, strict=True):
-            explained = 1 - miss(_bins(values), labels[known]) / baseline if baseline else 0
-            if explained >= _NEARLY_ALL[target.kind]:
-                notes.append(
-                    f"{quote(name)} nearly determines {quote(target.name)}: alone, it removes "
-                    f"{explained:.0%} of a constant guess's error. If it is not known at the time "
-                    "of a prediction, it is a leak; leave it out with --drop."
-                )
-    return notes
+    known = np.flatnonzero(~np.isnan(labels))
+    known = known[:: 1 + len(known) // _MOST_ROWS]
+    if len(known) < _FEWEST_ROWS:
+        return
+    miss = _misclassified if kind == "classes" else _squared_error
+    baseline = miss(np.zeros(len(known), dtype=int), labels[known])
+    for name, values in zip(encoder.names, rows.inputs[FEATURES][known].T, strict=False):
+        explained = 1 - miss(_bins(values), labels[known]) / baseline if baseline else 0
+        if explained >= _NEARLY_ALL[kind]:
+            yield name, explained
 
 
 def _bins(values: Array) -> Array:

@@ -46,7 +46,8 @@ def train_table(
 
 def _export(dataset: Dataset, faculty: Faculty, trained: Trained, run: Run) -> Export:
     run.say("Exporting to ONNX")
-    task, graph = dataset.task, table_graph(faculty, trained.network, len(dataset.encoder.columns))
+    task = dataset.task
+    graph = table_graph(faculty, trained.network, dataset.holdout.inputs[FEATURES].shape[1])
 
     def original(rows: Tensors, ray: Floats, phi: PhiValue) -> list[Array]:
         taught = faculty.teach(rows[FEATURES])

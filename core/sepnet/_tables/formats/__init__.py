@@ -1,28 +1,20 @@
 """File formats. Each is a module that can recognise its content and read it as a grid."""
 
 from collections.abc import Iterable, Iterator
-from typing import Protocol
 
-from sepnet._tables.encoding import WESTERN
 from sepnet._tables.formats import arff, delimited, json, parquet, xlsx
-from sepnet._tables.grid import Chunk, Grid
-from sepnet._tables.source import Source
+from sepnet._tables.grid import Chunk, Grid, note
+from sepnet._tables.source import WESTERN, Source
 
-
-class Format(Protocol):
-    def recognises(self, source: Source) -> bool: ...
-    def read(self, source: Source) -> Grid: ...
-
-
-_BINARY: tuple[Format, ...] = (parquet, xlsx)
-_TEXT: tuple[Format, ...] = (json, arff, delimited)  # The last takes any text.
+_BINARY = (parquet, xlsx)
+_TEXT = (json, arff, delimited)  # The last takes any text.
 
 
 def read_grid(source: Source) -> Grid:
     chosen = next(candidate for candidate in _BINARY + _TEXT if candidate.recognises(source))
-    grid = chosen.read(source)
+    grid: Grid = chosen.read(source)
     if chosen in _TEXT and source.encoding == WESTERN != source.options.encoding:
-        grid.notes.append(f"The text is not UTF-8, and was read as {WESTERN}; see --encoding.")
+        grid.notes.append(note(f"The text is not UTF-8, and is read as {WESTERN}; see --encoding."))
     grid.chunks = _limited(grid.chunks, source)
     return grid
 

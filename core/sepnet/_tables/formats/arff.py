@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+
+import polars as pl
 
 from sepnet._errors import InputError
-from sepnet._tables.grid import Grid, Row, check_width, chunks_of, no_rows
+from sepnet._tables.grid import Chunk, Grid, Row, check_width, chunks_of, no_rows
 from sepnet._tables.source import Source
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -12,6 +15,7 @@ _START = re.compile(r"(?:\s++|%.*+)*+@(?:relation|attribute)\s", re.IGNORECASE)
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
 _VALUE = re.compile(rf"""\s*+((?:\d+\s+)?(?:{_QUOTED})|(?!['"])[^,]*+)\s*+(?:,|$)""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_DATE_FIELDS = {"yyyy": "%Y", "MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S", "'": ""}
 
 Lines = Iterator[tuple[int, str]]
 
@@ -22,7 +26,7 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Grid:
     lines = _lines(source)
-    names, zeros = [], []
+    names, types = [], []
     for number, line in lines:
         if line.lower().startswith("@data"):
             break
@@ -35,13 +39,38 @@ def read(source: Source) -> Grid:
                 "a numeric, nominal, string or date type."
             )
         names.append(_unquoted(attribute[1]))
+        types.append(attribute[2])
         check_width(len(names), source.name)
-        # What a sparse row leaves out is 0, or the first of the nominal values.
-        nominal = attribute[2].startswith("{") and _split(attribute[2][1:].removesuffix("}"))
-        zeros.append(_unquoted(nominal[0]) if nominal else "0")
     if not names:
         raise no_rows(source.name)
-    return Grid(names, chunks_of(_rows(lines, zeros, source.name)), "line", separator=",")
+    chunks = (
+        Chunk(list(map(_as_declared, chunk.columns, types)), chunk.places)
+        for chunk in chunks_of(_rows(lines, list(map(_zero, types)), source.name))
+    )
+    return Grid(names, chunks, "line", typed=True, separator=",")
+
+
+def _zero(declared: str) -> str:
+    """What a sparse row leaves out: 0, or the first of the nominal values."""
+    nominal = declared.startswith("{") and _split(declared[1:].removesuffix("}"))
+    return nominal[0] if nominal else "0"
+
+
+def _as_declared(cells: pl.Series, declared: str) -> pl.Series:
+    """Cells that belie their type stay text, for the message that refuses one if it is used."""
+    cells = cells.cast(pl.String)
+    kind, *layout = declared.split(maxsplit=1)
+    with suppress(pl.exceptions.PolarsError):
+        if kind.startswith("{"):
+            return cells.cast(pl.Categorical)
+        if kind.lower() == "date" and layout:
+            fields = re.sub(
+                r"(\w)\1*|'", lambda m: _DATE_FIELDS.get(m[0], m[0]), _unquoted(*layout)
+            )
+            return cells.str.to_datetime(fields)
+        if kind.lower() in ("numeric", "real", "integer"):
+            return cells.cast(pl.Float64)
+    return cells
 
 
 def _lines(source: Source) -> Lines:
@@ -54,14 +83,14 @@ def _lines(source: Source) -> Lines:
 def _rows(lines: Lines, zeros: list[str], source: str) -> Iterator[Row]:
     for number, line in lines:
         sparse = line.startswith("{") and line.endswith("}")
-        cells = _sparse(line[1:-1], zeros) if sparse else list(map(_unquoted, _split(line)))
+        cells = _sparse(line[1:-1], zeros) if sparse else _split(line)
         if len(cells) != len(zeros):
             raise InputError(
                 f"Line {number} of {source} does not hold one value for each of its "
                 f"{len(zeros):,} attributes. Check its commas and quotes.",
                 code="ragged_row",
             )
-        yield number, cells
+        yield number, [None if cell == "?" else _unquoted(cell) for cell in map(str.strip, cells)]
 
 
 def _sparse(entries: str, zeros: list[str]) -> list[str]:
@@ -72,7 +101,7 @@ def _sparse(entries: str, zeros: list[str]) -> list[str]:
     try:
         for entry in _split(entries) or [""]:
             index, value = entry.split(maxsplit=1)
-            cells[int(index) if index.isdecimal() else len(cells)] = _unquoted(value)
+            cells[int(index) if index.isdecimal() else len(cells)] = value
     except (ValueError, IndexError):
         return []
     return cells

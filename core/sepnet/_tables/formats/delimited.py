@@ -36,7 +36,8 @@ def read(source: Source) -> Grid:
     declared = _DECLARATION.match(source.opening)
     separator = declared[1] if declared else _separator(source)
     rows = islice(_rows(source, separator), 1 if declared else 0, None)
-    return replace(Sheet(source, "line").grid(rows), separator=separator)
+    grid = Sheet(source, "line").grid(rows)
+    return replace(grid, separator=separator, local_decimal="," if separator == ";" else None)
 
 
 def _rows(source: Source, separator: str) -> Iterator[Row]:

@@ -2,15 +2,15 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import orjson
 
-from sepnet._cells import fold
+from sepnet._cells.text import fold
 from sepnet._errors import InputError, listing, quote
-from sepnet._tables.grid import CHUNK_CELLS, Chunk, Grid, Row, check_width, chunks_of
+from sepnet._tables.grid import Grid, Row, check_width, chunks_of, note
 from sepnet._tables.source import Source
-from sepnet._tables.values import value_text
 
 # A comment or a code fence may come first. The message then names that line.
 _START = re.compile(r"""(?:(?://|```).*\n)?\s*(?:\{\s*["'}]|\[\s*(?:[\[\]{"]|-?[\d.]+\s*[,\]]))""")
@@ -26,7 +26,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Grid:
     by_line = _is_json_lines(source)
     grid = Grid([], (), "line" if by_line else "record")
-    grid.chunks = _chunks(_lines(source) if by_line else _array(source), grid, source.name)
+    grid.chunks = chunks_of(_rows(_lines(source) if by_line else _array(source), grid, source.name))
     return grid
 
 
@@ -74,26 +74,12 @@ def _parse(text: str, first_line: int, source: str) -> object:
     return lenient
 
 
-def _chunks(records: Iterable[Record], grid: Grid, source: str) -> Iterator[Chunk]:
-    """Pad the rows of each chunk for the keys that first appear later in it."""
-
-    def padded(rows: list[Row]) -> Iterator[Row]:
-        return ((place, cells + [""] * (len(grid.names) - len(cells))) for place, cells in rows)
-
-    pending: list[Row] = []
-    for row in _rows(records, grid, source):
-        pending.append(row)
-        if len(pending) * len(grid.names) >= CHUNK_CELLS:
-            yield from chunks_of(padded(pending))
-            pending = []
-    yield from chunks_of(padded(pending))
-
-
 def _rows(records: Iterable[Record], grid: Grid, source: str) -> Iterator[Row]:
     names = grid.names
     positions: dict[str, int] = {}
     folded: dict[str, int] = {}
-    everywhere: set[int] | None = None
+    held = Counter[int]()
+    rows = 0
     for place, record in records:
         if not isinstance(record, dict) or not record:
             raise InputError(
@@ -110,10 +96,11 @@ def _rows(records: Iterable[Record], grid: Grid, source: str) -> Iterator[Row]:
                     names.append(key)
                     check_width(len(names), source)
                 positions[key] = position
-        cells = {positions[key]: value_text(value) for key, value in record.items()}
+        cells = {positions[key]: value for key, value in record.items()}
         if len(cells) < len(record):
             raise InputError(f"At {grid.unit} {place} of {source}, two keys differ only in case.")
-        everywhere = set(cells) if everywhere is None else everywhere.intersection(cells)
-        yield place, [cells.get(position, "") for position in range(len(names))]
-    if absent := [name for at, name in enumerate(names) if at not in (everywhere or ())]:
-        grid.notes.append(f"Some records lack {listing(absent)}, which is then missing.")
+        held.update(cells.keys())
+        rows += 1
+        yield place, [cells.get(position) for position in range(len(names))]
+    if absent := [name for at, name in enumerate(names) if held[at] < rows]:
+        grid.notes.append(note(f"Some records lack {listing(absent)}, which is then missing."))

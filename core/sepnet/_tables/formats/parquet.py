@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
+import orjson
 import polars as pl
 
+from sepnet._cells.columns import texts_of
 from sepnet._errors import InputError
-from sepnet._tables.grid import CHUNK_CELLS, Chunk, Grid, check_width, no_rows
+from sepnet._tables.grid import CHUNK_CELLS, Chunk, Grid, check_width, no_rows, scalars
 from sepnet._tables.source import Source
-from sepnet._tables.values import column_text
 
 _TRIAL = """
 import sys, polars
@@ -29,17 +30,24 @@ def read(source: Source) -> Grid:
     if source.options.max_bytes is not None:
         _try_apart(source)
     with _damage_reported(source):
-        frame = pl.scan_parquet(
-            source.path.absolute() if source.path else source.rewound().read(),
-            glob=False,
-            hive_partitioning=False,
-        )
+        content = source.path.absolute() if source.path else source.rewound().read()
+        frame = pl.scan_parquet(content, glob=False, hive_partitioning=False)
         names = frame.collect_schema().names()
         if not names:
             raise no_rows(source.name)
         check_width(len(names), source.name)
         source.check_size(frame.select(pl.len()).collect().item() * len(names))
-    return Grid(names, _chunks(frame, CHUNK_CELLS // len(names), source), "row")
+        categorical = _categorical(pl.read_parquet_metadata(source.rewound()))
+    return Grid(names, _chunks(frame, categorical, source), "row", typed=True)
+
+
+def _categorical(metadata: dict[str, str]) -> list[str]:
+    """pandas stores categories that are numbers as numbers, and says so only in its metadata."""
+    try:
+        columns = orjson.loads(metadata["pandas"])["columns"]
+        return [each["field_name"] for each in columns if each["pandas_type"] == "categorical"]
+    except (LookupError, TypeError, ValueError):
+        return []
 
 
 def _try_apart(source: Source) -> None:
@@ -49,12 +57,19 @@ def _try_apart(source: Source) -> None:
         raise _damaged(source)
 
 
-def _chunks(frame: pl.LazyFrame, rows: int, source: Source) -> Iterator[Chunk]:
+def _chunks(frame: pl.LazyFrame, categorical: list[str], source: Source) -> Iterator[Chunk]:
     start, size = 1, 0
+    rows = CHUNK_CELLS // len(frame.collect_schema())
     with _damage_reported(source):
         for batch in frame.collect_batches(chunk_size=rows):
-            columns = [column_text(column) for column in batch]
-            size += sum(int(cells.str.len_bytes().cast(pl.Int64).sum()) for cells in columns)
+            columns = [
+                texts_of(cells).cast(pl.Categorical)
+                if cells.name in categorical
+                else scalars(cells)
+                for cells in batch
+            ]
+            texts = (cells for cells in columns if cells.dtype == pl.String)
+            size += sum(int(cells.str.len_bytes().cast(pl.Int64).sum()) for cells in texts)
             source.check_size(size)
             yield Chunk(columns, np.arange(start, start + len(batch)))
             start += len(batch)

@@ -4,18 +4,17 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from dataclasses import replace
 from typing import IO
 
 import fastexcel
 import polars as pl
 
-from sepnet._cells import fold
+from sepnet._cells.text import fold, text_of
 from sepnet._errors import InputError, TooLargeError, listing, quote, suggestion
-from sepnet._tables.grid import Grid, Row, check_width, no_rows
+from sepnet._tables.grid import Chunk, Grid, check_width, column_of, no_rows, note
 from sepnet._tables.sheet import Sheet
 from sepnet._tables.source import Source
-from sepnet._tables.values import column_text
 
 MAX_CELLS = 50_000_000
 
@@ -43,14 +42,21 @@ def read(source: Source) -> Grid:
         _check_archive(content, source)
         workbook = fastexcel.read_excel(content)
         name, skipped = _choose_sheet(workbook, source)
-        cells = _cells(workbook, name)
+        columns = _columns(workbook, name)
     except InputError:
         raise
     except _DAMAGE:
         raise InputError(f"The workbook in {source.name} is cut short or damaged.") from None
-    rows: Iterator[Row] = enumerate(map(list, cells.iter_rows()), start=1)
-    notes = [f"Skipped sheet {quote(name)} as notes: it has one column." for name in skipped]
-    return Sheet(source, "row", notes).grid(rows)
+    texts = ([text_of(cell) for cell in row] for row in zip(*columns, strict=True))
+    grid = Sheet(source, "row").grid(enumerate(texts, start=1))
+    grid.notes += [note(f"Skipped sheet {quote(n)} as notes: it has one column.") for n in skipped]
+
+    def typed(chunk: Chunk) -> Chunk:
+        rows = (chunk.places - 1).tolist()
+        kept = columns[: len(chunk.columns)]
+        return Chunk([column_of([cells[row] for row in rows]) for cells in kept], chunk.places)
+
+    return replace(grid, chunks=map(typed, grid.chunks), typed=True, local_decimal=".")
 
 
 def _check_archive(content: bytes, source: Source) -> None:
@@ -112,17 +118,16 @@ def _choose_sheet(workbook: fastexcel.ExcelReader, source: Source) -> tuple[str,
     return names[0], skipped
 
 
-def _cells(workbook: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
-    """The sheet as text. No one way of loading it keeps both the types and the precision."""
+def _columns(workbook: fastexcel.ExcelReader, name: str) -> list[list[object]]:
+    """Each cell in its own type. A sheet loads as one type at a time, so it is loaded as each."""
+    dtypes: list[fastexcel.DType] = ["string", "float", "boolean", "datetime"]
+    sheets = (workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes=d) for d in dtypes)
+    views = zip(*(sheet.to_polars() for sheet in sheets), strict=True)
+    return [list(map(_cell, *(view.to_list() for view in column))) for column in views]
 
-    def load(dtype: fastexcel.DType) -> pl.DataFrame:
-        return workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
 
-    return pl.DataFrame(list(map(_merged, load("string"), load("float"), load("boolean"))))
-
-
-def _merged(text: pl.Series, number: pl.Series, truth: pl.Series) -> pl.Series:
-    # `text` rounds numbers to nine decimals, and `number` also parses text such as "007".
-    # `truth` is null except in numeric and Boolean cells.
-    numeric = truth.is_not_null() & ~text.is_in(["true", "false"])
-    return column_text(number).zip_with(numeric, text).fill_null("").alias(text.name)
+def _cell(text: str | None, number: float | None, truth: bool | None, moment: object) -> object:
+    # `number` also parses text such as "007", but `truth` is None for text and for dates.
+    if truth is not None:
+        return truth if text in ("true", "false") else number
+    return moment or text

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sepnet import _cells
 from sepnet._arrays import Array, Floats
-from sepnet._inputs.categories import convert_column
+from sepnet._cells import DateFormat, NumberFormat
 from sepnet._tables import ReadOptions, Table, read_table
 from sepnet_trainer._benchmark.datasets.sources import Source
 from sepnet_trainer._benchmark.protocol import Part, Splits
@@ -61,7 +60,7 @@ def compas(data_dir: Path, *, leak: bool) -> Columns:
     table = read_table(_COMPAS.locate(data_dir))
     table = table.take(np.abs(_numbers(table, "days_b_screening_arrest")) <= 30)
     entered, left = (
-        convert_column(table, f"c_jail_{e}", _cells.days, "dates") for e in ("in", "out")
+        table.read(f"c_jail_{end}", DateFormat()).values / 86_400 for end in ("in", "out")
     )
     numbers = ["age", "priors_count", "days_b_screening_arrest", "decile_score"]
     texts = ["c_charge_degree", "race", "age_cat", "score_text"]
@@ -119,7 +118,7 @@ def _columns(table: Table, texts: Sequence[str], numbers: Sequence[str]) -> Colu
 
 
 def _numbers(table: Table, name: str) -> Floats:
-    return convert_column(table, name, _cells.number, "numbers")
+    return table.read(name, NumberFormat()).values
 
 
 def _starts(table: Table, name: str, prefix: str) -> Array:

@@ -1,0 +1,172 @@
+"""What one cell means in a stored format. Every expected value is worked out by hand."""
+
+import math
+from datetime import UTC, date, datetime
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sepnet._cells import OTHER, Assumed, Categories, DateFormat, Dialect, NumberFormat
+from sepnet._cells.columns import read_column
+from sepnet._cells.text import match_names
+
+WHOLE = NumberFormat(magnitude=1e5, thousandths=False)
+SMALL = NumberFormat(decimal=".", magnitude=10)
+WIDE = NumberFormat(decimal=".", magnitude=1e5)
+GERMAN = NumberFormat(decimal=",", magnitude=1e5)
+PERCENT = NumberFormat(unit="%", magnitude=1)
+SEMICOLONS = Dialect(local_decimal=",")
+WORKBOOK = Dialect(local_decimal=".")
+
+
+def read(format, cell, dialect=None):
+    """The value, and whether the caller is told of a choice."""
+    value = format.read(cell, dialect or Dialect())
+    return (value.value, True) if isinstance(value, Assumed) else (value, False)
+
+
+@pytest.mark.parametrize(
+    ("format", "cell", "dialect", "value", "is_told"),
+    [
+        (WHOLE, "7,688", None, 7688, True),
+        (WHOLE, "0,5", None, 0.5, False),
+        (WHOLE, "7,688", SEMICOLONS, 7688, True),
+        (WHOLE, "77.516", SEMICOLONS, 77_516, True),
+        (WHOLE, "77.516", WORKBOOK, 77_516, True),
+        (WHOLE, "77.516", None, 77.516, True),
+        (WHOLE, 77.516, WORKBOOK, 77.516, False),
+        (WHOLE, "7,688", Dialect(decimal=","), 7.688, False),
+        (SMALL, "1,437", None, 1.437, True),
+        (SMALL, "1.437", None, 1.437, False),
+        (SMALL, "1.437", SEMICOLONS, 1.437, True),
+        (WIDE, "1,437", SEMICOLONS, 1437, True),
+        (WIDE, "1.437", WORKBOOK, 1.437, True),
+        (WIDE, "1.437", Dialect(decimal=","), 1437, True),
+        (GERMAN, "1.437", None, 1437, True),
+        (GERMAN, "1,437", None, 1.437, True),
+        (GERMAN, "1,437", Dialect(decimal=","), 1.437, False),
+        (GERMAN, 1.437, None, 1.437, False),
+        (PERCENT, "14.90%", None, 0.149, False),
+        (PERCENT, 0.149, None, 0.149, False),
+        (PERCENT, 14.9, None, 14.9, True),
+        (WIDE, "15%", None, 0.15, True),
+        (NumberFormat(unit="$"), "$5", None, 5, False),
+        (NumberFormat(unit="$"), "€5", None, 5, True),
+        (NumberFormat(infinite=True), "-inf", None, -math.inf, False),
+    ],
+)
+def test_a_number(format, cell, dialect, value, is_told):
+    assert read(format, cell, dialect) == (value, is_told)
+
+
+@pytest.mark.parametrize("cell", [-999, -999.0, "-999", "-999.00", " exempt", "n/a", None])
+def test_declared_spellings_of_no_value(cell):
+    assert math.isnan(NumberFormat(missing=["-999", "Exempt"]).read(cell))
+
+
+@pytest.mark.parametrize("cell", ["inf", math.inf, 10**400, "1e999", "Exempt", [1], "12,-"])
+def test_what_is_no_finite_number(cell):
+    with pytest.raises(ValueError, match="not"):
+        NumberFormat().read(cell)
+
+
+@given(
+    st.lists(
+        st.from_regex(r"-?[0-9]{1,4}([.,][0-9]{1,4})?(e-?[0-9])?", fullmatch=True), min_size=1
+    ),
+    st.sampled_from([WHOLE, SMALL, WIDE, GERMAN, PERCENT, NumberFormat(missing=["1"])]),
+    st.sampled_from([Dialect(), SEMICOLONS, WORKBOOK, Dialect(decimal="."), Dialect(decimal=",")]),
+)
+def test_the_short_cut_through_polars_reads_as_one_cell_does(cells, format, dialect):
+    values, warnings = read_column(pl.Series("x", cells), format, dialect, str)
+    alone, is_told = zip(*(read(format, cell, dialect) for cell in cells), strict=True)
+    np.testing.assert_array_equal(values, alone)
+    assert sorted(row for each in warnings for row in each["rows"]) == [*np.flatnonzero(is_told)]
+
+
+def seconds(*parts):
+    return datetime(*parts, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize(
+    ("format", "cell", "dialect", "day", "is_told"),
+    [
+        (DateFormat(order="mdy"), "07/10/83", None, (1983, 7, 10), True),
+        (DateFormat(order="dmy"), "07/10/1983", None, (1983, 10, 7), True),
+        (DateFormat(order="dmy"), "07/10/1983", Dialect(shown_order="mdy"), (1983, 10, 7), True),
+        (DateFormat(order="dmy"), "07/10/1983", Dialect(date_order="mdy"), (1983, 7, 10), False),
+        (DateFormat(order="dmy"), "13/10/1983", None, (1983, 10, 13), False),
+        (DateFormat(order="dmy", mixed=True), "10/13/1983", None, (1983, 10, 13), False),
+        (DateFormat(), "07/10/1983", Dialect(shown_order="mdy"), (1983, 7, 10), True),
+        (DateFormat(), "10/13/1983", None, (1983, 10, 13), False),
+        (DateFormat(), "13-Oct-29", None, (2029, 10, 13), True),
+        (DateFormat(order="dmy"), date(1983, 7, 10), None, (1983, 7, 10), False),
+        (DateFormat(), 19830710, None, (1983, 7, 10), False),
+    ],
+)
+def test_a_date(format, cell, dialect, day, is_told):
+    assert read(format, cell, dialect) == (seconds(*day), is_told)
+
+
+@pytest.mark.parametrize(
+    ("format", "cell", "message"),
+    [
+        (DateFormat(), "07/10/1983", "day or the month"),
+        (DateFormat(order="dmy"), "10/13/1983", "month first, unlike .* --date-order mdy"),
+        (DateFormat(), "2024-02-31", "not a date"),
+    ],
+)
+def test_a_date_that_is_refused(format, cell, message):
+    with pytest.raises(ValueError, match=message):
+        format.read(cell)
+
+
+CODES = Categories(values=["3.1", "3.10", "a", "A", "NA", "10%", "007", "yes", "1000"])
+
+
+@pytest.mark.parametrize(
+    ("cell", "position", "is_told"),
+    [
+        ("3.10", 1, False),
+        (3.1, 0, False),
+        ("3.100", 0, True),
+        (" A ", 3, False),
+        ("NA", 4, False),
+        ("10%", 5, False),
+        ("0.1", OTHER, False),
+        (0.1, OTHER, False),
+        (7, 6, False),
+        ("7", OTHER, False),
+        (True, 7, False),
+        ("1,000", OTHER, False),
+    ],
+)
+def test_a_category(cell, position, is_told):
+    assert read(CODES, cell) == (position, is_told)
+
+
+def test_no_value_is_no_category():
+    assert np.isnan([CODES.read(cell) for cell in (None, "", "null", math.nan)]).all()
+
+
+@pytest.mark.parametrize(("cell", "position"), [("10%", 0), ("1,000", 1), ("31.01.2024", 2)])
+def test_format_1_stored_its_categories_respelt(cell, position):
+    assert Categories.of(["0.1", "1000", "2024-01-31"], None).read(cell) == position
+
+
+@pytest.mark.parametrize(
+    ("wanted", "given", "matches"),
+    [
+        (["education_num"], ["Education Num"], [["Education Num"]]),
+        (["a_b"], ["A_B", "a b"], [["A_B"]]),
+        (["a_b"], ["a-b", "a b"], [["a-b", "a b"]]),
+        (["x1", "x_1"], ["x_1"], [[], ["x_1"]]),
+        (["x1", "x_1"], ["X 1"], [[], []]),
+        (["rate%"], ["rate"], [[]]),
+    ],
+)
+def test_a_name_goes_to_the_one_column_that_it_fits_best(wanted, given, matches):
+    assert [*match_names(wanted, given).values()] == matches
