@@ -23,6 +23,10 @@ def rewrite(folder, **changes):
     write_bundle(folder, example.manifest.model_copy(update=changes), example.files)
 
 
+def names_in(folder):
+    return sorted(each.name for each in folder.iterdir())
+
+
 def edit_manifest(bundle, **changes):
     path = bundle / "manifest.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
@@ -87,7 +91,8 @@ def test_replacing_a_bundle_keeps_the_files_a_user_put_in_it(bundle, monkeypatch
     rewrite(bundle, reference={"income.loss": 1.0, "parity_gap": 1.0})
     assert sepnet.load(bundle).front(2)["reference"] == [1, 1]
     assert (bundle / "notes.txt").read_text() == "mine"
-    assert list(bundle.parent.iterdir()) == [bundle]
+    assert names_in(bundle) == [*FILES, "notes.txt"]
+    assert names_in(bundle.parent) == [".adult.lock", "adult"]
 
 
 @pytest.mark.parametrize("name", ["thesis.tex", "model.onnx", "manifest.json"])
@@ -114,7 +119,7 @@ def test_an_interrupted_write_leaves_no_half_bundle(
         monkeypatch.setattr(os, "fsync", fsync)
         with pytest.raises((sepnet.SepnetError, KeyboardInterrupt)):
             rewrite(folder, reference={"income.loss": 1.0, "parity_gap": 1.0})
-    assert list(bundle.parent.iterdir()) == [bundle]
+    assert names_in(bundle.parent) == [".adult.lock", ".new.lock", "adult"]
     assert sepnet.load(bundle).version == adult.version
 
 
@@ -130,3 +135,4 @@ write_bundle(folder, old.manifest, {{"model.onnx": b"other"}})
     assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
     assert sepnet.load(bundle).version == adult.version
     assert [each for each in bundle.parent.iterdir() if not each.name.startswith(".")] == [bundle]
+    rewrite(bundle)  # the lock died with its holder

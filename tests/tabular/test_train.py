@@ -49,7 +49,8 @@ def test_the_command_shows_its_work_and_gives_the_same_model_as_python(run, rows
     ):
         assert expected in out
     assert sepnet.load(folder).version == unbroken.version
-    assert {each.name for each in folder.parent.iterdir()} == {"rows.csv", "run.toml", "model"}
+    left = {each.name for each in folder.parent.iterdir()}
+    assert left == {"rows.csv", "run.toml", "model", ".model.lock"}
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,15 @@
 """Reading a bundle with every file verified, and writing one all at once or not at all."""
 
 import hashlib
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from sepnet._atomic import replace_file, replace_folder
+from sepnet._atomic import check_replaceable, replace_file, replace_folder, wait_for_folder
+from sepnet._bundle.lock import INNER_LOCK, lock_bundle
 from sepnet._bundle.manifest import Manifest, dump_manifest, parse_manifest
 from sepnet._choice.bounds import Bounds
 from sepnet._errors import BundleError, quote
@@ -33,11 +37,82 @@ def is_bundle(folder: Path) -> bool:
     return (folder / MANIFEST).is_file() or (folder / GRAPH).is_file()
 
 
+def is_bundle_file(path: Path) -> bool:
+    """Whether writing to `path` would change a bundle, directly or through a link."""
+    return any(
+        _OWN_FILE.fullmatch(each.name.lower()) and _was_written_here(each.parent)
+        for each in (path, path.resolve())
+    )
+
+
 def read_bundle(folder: Path) -> Bundle:
-    """Read all of a bundle into memory, so that what was verified is what is used."""
-    if not is_bundle(folder):
-        found = f"holds no {MANIFEST}" if folder.is_dir() else "is not a folder"
-        raise BundleError(f"{folder} {found}. Name a folder that `sepnet train --out` wrote.")
+    """Read all of a bundle into memory, so that what was verified is what is used.
+
+    A read that a writer overtakes starts again. It takes no lock, so read-only bundles load.
+    """
+    while True:
+        before = _stamp(folder)
+        try:
+            return _read_verified(folder)
+        except BundleError:
+            if _stamp(folder) == before:
+                raise
+
+
+def check_destination(folder: Path) -> None:
+    """Refuse a place that a bundle cannot be written to, before any time goes into training."""
+    with _writing(folder):
+        if folder.exists():
+            _check_occupant(folder)
+        check_replaceable(folder)
+
+
+def write_bundle(folder: Path, manifest: Manifest, files: dict[str, bytes]) -> None:
+    """Write or replace a bundle. Files that a user keeps beside the old one stay."""
+    with replacing_bundle(folder):
+        contents = {**files, MANIFEST: _vouching_for(files, manifest)}
+        replace_folder(folder, contents, keep=_is_users_file)
+
+
+@contextmanager
+def replacing_bundle(folder: Path) -> Iterator[None]:
+    """Keep other writers out, from reading what is in `folder` until `write_bundle`."""
+    with _writing(folder), lock_bundle(folder):
+        check_destination(folder)
+        yield
+
+
+@contextmanager
+def editing_bundle(folder: Path) -> Iterator[Bundle]:
+    """The bundle in `folder`, with other writers kept out until after `rewrite_manifest`."""
+    wait_for_folder(folder)
+    _require_bundle(folder)  # first, so that a mistyped path gets no lock file
+    _check_not_read_only(folder)
+    with _writing(folder), lock_bundle(folder):
+        yield read_bundle(folder)
+
+
+def rewrite_manifest(folder: Path, bundle: Bundle, **changes: object) -> str:
+    """Change the manifest of the bundle that `editing_bundle` gave, and return its new version."""
+    if read_bundle(folder).version != bundle.version:  # a copy or a moved link takes no lock
+        raise BundleError(f"Something else replaced {folder} meanwhile. Run the command again.")
+    content = _vouching_for(bundle.files, bundle.manifest.model_copy(update=changes))
+    with replace_file(folder / MANIFEST) as stream:
+        stream.write(content)
+    header, _ = parse_manifest(content)
+    return header.version
+
+
+def stored_policies(folder: Path) -> dict[str, Bounds]:
+    """Those of the bundle in `folder`, if there is one whose manifest can be read."""
+    try:
+        return parse_manifest(_read(folder / MANIFEST))[1].policies
+    except BundleError:
+        return {}
+
+
+def _read_verified(folder: Path) -> Bundle:
+    _require_bundle(folder)
     name = MANIFEST
     try:
         header, manifest = parse_manifest(_read(folder / name))
@@ -53,10 +128,23 @@ def read_bundle(folder: Path) -> Bundle:
     return Bundle(header.version, manifest, files)
 
 
-def check_destination(folder: Path) -> None:
-    """Refuse a place that a bundle cannot be written to, before any time goes into training."""
-    if not folder.exists():
-        return
+def _require_bundle(folder: Path) -> None:
+    if not is_bundle(folder):
+        found = f"holds no {MANIFEST}" if folder.is_dir() else "is not a folder"
+        raise BundleError(f"{folder} {found}. Name a folder that `sepnet train --out` wrote.")
+
+
+def _stamp(folder: Path) -> tuple[int, int] | None:
+    """Something that every write of the bundle changes."""
+    wait_for_folder(folder)
+    try:
+        status = (folder / MANIFEST).stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns
+
+
+def _check_occupant(folder: Path) -> None:
     if not folder.is_dir():
         raise BundleError(f"{folder} is a file. Name a folder for the bundle.")
     if any(folder.iterdir()) and not _was_written_here(folder):
@@ -66,32 +154,26 @@ def check_destination(folder: Path) -> None:
             f"{folder} is a mount point or holds the working directory, so it cannot be replaced "
             f"in one step. Name a folder inside it, such as {quote(str(folder / 'model'))}."
         )
+    _check_not_read_only(folder)
 
 
-def write_bundle(folder: Path, manifest: Manifest, files: dict[str, bytes]) -> None:
-    """Write or replace a bundle. Files that a user keeps beside the old one stay."""
-    check_destination(folder)
-    contents = {**files, MANIFEST: _vouching_for(files, manifest)}
+def _check_not_read_only(folder: Path) -> None:
+    if not os.access(folder, os.W_OK):
+        raise BundleError(f"Cannot write {folder}: it is read-only.")
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
     try:
-        replace_folder(folder, contents, keep=lambda name: not _OWN_FILE.fullmatch(name))
+        yield
     except OSError as fault:
         raise BundleError(
             f"Cannot write {folder}: {fault.strerror or fault}. What was there is unchanged."
         ) from None
 
 
-def rewrite_manifest(folder: Path, bundle: Bundle, **changes: object) -> None:
-    """Change fields of the manifest of a bundle that was read from `folder`."""
-    with replace_file(folder / MANIFEST) as stream:
-        stream.write(_vouching_for(bundle.files, bundle.manifest.model_copy(update=changes)))
-
-
-def stored_policies(folder: Path) -> dict[str, Bounds]:
-    """Those of the bundle in `folder`, if there is one whose manifest can be read."""
-    try:
-        return parse_manifest(_read(folder / MANIFEST))[1].policies
-    except BundleError:
-        return {}
+def _is_users_file(name: str) -> bool:
+    return not _OWN_FILE.fullmatch(name) and name != INNER_LOCK
 
 
 def _vouching_for(files: dict[str, bytes], manifest: Manifest) -> bytes:
@@ -101,7 +183,9 @@ def _vouching_for(files: dict[str, bytes], manifest: Manifest) -> bytes:
 def _was_written_here(folder: Path) -> bool:
     """Other tools write a `manifest.json` or a `model.onnx` too, and theirs must survive."""
     manifest = folder / MANIFEST
-    return manifest.is_file() and b'"format_version"' in manifest.read_bytes()[:64]
+    content = manifest.read_bytes() if manifest.is_file() else b""
+    # One that was cut short still has its first key. One that was reformatted has all of them.
+    return b'"format_version"' in content[:64] or b'"film_sites"' in content
 
 
 def _read(path: Path) -> bytes:

@@ -1,13 +1,15 @@
 """`sepnet select`."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import orjson
 
-from sepnet._bundle.bundle import read_bundle, rewrite_manifest
+from sepnet._bundle.bundle import editing_bundle, rewrite_manifest
 from sepnet._choice.bounds import Bounds, find_policy
 from sepnet._cli.flags import Alpha, BoundsFlags, Json, Lambda
+from sepnet._documents import Selection
 from sepnet._errors import InputError, quote
 from sepnet._reports.terminal import console, print_point
 from sepnet._runtime.model import load
@@ -40,13 +42,13 @@ def select(
     if forget is not None:
         if save is not None or bounds != BoundsFlags():
             raise InputError("--forget takes no bounds and no --save.")
-        _store(model, forget, None)
+        _forget(model, forget)
         return
-    if save is not None and not _POLICY_NAME.fullmatch(save):
-        raise InputError(f"The name {quote(save)} must be up to 64 letters, digits, . _ or -.")
-    selection = load(model).select(alpha=alpha, lambda_=lambda_, **bounds.arguments())
-    if save is not None:
-        selection["version"] = _store(model, save, Bounds(**selection["bounds"]))
+
+    def choose() -> Selection:
+        return load(model).select(alpha=alpha, lambda_=lambda_, **bounds.arguments())
+
+    selection = choose() if save is None else _save(model, save, choose)
     if json:
         print(orjson.dumps(selection).decode())
     else:
@@ -55,16 +57,26 @@ def select(
         console(stderr=True).print(warning["message"])
 
 
-def _store(folder: Path, name: str, bounds: Bounds | None) -> str:
-    """Set or remove a policy, and return the version that this makes the bundle."""
-    bundle = read_bundle(folder)
-    policies = {**bundle.manifest.policies}
-    if bounds is None:
+def _save(folder: Path, name: str, choose: Callable[[], Selection]) -> Selection:
+    """The choice is made under the lock, so it is made on the bundle that gets the policy."""
+    if not _POLICY_NAME.fullmatch(name):
+        raise InputError(f"The name {quote(name)} must be up to 64 letters, digits, . _ or -.")
+    with editing_bundle(folder) as bundle:
+        selection = choose()
+        policies = bundle.manifest.policies | {name: Bounds(**selection["bounds"])}
+        selection["version"] = rewrite_manifest(folder, bundle, policies=policies)
+    _announce(f"Saved the policy {name}", folder, selection["version"])
+    return selection
+
+
+def _forget(folder: Path, name: str) -> None:
+    with editing_bundle(folder) as bundle:
+        policies = dict(bundle.manifest.policies)
         find_policy(name, policies)
         del policies[name]
-    else:
-        policies[name] = bounds
-    rewrite_manifest(folder, bundle, policies=policies)
-    version, verb = read_bundle(folder).version, "Removed" if bounds is None else "Saved"
-    console(stderr=True).print(f"{verb} the policy {name}. {folder} is now version {version}.")
-    return version
+        version = rewrite_manifest(folder, bundle, policies=policies)
+    _announce(f"Removed the policy {name}", folder, version)
+
+
+def _announce(change: str, folder: Path, version: str) -> None:
+    console(stderr=True).print(f"{change}. {folder} is now version {version}.")

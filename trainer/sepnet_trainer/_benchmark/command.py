@@ -7,6 +7,7 @@ import orjson
 from cyclopts import Parameter, validators
 
 from sepnet._cli.flags import Names
+from sepnet._cli.output import check_output
 from sepnet._errors import InputError
 from sepnet._reports.terminal import console, print_table
 from sepnet_trainer._extra import require_training_extra
@@ -61,14 +62,16 @@ def benchmark(
         raise InputError("Name a data set, such as adult. See --help.")
     # These import torch, which is slow.
     from sepnet_trainer._benchmark.plan import plan
-    from sepnet_trainer._benchmark.report.document import write_report
+    from sepnet_trainer._benchmark.report.document import REPORT, write_report
     from sepnet_trainer._benchmark.report.runs import Runs
     from sepnet_trainer._benchmark.report.tables import hypervolumes
     from sepnet_trainer._benchmark.suite import run_suite
     from sepnet_trainer._running.world import choose_device
 
     trials = plan(datasets, method, study, seeds=seeds, epochs=epochs, full=full, backbone=backbone)
-    out.mkdir(parents=True, exist_ok=True)
+    for trial in trials:
+        check_output(trial.file_in(out))
+    check_output(out / REPORT)
     results = run_suite(trials, data_dir, out, choose_device(device))
     if json:
         print(orjson.dumps({"results": [each.summary() for each in results]}).decode())

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
 
-from sepnet._bundle.bundle import GRAPH, HOLDOUT, stored_policies, write_bundle
+from sepnet._bundle.bundle import GRAPH, HOLDOUT, replacing_bundle, stored_policies, write_bundle
 from sepnet._bundle.holdout import dump_holdout
 from sepnet._bundle.manifest import AnyEncoder, Manifest, Provenance
 from sepnet._pareto.front import Sweep
@@ -44,7 +44,6 @@ def publish(export: Export, trained: Trained, run: Run) -> None:
         phi=trained.phi,
         reference=references | dict(zip(task.axes, trained.reference, strict=True)),
         front=Sweep(rows=len(holdout), scores=scores),
-        policies=stored_policies(run.out),
         film_sites=trained.network.sites,
         training=Provenance(
             settings=run.schedule.model_dump(mode="json", exclude={"resume"}),
@@ -58,4 +57,6 @@ def publish(export: Export, trained: Trained, run: Run) -> None:
     files = {GRAPH: export.graph, **export.score_graphs}
     if not run.schedule.no_holdout:
         files[HOLDOUT] = dump_holdout(holdout, network.feature_names, task)
-    write_bundle(run.out, manifest, files)
+    with replacing_bundle(run.out):
+        policies = stored_policies(run.out)
+        write_bundle(run.out, manifest.model_copy(update={"policies": policies}), files)

@@ -9,6 +9,8 @@ from sepnet_trainer._benchmark.report.ordering import as_text, rank_methods
 from sepnet_trainer._benchmark.report.runs import Runs
 from sepnet_trainer._benchmark.results import saved_results
 
+REPORT = "report.md"
+
 _OPENING = """\
 # The paper, repeated
 
@@ -72,8 +74,8 @@ def write_report(folder: Path) -> Path:
         diagrams = picture("Ordering", plot_extremes(ranking, "png"))
         caption = "`sepnet rank`, on each data set and seed that has every method."
         parts += ["## Ordering", caption, diagrams, f"```\n{as_text(ranking)}\n```"]
-    _write(folder / "report.md", "\n\n".join(parts).encode() + b"\n")
-    return folder / "report.md"
+    _write(folder / REPORT, "\n\n".join(parts).encode() + b"\n")
+    return folder / REPORT
 
 
 def _write(path: Path, content: bytes) -> None:
