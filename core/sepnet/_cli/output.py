@@ -13,9 +13,9 @@ from sepnet._errors import InputError
 
 def output_format(out: Path, formats: Collection[str], *, reading: Path | None) -> str:
     """The format that a file's suffix asks for. Call it first: it refuses a bad destination."""
-    check_output(out)
     if reading is not None and out.exists() and reading.exists() and out.samefile(reading):
         raise InputError(f"{out} is the input. Name another file for the output.")
+    check_output(out)
     format = out.suffix.lower().removeprefix(".")
     if format not in formats:
         raise InputError(f"Cannot write {out}: its suffix must be one of {', '.join(formats)}.")
