@@ -19,6 +19,9 @@ _MOST_CLASSES = 12  # each costs its own trees, in training and in every predict
 _MOST_ROWS = 200_000  # for one fold's model; the folds between them still see a larger table
 _MOST_ROUNDS = 400
 _PATIENCE = 20
+# The folds run side by side, and no result depends on the number of cores. On macOS, LightGBM
+# also brings a second OpenMP runtime, whose worker threads crash beside torch's.
+_THREADS = 1
 _SETTINGS = {
     "learning_rate": 0.2,  # with five folds averaged, as good as 0.1, and half the trees to serve
     "num_leaves": 12,
@@ -26,7 +29,7 @@ _SETTINGS = {
     "min_data_in_leaf": 10,
     "lambda_l2": 3,
     "max_cat_to_onehot": 1024,  # every categorical split is then one equality, as ONNX has it
-    "num_threads": 1,  # the folds run side by side, and no result depends on the number of cores
+    "num_threads": _THREADS,
     "deterministic": True,
     "force_col_wise": True,
     "verbose": -1,
@@ -84,7 +87,13 @@ def _goal(lesson: Lesson) -> dict[str, Any]:
     return {"objective": "binary" if lesson.classes else "regression"}
 
 
+def load_booster(text: str) -> lightgbm.Booster:
+    # Loading takes no settings, and uses as many threads as the last call that did.
+    lightgbm.Dataset(np.zeros((1, 1)), params=_SETTINGS).construct()
+    return lightgbm.Booster(model_str=text)
+
+
 def raw_scores(booster: lightgbm.Booster, features: Array) -> Array:
     """`[rows, width]`, in logits or standardised units."""
-    scores = booster.predict(features, raw_score=True)
+    scores = booster.predict(features, raw_score=True, num_threads=_THREADS)
     return np.asarray(scores, dtype=np.float32).reshape(len(features), -1)

@@ -15,7 +15,12 @@ from sepnet._errors import listing
 from sepnet_trainer._losses.lessons import Lesson, row_losses
 from sepnet_trainer._running.run import Run
 from sepnet_trainer._tabular.teachers import FOLDS
-from sepnet_trainer._tabular.teachers.boosting import boosting, raw_scores, suits_trees
+from sepnet_trainer._tabular.teachers.boosting import (
+    boosting,
+    load_booster,
+    raw_scores,
+    suits_trees,
+)
 from sepnet_trainer._tabular.teachers.expansion import Expansion
 from sepnet_trainer._tabular.teachers.forest import Forest, Member
 from sepnet_trainer._tabular.teachers.mlp import MOST_CHECKS, FoldMlps, fit_mlps
@@ -60,7 +65,7 @@ def fit_faculty(
 
     weights, texts = run.once("teachers", fit)
     mlps.load_state_dict(weights)
-    all_boosters = (lightgbm.Booster(model_str=text) for text in texts)
+    all_boosters = map(load_booster, texts)
     out_of_fold = _mlp_out_of_fold(mlps.eval(), features, folds)
 
     members: list[Member] = []
