@@ -1,14 +1,17 @@
-"""Each way of installing, in a new environment, run from outside the checkout."""
+"""What gets installed, and each way of installing, run from outside the checkout."""
 
+import os
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
+from packaging.requirements import Requirement
 from tests.processes import check_readme_request, serving
-from tests.samples import ROOT, applicants
+from tests.samples import EXAMPLE, ROOT, applicants
 
-pytestmark = pytest.mark.slow
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 
 def install(environment, *requirement):
@@ -19,6 +22,47 @@ def install(environment, *requirement):
     )
 
 
+@pytest.mark.parametrize(
+    ("system", "machine", "runtime"),
+    [
+        ("linux", "x86_64", "onnxruntime-gpu"),
+        ("linux", "aarch64", "onnxruntime"),
+        ("darwin", "arm64", "onnxruntime"),
+        ("win32", "AMD64", "onnxruntime-gpu"),
+        ("win32", "ARM64", "onnxruntime"),
+    ],
+)
+def test_a_platform_gets_one_runtime_with_or_without_the_extras(system, machine, runtime):
+    platform = {"sys_platform": system, "platform_machine": machine}
+    extras = [each for extra in PROJECT["optional-dependencies"].values() for each in extra]
+    for listed in (PROJECT["dependencies"], PROJECT["dependencies"] + extras):
+        requirements = map(Requirement, listed)
+        names = {r.name for r in requirements if r.marker is None or r.marker.evaluate(platform)}
+        assert {name for name in names if name.startswith("onnxruntime")} == {runtime}
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="that numpy has no wheel for this Python")
+def test_ranking_and_fronts_work_on_the_oldest_numpy_allowed(run, tmp_path):
+    (numpy,) = (each for each in map(Requirement, PROJECT["dependencies"]) if each.name == "numpy")
+    (oldest,) = (each.version for each in numpy.specifier if each.operator == ">=")
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile"]
+    subprocess.run([*pip, "--target", tmp_path, f"numpy=={oldest}"], check=True)
+    path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+
+    def on_oldest(*arguments):
+        command = [sys.executable, *arguments]
+        return subprocess.check_output(command, env=os.environ | {"PYTHONPATH": path}, text=True)
+
+    assert on_oldest("-c", "import numpy; print(numpy.__version__)").startswith(oldest)
+    for command in (
+        ["rank", ROOT / "docs" / "ranking.csv"],
+        ["front", EXAMPLE, "--data", ROOT / "data" / "adult.csv.gz", "--rays", "2"],
+    ):
+        assert on_oldest("-m", "sepnet", *command) == run(*command)[1]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["wheel", "git", "editable"])
 def test_an_installation_serves_the_example_and_with_the_extra_trains(way, tmp_path):
     environment = tmp_path / "environment"
