@@ -2,6 +2,7 @@
 
 import io
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,13 +18,18 @@ FORMAT_VERSION = 1
 class Checkpoint:
     """Each `fingerprint` (data and settings) has its own sub-folder, so no run harms another's."""
 
-    def __init__(self, out: Path, fingerprint: str, *, resume: bool, writes: bool) -> None:
+    def __init__(
+        self, out: Path, fingerprint: str, *, earlier: Sequence[str], resume: bool, writes: bool
+    ) -> None:
+        """`earlier` holds the fingerprints that earlier releases gave the same run."""
         out = out.resolve()
-        self.folder = out.with_name(f".{out.name}.checkpoint") / fingerprint
+        root = out.with_name(f".{out.name}.checkpoint")
+        saved = [name for name in (fingerprint, *earlier) if any((root / name).glob("*.pt"))]
+        self.folder = root / (saved[0] if resume and saved else fingerprint)
         self._resume, self._writes = resume, writes
-        if resume and not self.exists() and any(self.folder.parent.glob("*/*.pt")):
+        if resume and not saved and any(root.glob("*/*.pt")):
             raise TrainingError(
-                f"The checkpoint in {self.folder.parent} is of other data, settings or number of "
+                f"The checkpoint in {root} is of other data, settings or number of "
                 "processes. Repeat the first command exactly, or start afresh without resuming."
             )
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import random
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +20,7 @@ from sepnet._reports.terminal import console
 from sepnet._task.labels import LabelledRows
 from sepnet_trainer._config import Schedule
 from sepnet_trainer._running.checkpoint import Checkpoint
+from sepnet_trainer._running.fingerprint import fingerprint
 from sepnet_trainer._running.world import World, join_world
 
 Item = TypeVar("Item")
@@ -64,20 +65,31 @@ class Run:
 
 @contextmanager
 def start_run(
-    schedule: Schedule, out: Path, data_sha256: str, *, identity: str = "", quiet: bool
+    schedule: Schedule,
+    out: Path,
+    data_sha256: str,
+    *,
+    identity: str = "",
+    earlier_sha256: Sequence[str] = (),
+    quiet: bool,
 ) -> Iterator[Run]:
-    """`identity` is whatever else a checkpoint must share with the run that resumes it."""
+    """`identity` is whatever else a checkpoint must share with the run that resumes it.
+
+    `earlier_sha256` holds the checksums that earlier releases took of the same data.
+    """
     check_destination(out)
     with join_world(schedule.device) as world:
-        # Without the unset settings, so that a release which adds one can resume an older run.
-        settings = schedule.model_dump_json(
-            exclude={"resume", "device", "no_holdout"}, exclude_none=True
-        )
-        fingerprint = hashlib.sha256(f"{settings}{data_sha256}{identity}{world.size}".encode())
+        name = fingerprint(schedule, data_sha256, identity, world)
+        earlier = [fingerprint(schedule, each, identity, world) for each in earlier_sha256]
         checkpoint = Checkpoint(
-            out, fingerprint.hexdigest()[:16], resume=schedule.resume, writes=world.leads
+            out, name, earlier=earlier, resume=schedule.resume, writes=world.leads
         )
         output = console(quiet=quiet or not world.leads)
+        if checkpoint.folder.name != name:
+            output.print(
+                "Warning: An earlier sepnet wrote this checkpoint, and recorded less about its "
+                "data. Make sure that the training data have not changed."
+            )
         try:
             yield Run(schedule, out, data_sha256, world, checkpoint, output)
         except (KeyboardInterrupt, SepnetError) as stop:

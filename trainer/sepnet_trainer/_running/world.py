@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
@@ -15,12 +16,17 @@ from sepnet._errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# NCCL's default is 10 minutes, which the leader passes when it fits or exports a large model.
+_MAX_WAIT_FOR_RESULTS = timedelta(days=1)
+
 
 @dataclass(frozen=True)
 class World:
     device: torch.device
     rank: int = 0
     size: int = 1
+    results_group: "dist.ProcessGroup | None" = None
+    """For `map` and `lead`, which may wait long. Gradients keep the default group's timeout."""
 
     @property
     def leads(self) -> bool:
@@ -33,7 +39,7 @@ class World:
         if self.size == 1:
             return mine
         shares: list[Any] = [None] * self.size
-        dist.all_gather_object(shares, mine)
+        dist.all_gather_object(shares, mine, group=self.results_group)
         return [shares[index % self.size][index // self.size] for index in range(len(items))]
 
     def lead(self, work: Callable[[], Result]) -> Result:
@@ -77,14 +83,13 @@ def choose_device(device: str) -> torch.device:
 @contextmanager
 def join_world(device: str) -> Iterator[World]:
     chosen = choose_device(device)
-    starts_group = int(os.environ.get("WORLD_SIZE", "1")) > 1 and not dist.is_initialized()
-    if starts_group:
-        dist.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
-    try:
+    with ExitStack() as groups:
+        if int(os.environ.get("WORLD_SIZE", "1")) > 1 and not dist.is_initialized():
+            dist.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
+            groups.callback(dist.destroy_process_group)
         if dist.is_available() and dist.is_initialized():
-            yield World(chosen, dist.get_rank(), dist.get_world_size())
+            results_group = dist.new_group(timeout=_MAX_WAIT_FOR_RESULTS)
+            groups.callback(dist.destroy_process_group, results_group)
+            yield World(chosen, dist.get_rank(), dist.get_world_size(), results_group)
         else:
             yield World(chosen)
-    finally:
-        if starts_group:
-            dist.destroy_process_group()
