@@ -69,10 +69,7 @@ def test_a_file_gets_the_released_predictions(run, http, rows):
         assert_includes(http.post("/predict", content=(FILES / rows).read_bytes()).json(), released)
 
 
-@pytest.mark.parametrize(
-    "bundle",
-    ["table", pytest.param("module", marks=pytest.mark.xfail(reason="its example gives NaN"))],
-)
+@pytest.mark.parametrize("bundle", ["table", "module"])
 def test_served_records_get_the_released_predictions(http, bundle):
     answer = http.post(f"/models/{bundle}/predict", json=records_for(bundle)).json()
     assert_includes(answer, ANSWERS[bundle]["predict"][0]["answer"])

@@ -26,11 +26,20 @@ class TensorInput(Spec):
     """Of one record, without the batch axis."""
     ids: int | None = None
     """For a tensor that indexes an embedding, the size of that embedding."""
+    example_values: tuple[float, float] | None = None
+    """What `example` alternates, if training found that the usual two do not suit the network."""
 
     @property
     def expected(self) -> str:
         ids = f" from 0 to {self.ids - 1}" if self.ids else ""
         return f"finite {self.dtype} values{ids}, as nested lists of shape {self.shape}"
+
+    def example(self) -> Array:
+        """Two values in turn, so that a mask of either polarity keeps some positions."""
+        usual = (0.75, 0.25) if np.dtype(self.dtype).kind == "f" else (int(self.ids != 1), 0)
+        first, second = self.example_values or usual
+        is_odd = sum(np.indices(self.shape, sparse=True)) % 2
+        return np.where(is_odd, second, first).astype(self.dtype)
 
     def encode(self, cell: object) -> Array:
         given = np.asarray(cell)
@@ -72,7 +81,7 @@ class TensorEncoder(Encoder):
         )
 
     def describe(self) -> list[dict[str, Any]]:
-        return [tensor.model_dump(exclude_none=True) for tensor in self.tensors]
+        return [t.model_dump(exclude={"example_values"}, exclude_none=True) for t in self.tensors]
 
     def example(self) -> dict[str, Any]:
-        return {t.name: np.zeros(t.shape, t.dtype).tolist() for t in self.tensors}
+        return {tensor.name: tensor.example().tolist() for tensor in self.tensors}

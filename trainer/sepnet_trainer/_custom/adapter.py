@@ -1,7 +1,8 @@
 """A user's module and batches, in the one form that a SEPNet takes."""
 
 import inspect
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any
 
 import torch
@@ -11,44 +12,49 @@ from sepnet._errors import InputError, listing, quote
 from sepnet._inputs.tensor_encoder import TensorEncoder, TensorInput
 from sepnet._runtime.network import PHI, RAY
 from sepnet._task.labels import LabelledRows, Labels
+from sepnet_trainer._custom.arguments import WrongTypeError
 from sepnet_trainer._method.film import Inputs
 from sepnet_trainer._method.problem import Batch
 
 
 class Adapter(nn.Module):
-    """Calls `module(**inputs)`, and returns the outputs named in `keys`, in that order."""
+    """Calls `module(**inputs)`, and returns one output for each target.
 
-    def __init__(self, module: nn.Module, keys: Sequence[str]) -> None:
+    `outputs` gives each target the key of its output. Several targets may have the same one.
+    """
+
+    def __init__(self, module: nn.Module, outputs: Mapping[str, str]) -> None:
         super().__init__()
-        self.module, self._keys = module, keys
+        self.module = module
+        self.targets = list(outputs)
+        self._output_keys = list(outputs.values())
         self._parameters_of_forward = list(inspect.signature(module.forward).parameters)
 
     def forward(self, inputs: Inputs) -> list[Tensor]:
-        outputs = self._by_key(self.module(**inputs), "The module returns")
-        return list(outputs.values())
+        distinct = list(dict.fromkeys(self._output_keys))
+        outputs = _by_key(self.module(**inputs), distinct, "The module returns")
+        return [outputs[key] for key in self._output_keys]
 
     def batch(self, given: object) -> Batch:
         """A loader's `(inputs, labels)`. Each is a dict of tensors, a sequence of them, or one."""
-        if not isinstance(given, list | tuple) or len(given) != 2:
-            raise InputError("A loader must yield pairs (inputs, labels).")
-        inputs, labels = given
+        inputs, labels = as_pair(given)
         if not isinstance(inputs, Mapping):
-            tensors = [inputs] if isinstance(inputs, Tensor) else inputs
+            tensors = inputs if isinstance(inputs, list | tuple) else [inputs]
             inputs = dict(zip(self._parameters_of_forward, tensors, strict=False))
+        _check_tensors(inputs, "The inputs hold")
         if isinstance(labels, Tensor):
-            labels = [labels] * len(self._keys)
-        return Batch(inputs, self._by_key(labels, "The labels hold"))
+            labels = [labels] * len(self.targets)
+        return Batch(inputs, _by_key(labels, self.targets, "The labels hold"))
 
     def collect(self, loader: Iterable[object], most_rows: int) -> list[Batch]:
         """The loader's first batches, until they hold at least `most_rows` rows."""
-        batches, rows = [], 0
-        for given in loader:
+        batches: list[Batch] = []
+        rows = 0
+        for given in peek(loader)[1]:
             batches.append(self.batch(given).to(torch.device("cpu")))
             rows += len(next(iter(batches[-1].inputs.values())))
             if rows >= most_rows:
                 break
-        if not batches:
-            raise InputError("A loader yields no batches.")
         return batches
 
     def encoder(self, example: Inputs) -> TensorEncoder:
@@ -69,18 +75,20 @@ class Adapter(nn.Module):
             hook.remove()
         return TensorEncoder(tensors=[_spec(n, t, sizes.get(id(t))) for n, t in example.items()])
 
-    def _by_key(self, values: Any, subject: str) -> dict[str, Tensor]:
-        if not isinstance(values, Mapping):
-            values = [values] if isinstance(values, Tensor) else values
-            if len(values) != len(self._keys):
-                raise InputError(
-                    f"{subject} {len(values)} tensors, and the objectives need "
-                    f"{listing(self._keys)}. Use a dict with those keys."
-                )
-            return dict(zip(self._keys, values, strict=True))
-        if missing := [key for key in self._keys if key not in values]:
-            raise InputError(f"{subject} {listing(values)}, but not {listing(missing)}.")
-        return {key: values[key] for key in self._keys}
+
+def peek(loader: Iterable[object]) -> tuple[object, Iterator[object]]:
+    """A loader's first batch, and all of its batches."""
+    batches = iter(loader)
+    first = list(islice(batches, 1))
+    if not first:
+        raise InputError("A loader yields no batches.")
+    return first[0], chain(first, batches)
+
+
+def as_pair(given: object) -> tuple[Any, Any]:
+    if not isinstance(given, list | tuple) or len(given) != 2:
+        raise InputError("A loader must yield pairs (inputs, labels).")
+    return given[0], given[1]
 
 
 def as_rows(batches: Sequence[Batch]) -> LabelledRows:
@@ -96,6 +104,28 @@ def as_rows(batches: Sequence[Batch]) -> LabelledRows:
     inputs = joined([batch.inputs for batch in batches])
     weights = torch.ones(len(next(iter(inputs.values()))), dtype=torch.float64).numpy()
     return LabelledRows(inputs, Labels(joined([batch.labels for batch in batches]), {}, weights))
+
+
+def _by_key(values: Any, keys: Sequence[str], subject: str) -> dict[str, Tensor]:
+    if not isinstance(values, Mapping):
+        values = values if isinstance(values, list | tuple) else [values]
+        if len(values) != len(keys):
+            raise InputError(
+                f"{subject} {len(values)} tensors, and the objectives need {listing(keys)}. "
+                "Use a dict with those keys."
+            )
+        values = dict(zip(keys, values, strict=True))
+    if missing := [key for key in keys if key not in values]:
+        raise InputError(f"{subject} {listing(values)}, but not {listing(missing)}.")
+    tensors = {key: values[key] for key in keys}
+    _check_tensors(tensors, subject)
+    return tensors
+
+
+def _check_tensors(values: Mapping[str, object], subject: str) -> None:
+    for key, value in values.items():
+        if not isinstance(value, Tensor):
+            raise WrongTypeError.of(f"{subject} {quote(key)}, which", value, "a tensor")
 
 
 def _spec(name: str, tensor: Tensor, ids: int | None) -> TensorInput:

@@ -1,11 +1,12 @@
 """A user's objective, and what it becomes in a bundle."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from sepnet._errors import InputError, SepnetError, TrainingError, listing, quote
 from sepnet._runtime.network import ScoreGraph
@@ -31,16 +32,43 @@ class Objective:
     classes: Sequence[str] | None = None
     """The names of the classes, if the output is their logits."""
     output: str | None = None
-    """The key of the output and of the labels that `loss` takes. Default: `name`."""
+    """The key of the output that `loss` takes. Default: `name`. Its labels are those under the
+    same key or, if there are none, those under `name`."""
 
     @property
     def key(self) -> str:
         return self.output or self.name
 
 
-def target_for(key: str, objectives: Sequence[Objective], output: Tensor) -> Target:
-    """An output holds classes if an objective names them, or is scored by a metric of classes."""
-    own = [objective for objective in objectives if objective.key == key]
+def placed(measure: Measure, device: torch.device) -> Measure:
+    """A loss or a score that is a module may hold tensors, such as class weights."""
+    return deepcopy(measure).to(device) if isinstance(measure, nn.Module) else measure
+
+
+def target_names(objectives: Sequence[Objective], labels: object) -> list[str]:
+    """For each objective, the name of its labels. Objectives that share labels share a target."""
+    keys = [objective.key for objective in objectives]
+    if isinstance(labels, Mapping):
+        return [o.name if o.key not in labels and o.name in labels else o.key for o in objectives]
+    if isinstance(labels, list | tuple) and len(labels) == len(objectives):
+        return [o.name if keys.count(o.key) > 1 else o.key for o in objectives]
+    return keys
+
+
+def outputs_by_target(objectives: Sequence[Objective], targets: Sequence[str]) -> dict[str, str]:
+    """The key of the module's output that each target is predicted by."""
+    outputs: dict[str, str] = {}
+    for objective, target in zip(objectives, targets, strict=True):
+        if outputs.setdefault(target, objective.key) != objective.key:
+            raise InputError(
+                f"The labels {quote(target)} would be those of two outputs, "
+                f"{listing([outputs[target], objective.key])}. Give each output its own key."
+            )
+    return outputs
+
+
+def target_for(key: str, own: Sequence[Objective], output: Tensor) -> Target:
+    """A target has classes if one of its objectives names them, or has a metric of classes."""
     classes = next((objective.classes for objective in own if objective.classes), None)
     of_numbers = metrics_for(NumericTarget(name=key))
     if not classes and not any(isinstance(o.score, str) and o.score not in of_numbers for o in own):
@@ -68,6 +96,7 @@ def stored_objective(objective: Objective, target: Target) -> task.Objective:
 def export_score(objective: Objective, output: Tensor, labels: Tensor) -> bytes:
     """The graph of an objective's own score, checked against torch on one batch."""
     score = objective.score if callable(objective.score) else objective.loss
+    score = placed(score, torch.device("cpu"))
     try:
         graph: bytes = export_function(
             score, {"output": output, "labels": labels}, ["score"]

@@ -1,7 +1,8 @@
 """One process's share of a user's training loader."""
 
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterator
 from itertools import chain, islice
+from typing import Protocol
 
 import torch
 from torch.utils.data import DistributedSampler
@@ -10,12 +11,18 @@ from sepnet._errors import InputError
 from sepnet_trainer._running.world import World
 
 
+class Loader(Protocol):
+    """Batches whose number is known."""
+
+    def __iter__(self) -> Iterator[object]: ...
+
+    def __len__(self) -> int: ...
+
+
 class Share:
     """A loader with a DistributedSampler is shared out already. Any other is dealt out by batch."""
 
-    def __init__(self, loader: Iterable[object], world: World) -> None:
-        if not isinstance(loader, Sized):
-            raise InputError("The training loader needs a length, as a DataLoader or a list has.")
+    def __init__(self, loader: Loader, world: World) -> None:
         self._loader, self._world = loader, world
         self._sampler = getattr(loader, "sampler", None)
         self.steps = len(loader) // (
