@@ -16,7 +16,6 @@ from sepnet_trainer._running.fingerprint import fingerprint
 from sepnet_trainer._running.run import Run
 from sepnet_trainer._running.world import World
 
-
 ADAPTER = Adapter(Ranker(), {"score": "score"})
 
 
