@@ -139,14 +139,26 @@ def test_the_graph_matches_categories_as_python_does():
     categories += ["a", "A", "3.1", "3.10", "NA"]
     cells = ["abc", "x", "STRASSE", "são\N{NO-BREAK SPACE} PAULO", "1.00", "2.50", "1.01", "5"]
     cells += ["Sa\N{COMBINING TILDE}o Paulo", "100", "-3.0", "N/A", " ", *categories]
-    cells += ["3.100", "2,5", "2,500", "1,0", "na", "null", "\uff21.c", "x1", "\u200bA "]
+    cells += [
+        "3.100",
+        "2,5",
+        "2,500",
+        "1,0",
+        "na",
+        "null",
+        "\uff21.c",
+        "x1",
+        "\u200bA ",
+        "none.",
+        "a..",
+    ]
     format = CategoryFormat(missing=["x1"], spellings=["\uff21.c"])
     encoded_alike(CategoricalColumn(name="x", categories=categories, format=format), cells)
 
 
 @settings(max_examples=20)
 @given(
-    st.lists(st.text("aAsß1.,0% \u0301é\uff41\u0130i", max_size=3), min_size=1, max_size=8),
+    st.lists(st.text("aAsß11..,0% \u0301é\uff41\u0130i", max_size=3), min_size=1, max_size=8),
     st.sampled_from([None, CategoryFormat()]),
 )
 def test_the_graph_agrees_on_a_category_or_fails(cells, format):

@@ -134,6 +134,7 @@ CODES = Categories(values=["3.1", "3.10", "a", "A", "NA", "10%", "007", "yes", "
         (3.1, 0, False),
         ("3.100", 0, True),
         (" A ", 3, False),
+        ("Yes.", 7, False),
         ("NA", 4, False),
         ("10%", 5, False),
         ("0.1", OTHER, False),

@@ -47,6 +47,7 @@ def test_numbers_and_dates_become_plain(read, written, plain):
     [
         "007",
         "1_000",
+        "10²",
         "12,-",
         "1.2.10",
         "10.0.0.1",

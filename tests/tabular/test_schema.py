@@ -176,6 +176,13 @@ def test_a_typed_number_is_in_no_doubt_and_text_in_a_workbook_gets_a_note():
     assert "'1.234' is read as 1.234, not as 1234" in note
 
 
+def test_numbers_that_may_be_a_spreadsheets_dates_get_a_note():
+    assert (
+        "serial numbers for dates" in prepared(as_csv(t=cycled(44_911, 45_002, 45_300))).notes[-1]
+    )
+    assert "serial" not in str(prepared(as_csv(t=cycled(44_911, 45_002, 60_000))).notes)
+
+
 def test_infinities_are_numbers(tmp_path):
     is_infinite = np.arange(ROWS) % 6 == 0
     data = as_csv(

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 from pydantic import TypeAdapter, ValidationError
 
+from sepnet._bundle.bundle import check_destination
 from sepnet._cli.flags import FileFlags
 from sepnet._errors import InputError, invalid_setting
 from sepnet._tables import read_table
@@ -51,6 +52,7 @@ def train(
     if data_path is None or out is None:
         missing = "--out, the folder to write to" if data_path else 'data = "FILE", the table'
         raise InputError(f"Give {missing}.")
+    check_destination(out)
     try:
         chosen = {name: settings.pop(name) for name in reading if name in settings}
         options = TypeAdapter(FileFlags).validate_python(_joined(chosen)).options()

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from sepnet import Model
+from sepnet._bundle.bundle import check_destination
 from sepnet._tables import as_table
 from sepnet_trainer._config import Config
 from sepnet_trainer._dataset.splits import HOLDOUT, VALIDATION
@@ -29,6 +30,7 @@ def train(
     the last two is left out is split off from `data`. If a column holds the paths of pictures,
     the model reads those. `data` may also be CelebA's folder, which brings its own split.
     """
+    check_destination(Path(out))
     if isinstance(data, str | os.PathLike) and is_celeba(Path(data)):
         data, own_validation, own_test = read_celeba(Path(data))
         validation = own_validation if validation is None else validation

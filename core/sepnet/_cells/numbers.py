@@ -18,7 +18,7 @@ from sepnet._errors import quote
 MARKS: dict[Mark, str] = {".": "point", ",": "comma"}
 
 _CURRENCY = (
-    r"[A-Z]{0,2}[$\xa2-\xa5\u058f\u060b\u09f3\u0e3f\u17db\u20a0-\u20c0\ufdfc\uff04\uffe0-\uffe6]"
+    r"[A-Z]{0,2}[$\xa2-\xa5\u058f\u060b\u09f3\u0e3f\u17db\u20a0-\u20c0\ufdfc\uffe0-\uffe6]"
     r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł|Kč"
 )
 _NEGATIVE = re.compile(r"\((.+)\)|(.*[^.,])-|[\u2212\u2013](.+)")  # 12,- is a price
@@ -30,6 +30,7 @@ _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:,\d\d)*(?:{gap}\d{{3}})+(?:[{mark}]\d+)?")
     for mark, gap in _SEPARATORS.items()
 }
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # NFKC would make 10² into 102
 _PLAIN = r"^-?[0-9]+(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]+)?$"
 _LARGEST = sys.float_info.max
 
@@ -46,6 +47,8 @@ class Written(NamedTuple):
 
 
 def parse_number(text: str) -> Written | None:
+    if not text.isascii():
+        text = text.translate(_FULL_WIDTH)
     if negative := _NEGATIVE.fullmatch(text):
         text = "-" + negative[negative.lastindex or 0]
     # Python reads "1_000" as a number; in a table it is a code.

@@ -14,7 +14,7 @@ PADDING = (
     "\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}"
 )
 
-MISSING_MARKS = frozenset({"", "?", "n/a", "n.a.", "#n/a", "<na>", "\\n"})
+MISSING_MARKS = frozenset({"", "?", "n/a", "n.a.", "n.a", "#n/a", "<na>", "\\n"})
 """Folded spellings of "no value" that are nobody's name."""
 
 MISSING = MISSING_MARKS | {"na", "nan", "nat", "null"}
@@ -33,6 +33,7 @@ TRUTH = {
 
 # Not 1,000, whose comma may separate thousands.
 _FRACTION = re.compile(r"(-?[0-9]+)(?:\.|,(?![0-9]{3}$))([0-9]+)")
+_FULL_STOP = re.compile(r"[a-z0-9]\.")
 _WORD_BREAKS = re.compile(r"[\s_.-]+")
 
 
@@ -67,8 +68,13 @@ def fold(text: str) -> str:
 
 
 def category_key(text: str) -> str:
-    """What the spellings of one category share: they are folded, and `1.0` is `1`."""
+    """What the spellings of one category share: they are folded, and `1.0` is `1`.
+
+    A full stop after a word or a number is dropped: in the C4.5 convention, one ends each line.
+    """
     key = fold(text)
+    if key.endswith(".") and _FULL_STOP.fullmatch(key[-2:]):
+        key = key[:-1]
     if parts := _FRACTION.fullmatch(key):
         return f"{parts[1]}.{parts[2]}".rstrip("0").removesuffix(".")
     return key

@@ -44,8 +44,8 @@ def _probes(engine: Engine) -> tuple[Tensors, Tensors]:
     """Rows as the frozen file takes them, and as the network does."""
     encoder = engine.manifest.encoder
     if not isinstance(encoder, TableEncoder):
-        example = encoder.encode(encoder.example()).tensors
-        return example, example
+        sample = engine.sample()
+        return sample, sample
     cells = {column.name: _spellings(column) for column in encoder.columns}
     rows = max(map(len, cells.values()))
     feeds: dict[str, Array] = {

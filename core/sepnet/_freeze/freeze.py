@@ -31,7 +31,7 @@ def freeze(engine: Engine, ray: list[float], phi: PhiValue) -> bytes:
     else:
         inputs = [_outside(op, each) for each in network.input]
     op.nodes += network.node
-    example = engine.network.run(engine.encode(encoder.example()).tensors, np.array(ray), phi)
+    example = engine.network.run(engine.sample(), np.array(ray), phi)
     outputs = [
         finished
         for target, raw, sample in zip(engine.task.targets, network.output, example, strict=True)

@@ -59,6 +59,8 @@ def _spellings(value: str) -> list[str]:
         lengths = [length for length in (1, 2) if length >= len(fraction)]
         patterns += [f"{whole},{fraction:0<{length}}" for length in lengths]
         patterns.append(f"{whole},{fraction:0<4}0*")
+    if category_key(key + ".") == key:
+        patterns = [pattern.removesuffix(_literal(".")) + r"\.?" for pattern in patterns]
     return patterns
 
 

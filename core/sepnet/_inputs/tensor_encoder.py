@@ -1,7 +1,7 @@
 """The encoder of a user's own network: named, typed tensors, sent as nested lists."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,10 +10,8 @@ from sepnet._cells.columns import bad_cell
 from sepnet._errors import InputError, listing
 from sepnet._inputs.encoder import Encoded, Encoder
 from sepnet._inputs.records import cells_of
-from sepnet._spec import Spec
-
-if TYPE_CHECKING:
-    from sepnet._tables import Table
+from sepnet._spec import Spec, since_format_2
+from sepnet._tables import Table
 
 # The NumPy kinds that a value may arrive as, for each kind of tensor.
 _ACCEPTED_KINDS = {"f": "fiub", "i": "iuf", "u": "iuf", "b": "biu"}
@@ -26,7 +24,7 @@ class TensorInput(Spec):
     """Of one record, without the batch axis."""
     ids: int | None = None
     """For a tensor that indexes an embedding, the size of that embedding."""
-    example_values: tuple[float, float] | None = None
+    example_values: tuple[float, float] | None = since_format_2(None)
     """What `example` alternates, if training found that the usual two do not suit the network."""
 
     @property
@@ -74,7 +72,7 @@ class TensorEncoder(Encoder):
                     raise bad_cell(f"row {row}", tensor.name, cell, tensor.expected) from None
         return Encoded({name: np.stack(values) for name, values in rows.items()}, [])
 
-    def encode_table(self, table: "Table") -> Encoded:
+    def encode_table(self, table: Table) -> Encoded:
         raise InputError(
             f"This model takes the tensors {listing(self.names)}, which {table.source} cannot "
             f"hold as a table. Send JSON records to /predict, or pass them to Model.predict."

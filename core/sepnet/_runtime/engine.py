@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from sepnet._arrays import Array
+from sepnet._arrays import Array, Tensors, take_rows
 from sepnet._bundle.bundle import GRAPH, HOLDOUT, read_bundle, score_file
 from sepnet._bundle.holdout import parse_holdout
 from sepnet._choice.bounds import Bounds, BoundsArguments, parse_bounds
@@ -75,6 +75,12 @@ class Engine:
 
     def encode(self, records: Any) -> Encoded:
         return self.manifest.encoder.encode(records)
+
+    def sample(self) -> Tensors:
+        """One row to try the network on. A real one is surer to suit it than the example is."""
+        if self.holdout:
+            return take_rows(self.holdout.rows.inputs, slice(1))
+        return self.encode(self.manifest.encoder.example()).tensors
 
     def row_rays(self, rays: Sequence[RayLike], rows: int, *, steered: bool) -> list[list[float]]:
         """`steered` says that the request also chose one ray for all its rows."""

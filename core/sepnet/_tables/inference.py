@@ -104,6 +104,8 @@ class FormatInference:
 
     def _decimal(self, name: str, found: Profile) -> Mark | None:
         decimal = _proven(found.marks) or self._layout.options.decimal
+        if self._table.cells(name).dtype.is_float():
+            return "."  # as the same column would have in a CSV file, which gives the same bundle
         if decimal or not found.doubts:
             return decimal
         decimal = sole(self._marks) if self._marks else self._usual_decimal(found.doubts)

@@ -11,7 +11,6 @@ from sepnet._arrays import Array, Floats
 from sepnet._cells import OTHER, Assumed, Categories, CategoryFormat, Dialect, NumberFormat
 from sepnet._cells.format import NO_DIALECT
 from sepnet._cells.numbers import unrecorded_format
-from sepnet._cells.text import text_of
 from sepnet._documents import ClassPrediction, ValuePrediction
 from sepnet._errors import listing
 from sepnet._spec import Spec, since_format_2
@@ -25,11 +24,10 @@ class Classes(Categories):
         return f"one of {listing(self.values)}"
 
     def read(self, cell: object, dialect: Dialect = NO_DIALECT) -> float | Assumed:
-        # Files in the C4.5 convention end each line, and so each label, with a full stop.
-        for spelling in (cell, text_of(cell).removesuffix(".")):
-            if (position := super().read(spelling)) != OTHER:
-                return position
-        raise ValueError("not a class")
+        position = super().read(cell)
+        if position == OTHER:
+            raise ValueError("not a class")
+        return position
 
 
 class ClassTarget(Spec):

@@ -11,6 +11,7 @@ import numpy as np
 from sepnet import Model, Predictions, SepnetError
 from sepnet._arrays import row_count
 from sepnet._errors import quote
+from sepnet._inputs.encoder import Encoded
 from sepnet._pareto.phi import PhiValue
 from sepnet._runtime.engine import Engine, Request
 from sepnet_server._errors import VersionConflictError
@@ -35,7 +36,9 @@ class Served:
         self.model = Model(engine)
         self.takes_pictures = engine.manifest.encoder.takes_pictures
         self.description = self.model.describe()
-        self.example = self.model.predict(self.description["example"]["inputs"])  # warms it too
+        phi = engine.manifest.phi.found
+        trial = Request(Encoded(engine.sample(), []), engine.task.ray(None), phi)
+        self.example = engine.predictions(trial, engine.run(trial))  # for its shapes; warms it too
         self._engine, self._choices, self._metrics = engine, choices, metrics
         self._batcher = Batcher(engine, max_queue, metrics)
         self._steering = lru_cache(_REMEMBERED_QUERIES)(self._steer)

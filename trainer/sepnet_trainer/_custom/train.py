@@ -109,6 +109,11 @@ def train_module(
             earlier_sha256=[scored_sha256],
             quiet=quiet,
         ) as run:
+            if run.data_sha256 == scored_sha256:
+                run.say(
+                    "Warning: An earlier sepnet wrote this checkpoint, and recorded less about its "
+                    "data. Make sure that the training data have not changed."
+                )
             share = Share(loader, run.world)
             problem = Problem(
                 network=network,

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from sepnet import Model
 from sepnet._arrays import in_chunks
-from sepnet._bundle.bundle import check_destination
 from sepnet._bundle.holdout import MAX_HOLDOUT_ROWS
 from sepnet._errors import InputError
 from sepnet._inputs.picture_encoder import PIXELS, PictureEncoder
@@ -35,7 +34,6 @@ _CHECKED_AT_ONCE = 256
 def train_pictures(
     table: Table, column: str, config: Config, given: Mapping[str, Table], out: Path, *, quiet: bool
 ) -> Model:
-    check_destination(out)
     if config.fair_input:
         raise InputError("A picture model reads only the picture, so --fair-input does not apply.")
     roles = assign_roles(table, config)

@@ -16,16 +16,16 @@ FORMAT_VERSION = 1
 
 
 class Checkpoint:
-    """Each `fingerprint` (data and settings) has its own sub-folder, so no run harms another's."""
+    """Each fingerprint (data and settings) has its own sub-folder, so no run harms another's."""
 
     def __init__(
-        self, out: Path, fingerprint: str, *, earlier: Sequence[str], resume: bool, writes: bool
+        self, out: Path, fingerprints: Sequence[str], *, resume: bool, writes: bool
     ) -> None:
-        """`earlier` holds the fingerprints that earlier releases gave the same run."""
+        """After its own fingerprint come those that earlier releases gave the same run."""
         out = out.resolve()
         root = out.with_name(f".{out.name}.checkpoint")
-        saved = [name for name in (fingerprint, *earlier) if any((root / name).glob("*.pt"))]
-        self.folder = root / (saved[0] if resume and saved else fingerprint)
+        saved = [name for name in fingerprints if any((root / name).glob("*.pt"))]
+        self.folder = root / (saved if resume and saved else fingerprints)[0]
         self._resume, self._writes = resume, writes
         if resume and not saved and any(root.glob("*/*.pt")):
             raise TrainingError(

@@ -75,23 +75,19 @@ def start_run(
 ) -> Iterator[Run]:
     """`identity` is whatever else a checkpoint must share with the run that resumes it.
 
-    `earlier_sha256` holds the checksums that earlier releases took of the same data.
+    `earlier_sha256` holds the checksums that earlier releases took of the same data. A run that
+    resumes from one of their checkpoints has that checksum.
     """
     check_destination(out)
     with join_world(schedule.device) as world:
-        name = fingerprint(schedule, data_sha256, identity, world)
-        earlier = [fingerprint(schedule, each, identity, world) for each in earlier_sha256]
-        checkpoint = Checkpoint(
-            out, name, earlier=earlier, resume=schedule.resume, writes=world.leads
-        )
+        checksums = {
+            fingerprint(schedule, each, identity, world): each
+            for each in (data_sha256, *earlier_sha256)
+        }
+        checkpoint = Checkpoint(out, list(checksums), resume=schedule.resume, writes=world.leads)
         output = console(quiet=quiet or not world.leads)
-        if checkpoint.folder.name != name:
-            output.print(
-                "Warning: An earlier sepnet wrote this checkpoint, and recorded less about its "
-                "data. Make sure that the training data have not changed."
-            )
         try:
-            yield Run(schedule, out, data_sha256, world, checkpoint, output)
+            yield Run(schedule, out, checksums[checkpoint.folder.name], world, checkpoint, output)
         except (KeyboardInterrupt, SepnetError) as stop:
             if checkpoint.exists():
                 advice = f"What had finished is saved in {checkpoint.folder.parent}"

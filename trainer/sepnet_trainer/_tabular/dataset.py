@@ -1,11 +1,12 @@
 """From tables and a configuration to encoded, checked rows. Nothing here needs torch."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sepnet._arrays import Array
 from sepnet._bundle.holdout import MAX_HOLDOUT_ROWS
-from sepnet._inputs.table_encoder import TableEncoder
+from sepnet._inputs.columns import DateColumn
+from sepnet._inputs.table_encoder import FEATURES, TableEncoder
 from sepnet._tables import Table
 from sepnet._task.labels import LabelledRows
 from sepnet._task.task import Task
@@ -31,6 +32,30 @@ class Dataset:
     verdicts: dict[str, str]
     """What became of each column, in words."""
     notes: list[str]
+
+    @property
+    def parts(self) -> list[LabelledRows]:
+        return [self.training, self.validation, self.holdout]
+
+    def without_calendar(self) -> "Dataset":
+        """As it was for a checkpoint from before dates had an hour, a weekday and a month."""
+        columns = [
+            each.model_copy(update={"parts": []}) if isinstance(each, DateColumn) else each
+            for each in self.encoder.columns
+        ]
+        training, validation, holdout = (
+            LabelledRows({FEATURES: rows.inputs[FEATURES][:, : len(columns)].copy()}, rows.labels)
+            for rows in self.parts
+        )
+        note = "An earlier sepnet began this run, so dates give it no hour, weekday or month."
+        return replace(
+            self,
+            encoder=TableEncoder(columns=columns),
+            training=training,
+            validation=validation,
+            holdout=holdout,
+            notes=[*self.notes, note],
+        )
 
 
 def prepare(table: Table, config: Config, given: Mapping[str, Table]) -> Dataset:

@@ -8,7 +8,7 @@ import numpy as np
 from sepnet._arrays import Floats
 from sepnet._cells import BooleanFormat, CategoryFormat, DateFormat, NumberFormat
 from sepnet._cells.dates import ORDERS
-from sepnet._errors import InputError, listing
+from sepnet._errors import InputError, listing, quote
 from sepnet._inputs.calendar import PERIODS, calendar_feature
 from sepnet._inputs.columns import (
     BooleanColumn,
@@ -23,6 +23,7 @@ from sepnet_trainer._dataset.division import centre_and_scale
 from sepnet_trainer._dataset.schema import FEW, MAX_CATEGORIES, Schema
 
 _SAMPLE = 20_000
+_SERIAL_DATES = np.arange(32_874, 51_136)  # 1990 to 2039
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^index$)|[a-z]I[Dd]$")
 
 
@@ -51,6 +52,7 @@ def choose_features(schema: Schema, table: Table, training: Table) -> Features:
         elif column := _fit(schema, training, name):
             columns.append(column)
             verdicts[name] = _describe(column, schema, training)
+            notes += _serial_date_notes(column, training)
         else:
             verdicts[name] = "left out: empty"
     if not columns:
@@ -142,6 +144,18 @@ def _describe(column: Column, schema: Schema, training: Table) -> str:
     if missing := column.reader.missing:
         details.append(f"{listing(missing)} missing")
     return ", ".join([column.kind, *filter(None, details)])
+
+
+def _serial_date_notes(column: Column, training: Table) -> list[str]:
+    if not isinstance(column, NumericColumn):
+        return []
+    values = _known(training.read(column.name, column.reader).values)
+    if not np.isin(values, _SERIAL_DATES).all():
+        return []
+    return [
+        f"Column {quote(column.name)} is read as numbers, though they may be a spreadsheet's "
+        "serial numbers for dates. If they are, format the column as dates and save it again."
+    ]
 
 
 def _known(values: Floats) -> Floats:

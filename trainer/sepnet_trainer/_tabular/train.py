@@ -29,13 +29,17 @@ def train_table(
     table: Table, config: Config, given: Mapping[str, Table], out: Path, *, quiet: bool
 ) -> Model:
     dataset = prepare(table, config, given)
-    data_sha256 = checksum([dataset.training, dataset.validation, dataset.holdout])
+    data_sha256 = checksum(dataset.parts)
+    earlier = dataset.without_calendar() if config.resume else dataset
+    earlier_sha256 = [checksum(earlier.parts)] if config.resume else []
     # One thread is fastest at this size, and makes the result the same on any number of cores.
     with (
-        start_run(config, out, data_sha256, quiet=quiet) as run,
+        start_run(config, out, data_sha256, earlier_sha256=earlier_sha256, quiet=quiet) as run,
         reproducibly(config.seed, threads=1),
     ):
-        sizes = map(len, (dataset.training, dataset.validation, dataset.holdout))
+        if run.data_sha256 != data_sha256:
+            dataset = earlier
+        sizes = map(len, dataset.parts)
         introduce(run, dataset.task, dataset.verdicts, [*sizes], dataset.notes)
         faculty = fit_teachers(dataset, run)
         torch.manual_seed(config.seed)  # a resumed run has not drawn what the teachers drew
