@@ -9,6 +9,8 @@ BENCHMARKS = (
     "scale:scale",
     "choosing:cold_front",
     "choosing:confidence",
+    "limits:limits",
+    "limits:selected_limits",
     "serving.suite:serving",
     "serving.suite:beside_fronts",
     "serving.suite:soak",
