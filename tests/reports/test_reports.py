@@ -60,3 +60,14 @@ def test_a_narrow_terminal_loses_no_name_and_no_digit(awkward_front, capsys, mon
     printed = capsys.readouterr().out
     assert all(name in printed for name in AWKWARD[:5])
     assert "…" not in printed
+
+
+def test_the_table_shows_the_ratio_of_every_sensitive_column(awkward_front, capsys):
+    front = awkward_front(3)
+    extra = {"y.error": 0.1, "y.parity_ratio.sex": 0.25, "y.parity_ratio.race": 0.75}
+    for point in front["points"]:
+        point["metrics"] |= extra
+    print_front(console(), front)
+    header, _, row, *_ = capsys.readouterr().out.splitlines()
+    assert header.split()[-3:] == [*extra]
+    assert row.split()[-3:] == ["0.1000", "0.2500", "0.7500"]

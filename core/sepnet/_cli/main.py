@@ -10,6 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 from pydantic import ValidationError
 
 from sepnet._errors import SepnetError, invalid_setting
+from sepnet._reports.escapes import escape_streams, plain
 
 _COMMANDS = {
     "train": ("sepnet_trainer._command:train", "Train a SEPNet on a table or on pictures."),
@@ -24,6 +25,8 @@ _COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    escape_streams(json="--json" in arguments)
     app = App(
         name="sepnet",
         help="Train one network for every trade-off between your objectives, and serve any one.",
@@ -51,5 +54,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:
-    print(f"sepnet: {message}", file=sys.stderr)
+    print(plain(f"sepnet: {message}"), file=sys.stderr)
     raise SystemExit(status)

@@ -1,23 +1,32 @@
 """Tables and notes for a terminal."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from rich import box
 from rich.console import Console
 from rich.measure import Measurement
 from rich.table import Table
+from rich.text import Text
 
 from sepnet._documents import Front, Hypervolume, Point
 from sepnet._pareto.front import format_numbers
+from sepnet._reports.escapes import plain
 from sepnet._task.gaps import PARITY_RATIO
 
 _UNBOUNDED_WIDTH = 10_000
+_MAX_AXES_AND_ERRORS = 5
+
+
+class _PlainConsole(Console):
+    def render_str(self, text: str, **options: Any) -> Text:
+        """Rich passes every string through here, to measure it as well as to print it."""
+        return super().render_str(plain(text, self.encoding), **options)
 
 
 def console(*, stderr: bool = False, quiet: bool = False) -> Console:
-    """A console that prints users' text as it is, whatever brackets and colons it holds."""
-    return Console(
+    """A console that prints users' text as text, whatever brackets and controls it holds."""
+    return _PlainConsole(
         stderr=stderr, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True
     )
 
@@ -40,9 +49,11 @@ def print_table(
 
 def print_front(out: Console, front: Front) -> None:
     points = front["points"]
-    errors = [name for name in points[0]["metrics"] if name.endswith(".error")]
-    errors += [name for name in points[0]["metrics"] if PARITY_RATIO in name]
-    metrics = list(dict.fromkeys(front["axes"] + errors[: max(0, 5 - len(front["axes"]))]))
+    names = dict.fromkeys(name for point in points for name in point["metrics"])
+    errors = [name for name in names if name.endswith(".error")]
+    ratios = [name for name in names if PARITY_RATIO in name]
+    room = max(0, _MAX_AXES_AND_ERRORS - len(front["axes"]))
+    metrics = list(dict.fromkeys(front["axes"] + errors[:room] + ratios))
     rows = (
         [
             ",".join(f"{weight:.2f}" for weight in point["ray"]),
@@ -87,6 +98,8 @@ def summarise(front: Hypervolume) -> str:
 
 
 def _metric(point: Point, name: str) -> str:
+    if name not in point["metrics"]:
+        return "undefined"
     ends = point.get("intervals", {}).get(name)
     interval = f" ({' to '.join(map(_figure, ends))})" if ends else ""
     return _figure(point["metrics"][name]) + interval
