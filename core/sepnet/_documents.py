@@ -56,13 +56,19 @@ class GroupReport(TypedDict):
     """By group: its rows, its rates and its calibration error."""
     ratios: dict[str, float]
     """By rate: the lowest group's over the highest's."""
+    ungrouped_rows: NotRequired[int]
+    """Labelled rows with no value in the column, which count in no group's rates."""
 
 
 class Point(TypedDict):
-    """What one ray scores: `values` follows the front's `axes`."""
+    """What one ray scores: `values` follows the front's `axes`.
+
+    A metric that is undefined at this ray is absent from `metrics`. As an axis it is null in
+    `values`, and the point counts as dominated.
+    """
 
     ray: list[float]
-    values: list[float]
+    values: list[float | None]
     metrics: dict[str, float]
     dominated: bool
     groups: list[GroupReport]
@@ -76,6 +82,7 @@ class Dial(TypedDict):
     spread: float
     """How uneven the steps between neighbouring rays are: 0 is even, 2 is the worst."""
     dominated_share: float
+    """The share of points that are marked `dominated`, along the front's axes."""
     rank_correlation: list[float | None]
     """Of each objective's weight with its score: -1 is best, and null means no change."""
 

@@ -1,7 +1,9 @@
-"""Limits against SciPy's, and the promise of `confidence` on a population that is known."""
+"""The promise of `confidence` on a population that is known."""
 
 import numpy as np
 import pytest
+from benchmarks.limits import coverage, promises
+from benchmarks.populations import CASES
 from scipy import stats
 
 from sepnet import SepnetError
@@ -9,8 +11,6 @@ from sepnet._choice.bounds import Bounds
 from sepnet._choice.confidence import search_with_confidence
 from sepnet._choice.search import search
 from sepnet._pareto.rays import spread_rays
-from sepnet._task.estimates import Means
-from sepnet._task.gaps import widest_gap
 from sepnet._task.groups import Grouping, Membership
 from sepnet._task.labels import Labels
 from sepnet._task.scorer import Scorer
@@ -77,26 +77,31 @@ def test_too_few_rows_are_named():
         search_with_confidence(bounds, TASK, LATTICE, sample(np.random.default_rng(0), 300), 300)
 
 
-def test_every_interval_covers_the_populations_value_about_as_often_as_it_says():
-    rng, ray = np.random.default_rng(1), [[0.7, 0.3]]
-    (population,) = sample(rng, 600_000, TASK.metrics)(ray)
-    draws = [sample(rng, 1_500, TASK.metrics)(ray)[0] for _ in range(300)]
-    for name in population.limits:
-        low, high = np.array([draw.limits[name](0.05) for draw in draws]).T
-        value = population.metrics[name]
-        assert max(np.mean(value < low), np.mean(value > high)) < 0.085, name
-        spread = np.std([draw.metrics[name] for draw in draws])
-        assert np.mean(high - low) < 1.4 * 2 * 1.645 * spread, name
+@pytest.mark.parametrize(
+    ("case", "widest"),
+    [
+        ("Nothing hard", 1.4),
+        ("50 positives, 5 hidden", 1.6),
+        ("Groups of 20 and 30", 1.7),
+        ("Heavy mistakes", 2),
+        ("A heavy stratum", 1.8),
+        ("Normal errors", 1.35),
+        ("Lognormal errors", 1.8),
+        ("Skewed groups of 20 and 30", 2.7),
+        ("Lognormal errors and weights", 1.8),
+    ],
+)
+def test_limits_hold_on_hard_data_and_are_not_needlessly_wide(case, widest):
+    """Of 300 draws, a limit that breaks in 5% breaks in over 8% once in 100 seeds."""
+    for name, found in coverage(CASES[case], draws=300, seed=0).items():
+        assert max(found.too_high, found.too_low) <= 0.08, name
+        assert found.width < widest, name
+        assert found.offered > 0.95, name
 
 
-@pytest.mark.parametrize(("hits", "rows"), [(0, 20), (1, 29), (81, 263), (15, 15)])
-def test_a_rates_limits_are_scipys_wilson_limits(hits, rows):
-    expected = stats.binomtest(hits, rows).proportion_ci(0.95, method="wilsoncc")
-    assert Means(np.array(hits / rows), np.array(rows)).limits(0.025) == pytest.approx(expected)
-
-
-def test_a_gaps_limits_are_newcombes():
-    """56 of 70 against 48 of 80. By hand, Wilson's limits are .6839 to .8826 and .4842 to .7061."""
-    rates = Means(np.array([[56 / 70], [48 / 80]]), np.array([[70], [80]]))
-    upper = 0.2 + np.hypot(0.8826 - 0.8, 0.6 - 0.4842)
-    assert widest_gap([rates]).limits(0.025)[1] == pytest.approx(upper, abs=3e-4)
+@pytest.mark.slow
+@pytest.mark.parametrize("case", ["Heavy mistakes", "Lognormal errors"])
+def test_a_bound_on_any_metric_holds_after_selecting_on_hard_data(case):
+    found = promises(CASES[case], draws=100, seed=0)
+    assert max(each.broken for each in found.values()) <= 0.08
+    assert found["parity_gap"].answered > 0.3

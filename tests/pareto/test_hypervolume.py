@@ -63,14 +63,14 @@ def test_a_large_front_is_estimated_closely_in_any_units_and_marked():
 
 def test_a_straight_front_is_a_perfect_dial():
     rays = spread_rays(5, 2)
-    dial = measure_dial(rays, 1 - rays)
+    dial = measure_dial(rays, 1 - rays, dominated(1 - rays))
     assert dial["spread"] == pytest.approx(0)
     assert dial["rank_correlation"] == pytest.approx([-1, -1])
 
 
 def test_a_front_that_stalls_and_turns_back_is_a_poor_dial():
     values = np.array([[0.0, 1], [1, 0], [1, 0], [1, 0], [1, 1]])
-    dial = measure_dial(spread_rays(5, 2), values)
+    dial = measure_dial(spread_rays(5, 2), values, dominated(values))
     assert dial["spread"] == pytest.approx(1)  # two of four steps do all the moving
     assert dial["dominated_share"] == 0.2
     assert dial["rank_correlation"][1] == pytest.approx(0)

@@ -99,3 +99,28 @@ def test_a_group_without_positives_has_no_opportunity_gap():
     assert "opportunity_gap" not in scores(BINARY, *rows)
     with pytest.raises(SepnetError, match="Group 'b' of column 'g' has no row whose 'y' is 'yes'"):
         scores(BINARY, *rows, gap="opportunity_gap")
+
+
+def test_the_ratio_of_a_model_that_selects_nobody_is_undefined():
+    rows = [1, 0, 1, 0], [0, 0, 1, 1]
+    assert "parity_ratio" not in scores(BINARY, [-1, -2, -1, -2], *rows)
+    assert scores(BINARY, [1, 2, 1, 2], *rows)["parity_ratio"] == 1
+
+
+def test_a_class_that_no_row_is_given_has_no_part_in_the_ratio():
+    target = ClassTarget(name="y", classes=["p", "q", "r"])
+    logits = np.eye(3)[[0, 0, 0, 1, 0, 0, 1, 1]]  # p in 3/4 and 2/4, q in 1/4 and 2/4
+    assert scores(target, logits, [0, 1, 2, 0] * 2, [0] * 4 + [1] * 4)["parity_ratio"] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("target", "same", "different"),
+    [
+        (BINARY, [1, 2, 3], [1, 2, -3]),
+        (ClassTarget(name="y", classes=["p", "q", "r"]), [[0, 1, 0]] * 3, np.eye(3)),
+        (NumericTarget(name="y"), [4, 4, 4], [4, 4, 5]),
+    ],
+)
+def test_a_constant_predictor_is_noticed_for_every_kind_of_target(target, same, different):
+    assert scored(target, same, [0, 1, 1], [0, 0, 1]).constant == ["y"]
+    assert scored(target, different, [0, 1, 1], [0, 0, 1]).constant == []

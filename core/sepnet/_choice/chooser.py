@@ -7,13 +7,16 @@ import numpy as np
 from sepnet._arrays import Floats
 from sepnet._choice.bounds import Bounds
 from sepnet._choice.confidence import search_with_confidence
+from sepnet._choice.notices import constant_predictor
 from sepnet._choice.search import nearest_ray, search
+from sepnet._documents import Notice
 from sepnet._errors import InputError
 from sepnet._pareto.front import RayScores, Sweep, values_of
 from sepnet._pareto.hypervolume import dominated, dominating
 from sepnet._pareto.phi import PhiValue
 from sepnet._pareto.rays import DEFAULT_RAYS, spread_rays
 from sepnet._runtime.evaluator import Evaluator
+from sepnet._task.stored import corrected
 from sepnet._task.task import Task
 
 _REMEMBERED_CHOICES = 1_024
@@ -23,7 +26,9 @@ class Chooser:
     """It scores rays on the held-out rows. Without those it has only the stored front's rays."""
 
     def __init__(self, task: Task, holdout: Evaluator | None, stored: Sweep) -> None:
-        self._task, self._holdout, self._stored = task, holdout, stored
+        self._task = task
+        self._holdout = holdout
+        self.stored = corrected(stored, task)
         objectives = len(task.axes)
         self._lattice = spread_rays(101 if objectives == 2 else 210, objectives)
         # With a default front's rays, so that nothing chosen here is dominated in its plot.
@@ -34,8 +39,12 @@ class Chooser:
     def score(self, ray: tuple[float, ...], phi: PhiValue) -> RayScores:
         """The ray's scores, or without held-out rows those of the nearest stored ray."""
         if self._holdout is None:
-            return nearest_ray(self._stored.scores, ray)
+            return nearest_ray(self.stored.scores, ray)
         return self._holdout.sweep([ray], phi)[0]
+
+    def warnings(self, bounds: Bounds | None, phi: PhiValue) -> list[Notice]:
+        """What to tell whoever uses the ray that any bounds select."""
+        return constant_predictor(self.select(bounds, phi)) if bounds else []
 
     def dominating(self, scores: RayScores, phi: PhiValue) -> list[RayScores]:
         """The points of the front that dominate these scores."""
@@ -68,4 +77,4 @@ class Chooser:
         return nearest_ray(better, ray).ray if better else [*ray]
 
     def _front(self, phi: PhiValue) -> list[RayScores]:
-        return self._holdout.sweep(self._rays, phi) if self._holdout else self._stored.scores
+        return self._holdout.sweep(self._rays, phi) if self._holdout else self.stored.scores

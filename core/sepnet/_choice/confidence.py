@@ -5,12 +5,13 @@ an order fixed beforehand. Each has a share of the risk, and one that passes han
 the next. The chance that any ray passes wrongly is then at most the risk, so any may be chosen.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from sepnet._arrays import Floats
-from sepnet._choice.bounds import Bounds, owner
+from sepnet._choice.bounds import Bounds, Limit, owner
 from sepnet._choice.search import Score, best, requirement, search, shortfall, unmet
 from sepnet._errors import InputError
 from sepnet._pareto.front import RayScores, values_of
@@ -26,7 +27,7 @@ def search_with_confidence(
     assert bounds.confidence is not None
     rays, shares = _plan(bounds, task, lattice)
     scores, own_risks = score(rays), (1 - bounds.confidence) * shares
-    values_of(scores, [limit.metric for limit in bounds.limits])  # refuses an undefined metric
+    values_of(scores, [limit.metric for limit in bounds.limits])  # refuses what no ray defines
 
     passed, inherited = [], 0.0
     for each, own in zip(scores, own_risks.tolist(), strict=True):
@@ -72,10 +73,17 @@ def _plan(bounds: Bounds, task: Task, lattice: Floats) -> tuple[Floats, Floats]:
 
 def _worst_cases(scores: RayScores, bounds: Bounds, risk: float) -> Sequence[float]:
     """For each limit, the confidence limit on its side. All must hold, so each gets the risk."""
-    for limit in bounds.limits:
-        if limit.metric not in scores.limits:
-            raise InputError(
-                f"{limit.metric} has no confidence limits. Bound it without a confidence.",
-                code="invalid_bounds",
-            )
-    return [scores.limits[limit.metric](risk)[limit.sign > 0] for limit in bounds.limits]
+    return [_worst_case(scores, limit, risk) for limit in bounds.limits]
+
+
+def _worst_case(scores: RayScores, limit: Limit, risk: float) -> float:
+    """NaN, which meets no limit, where the ray leaves the metric undefined."""
+    name = limit.metric
+    if name not in scores.metrics:
+        return math.nan
+    if name not in scores.limits:
+        raise InputError(
+            f"{scores.why_no_limits(name)} Bound it without a confidence.",
+            code="too_few_rows" if name in scores.reasons else "invalid_bounds",
+        )
+    return scores.limits[name](risk)[limit.sign > 0]

@@ -37,7 +37,8 @@ def best(scores: Sequence[RayScores], bounds: Bounds, axes: Sequence[str], short
     """The nearest to the limits; of those, the non-dominated; of those, the best on the goal.
 
     Without a goal the best is the knee: the lowest sum of the objectives, each scaled to run from
-    0 to 1 along the front. Ties go to the lowest such sum too.
+    0 to 1 along the front. Ties go to the lowest such sum too. A ray without a value for the goal
+    comes after all that have one and are as near to the limits.
     """
     values = values_of(scores, axes)
     beaten = dominated(values)
@@ -45,16 +46,22 @@ def best(scores: Sequence[RayScores], bounds: Bounds, axes: Sequence[str], short
     total = ((values - values.min(axis=0)) / np.where(spans > 0, spans, 1)).sum(axis=1)
     name, sign = (bounds.maximize, -1) if bounds.maximize else (bounds.minimize, 1)
     goal = sign * values_of(scores, [name])[:, 0] if name else total
-    return int(np.lexsort((total, goal, beaten, short))[0])
+    return int(np.lexsort((total, goal, beaten, np.isnan(goal), short))[0])
 
 
 def shortfall(reached: Floats, bounds: Bounds) -> Floats:
-    """How far each row of `[rays, limits]` is from the limits, in units of each metric's range."""
-    signs, limits = ([getattr(each, part) for each in bounds.limits] for part in ("sign", "value"))
+    """How far each row of `[rays, limits]` is from the limits, in units of each metric's range.
+
+    An undefined value meets no limit, and is farther from it than any other.
+    """
+    signs = [limit.sign for limit in bounds.limits]
+    lowest = np.nanmin(reached, axis=0)
+    highest = np.nanmax(reached, axis=0)
+    spans = np.where(highest > lowest, highest - lowest, 1)
     # No limit is too far away to tell the nearer of two rays by.
-    spans = np.where(np.ptp(reached, axis=0) > 0, np.ptp(reached, axis=0), 1)
-    near = np.clip(limits, reached.min(axis=0) - spans, reached.max(axis=0) + spans)
-    return np.asarray(((reached - near) * signs / spans).clip(min=0).sum(axis=1))
+    near = np.clip([limit.value for limit in bounds.limits], lowest - spans, highest + spans)
+    distances = ((reached - near) * signs / spans).clip(min=0).sum(axis=1)
+    return np.where(np.isnan(distances), np.inf, distances)
 
 
 def requirement(bounds: Bounds) -> str:

@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from sepnet._arrays import Floats
+from sepnet._arrays import Array, Floats
 from sepnet._documents import Dial
-from sepnet._pareto.hypervolume import dominated
 
 
-def measure_dial(rays: Floats, values: Floats) -> Dial:
-    """`values[i]` is what `rays[i]` scores on each objective."""
+def measure_dial(rays: Floats, values: Floats, beaten: Array) -> Dial:
+    """`rays[i]` scores `values[i]` on the objectives, and is dominated if `beaten[i]`."""
     return {
         "spread": _spread(rays, values),
-        "dominated_share": float(dominated(values).mean()),
+        "dominated_share": float(beaten.mean()),
         "rank_correlation": [_spearman(*pair) for pair in zip(rays.T, values.T, strict=True)],
     }
 

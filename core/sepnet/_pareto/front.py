@@ -19,13 +19,23 @@ class RayScores(Spec):
     ray: list[float]
     metrics: dict[str, float]
     groups: list[GroupReport] = []
+    constant: list[str] = Field([], exclude_if=lambda targets: not targets)
+    """The targets for which every row gets the same prediction."""
     limits: dict[str, Callable[[float], tuple[float, float]]] = Field({}, exclude=True)
     """By metric: from a risk to its one-sided confidence limits. A bundle does not store them."""
+    reasons: dict[str, str] = Field({}, exclude=True)
+    """By metric: why it has no value, or why it has a value and no limits."""
+
+    def why_undefined(self, name: str) -> str:
+        return self.reasons.get(name, "A class or a group that it is a rate of has no row.")
+
+    def why_no_limits(self, name: str) -> str:
+        return f"{name} has no confidence limits. {self.reasons.get(name, '')}".strip()
 
     def point(self, axes: Sequence[str], beaten: bool, confidence: float | None = None) -> Point:
         point = Point(
             ray=[*self.ray],
-            values=[self.metrics[axis] for axis in axes],
+            values=[self.metrics.get(axis) for axis in axes],
             metrics={**self.metrics},
             dominated=beaten,
             groups=deepcopy(self.groups),
@@ -48,15 +58,19 @@ def rays_of(scores: Sequence[RayScores]) -> Floats:
 
 
 def values_of(scores: Sequence[RayScores], names: Sequence[str]) -> Floats:
-    """The named metrics as an array `[rays, names]`."""
-    for name in names:
-        if name not in scores[0].metrics:
-            raise InputError(
-                f"These rows do not define {name}: a class or a group that it is a rate of has "
-                "no row.",
-                code="undefined_metric",
-            )
-    return np.array([[score.metrics[name] for name in names] for score in scores])
+    """The named metrics as an array `[rays, names]`, with NaN where a ray leaves one undefined.
+
+    Some ray must define them all.
+    """
+    values = np.array([[score.metrics.get(name, np.nan) for name in names] for score in scores])
+    undefined = np.isnan(values)
+    if undefined.any(axis=1).all():
+        worst = int(undefined.sum(axis=0).argmax())
+        reason = scores[undefined[:, worst].argmax()].why_undefined(names[worst])
+        raise InputError(
+            f"These rows do not define {names[worst]} at any ray. {reason}", code="undefined_metric"
+        )
+    return values
 
 
 def check_finite(ray: Sequence[float], metrics: Mapping[str, float]) -> None:

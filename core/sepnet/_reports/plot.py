@@ -44,7 +44,8 @@ def _draw_two(front: Front) -> tuple[Figure, list[Artist]]:
     axes.margins(0.07)
     axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
     signs = np.array([-1 if name in front["maximized"] else 1 for name in front["axes"]])
-    values, (far_x, far_y) = _column(front, "values"), front["reference"]
+    values = _values(front["points"])
+    far_x, far_y = front["reference"]
     inside = ((values - front["reference"]) * signs < 0).all(axis=1)
     steps = values[inside & ~_column(front, "dominated")]
     x, y = steps[(signs[0] * steps[:, 0]).argsort()].T
@@ -63,21 +64,23 @@ def _draw_pairs(front: Front) -> tuple[Figure, list[Artist]]:
 
 
 def _draw_parallel(front: Front) -> tuple[Figure, list[Artist]]:
-    count, values = len(front["axes"]), _column(front, "values")
+    count = len(front["axes"])
+    values = _values(front["points"])
     figure = Figure(figsize=(max(9, 1.45 * count), 5.8))
     axes = figure.subplots()
-    ends = values.min(axis=0), values.max(axis=0)
+    ends = np.fmin.reduce(values), np.fmax.reduce(values)
     best, worst = np.where(np.isin(front["axes"], front["maximized"]), ends[::-1], ends)
     spans = np.where(worst != best, worst - best, 1)
-    for point, colour in zip(front["points"], _colours(front), strict=True):
+    for point, own, colour in zip(front["points"], values, _colours(front), strict=True):
         style = ":" if point["dominated"] else "-"
-        axes.plot((point["values"] - best) / spans, style, color=colour, alpha=0.8, marker=".")
+        axes.plot((own - best) / spans, style, color=colour, alpha=0.8, marker=".")
     key: list[Artist] = [
         Line2D([], [], color=_GREY, label="on the front"),
         Line2D([], [], color=_GREY, linestyle=":", label="dominated"),
     ]
     if chosen := front.get("chosen"):
-        key += axes.plot((chosen["values"] - best) / spans, "k", lw=2.5, label=_chosen(chosen))
+        heights = (_values([chosen])[0] - best) / spans
+        key += axes.plot(heights, "k", lw=2.5, label=_chosen(chosen))
     for position in range(count):
         axes.axvline(position, ymin=0.07, ymax=0.93, color=_GREY, linewidth=0.8, zorder=0)
         axes.text(position, -0.06, f"{best[position]:.4g}", ha="center", va="top")
@@ -91,7 +94,7 @@ def _draw_parallel(front: Front) -> tuple[Figure, list[Artist]]:
 
 
 def _scatter(axes: Axes, front: Front, first: int, second: int) -> None:
-    x, y = _column(front, "values")[:, [first, second]].T
+    x, y = _values(front["points"])[:, [first, second]].T
     names = front["axes"][first], front["axes"][second]
     beaten, colours = _column(front, "dominated"), _colours(front)
     for point, *centre in zip(front["points"], x, y, strict=True):
@@ -104,12 +107,17 @@ def _scatter(axes: Axes, front: Front, first: int, second: int) -> None:
     axes.scatter(x[beaten], y[beaten], c=colours[beaten], marker="x", s=36, zorder=2)
     axes.scatter(x[kept], y[kept], c=colours[kept], s=52, edgecolors="white", lw=0.6, zorder=3)
     if chosen := front.get("chosen"):
-        axes.plot(chosen["values"][first], chosen["values"][second], **_CHOSEN)
+        axes.plot(*_values([chosen])[0, [first, second]], **_CHOSEN)
     axes.set(xlabel=_label(names[0], 32), ylabel=_label(names[1], 32))
     axes.ticklabel_format(useOffset=False)
 
 
-def _column(front: Front, key: Literal["ray", "values", "dominated"]) -> Array:
+def _values(points: list[Point]) -> Floats:
+    """An undefined value becomes NaN, which is not drawn."""
+    return np.array([point["values"] for point in points], dtype=np.float64)
+
+
+def _column(front: Front, key: Literal["ray", "dominated"]) -> Array:
     return np.array([point[key] for point in front["points"]])
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from sepnet._documents import Front
@@ -22,17 +23,17 @@ def delimited(rows: Iterable[Iterable[object]], separator: str = ",") -> bytes:
 def front_csv(front: Front) -> bytes:
     """One row for each ray: its weights, the axes, other metrics, `dominated`, any intervals."""
     points = front["points"]
-    metrics = list(dict.fromkeys([*front["axes"], *points[0]["metrics"]]))
+    # A metric may be undefined at some rays, whose cells are then empty.
+    metrics = list(dict.fromkeys(chain(front["axes"], *(point["metrics"] for point in points))))
+    limited = list(dict.fromkeys(chain(*(point.get("intervals", {}) for point in points))))
     header = [*(f"ray.{name}" for name in front["objectives"]), *metrics, "dominated"]
-    header += [
-        f"{name}.{end}" for name in points[0].get("intervals", {}) for end in ("low", "high")
-    ]
+    header += [f"{name}.{end}" for name in limited for end in ("low", "high")]
     rows = (
         [
             *point["ray"],
             *map(point["metrics"].get, metrics),
             str(point["dominated"]).lower(),
-            *(end for ends in point.get("intervals", {}).values() for end in ends),
+            *(end for name in limited for end in point["intervals"].get(name, ("", ""))),
         ]
         for point in points
     )

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from sepnet._choice import notices
 from sepnet._choice.bounds import Bounds, check_confidence
+from sepnet._choice.search import nearest_ray
 from sepnet._documents import Front, Notice, Scored, Selection
 from sepnet._errors import InputError
 from sepnet._pareto.dial import measure_dial
@@ -36,8 +38,10 @@ def compute_front(
     ray: RayLike,
     policy: str | None,
 ) -> Front:
-    task, stored = engine.task, engine.manifest.front
-    names, spread = _parse_axes(axes, task), spread_rays(rays, len(task.axes))
+    task = engine.task
+    stored = engine.chooser.stored
+    names = _parse_axes(axes, task)
+    spread = spread_rays(rays, len(task.axes))
     default = [engine.manifest.reference[name] for name in names]
     bound = parse_reference(default if reference is None else reference, names)
     check_confidence(confidence)
@@ -50,40 +54,55 @@ def compute_front(
     scores = evaluator.sweep(spread, phi) if evaluator else stored.scores
     as_stored = rays == len(stored.scores) and not confidence and not asked
     head = _scored(engine, evaluator, phi, names, as_stored=as_stored)
+    chosen = []
+    if asked:
+        chosen = evaluator.sweep([asked], phi) if evaluator else [nearest_ray(scores, asked)]
 
-    values, signs = values_of(scores, names), task.signs(names)
-    volume = hypervolume(values * signs, (bound * signs).tolist())
-    beaten = dominated(values * signs).tolist()
+    signs = task.signs(names)
+    values, chosen_values = np.split(values_of([*scores, *chosen], names), [len(scores)])
+    is_defined = np.isnan(values).sum(axis=1) == 0
+    minimised = values[is_defined] * signs
+    volume = hypervolume(minimised, (bound * signs).tolist())
+    beaten = ~is_defined
+    beaten[is_defined] = dominated(minimised)
     front: Front = {
         **head,  # type: ignore[typeddict-item]
         "maximized": [name for name in names if task.metrics[name].sign < 0],
         "reference": bound,
         "hypervolume": volume.value,
         "estimated": volume.estimated,
-        "dial": measure_dial(rays_of(scores), values_of(scores, task.axes)),
-        "points": [s.point(names, b, confidence) for s, b in zip(scores, beaten, strict=True)],
+        "dial": measure_dial(rays_of(scores), values_of(scores, task.axes), beaten),
+        "points": [
+            s.point(names, bool(b), confidence) for s, b in zip(scores, beaten, strict=True)
+        ],
     }
-    front["warnings"] += warnings + beyond_reference(values, bound, signs)
+    front["warnings"] += warnings + _about_rows(scores[0], head["rows"], confidence)
+    front["warnings"] += notices.undefined_axes(scores, names)
+    front["warnings"] += beyond_reference(values, bound, signs)
     if confidence and evaluator:
         front["confidence"] = confidence
-    if asked:
-        own = (
-            evaluator.sweep([asked], phi)[0] if evaluator else engine.chooser.score((*asked,), phi)
-        )
-        is_beaten = dominating(values * signs, values_of([own], names)[0] * signs).any()
+    for own, point in zip(chosen, chosen_values * signs, strict=True):
+        is_beaten = np.isnan(point).any() or dominating(minimised, point).any()
         front["chosen"] = own.point(names, bool(is_beaten), confidence)
-        front["warnings"] += _broken_limits(engine.bounds({"policy": policy}), own)
+        front["warnings"] += notices.broken_limits(engine.bounds({"policy": policy}), own)
+        front["warnings"] += notices.constant_predictor(own)
     return front
 
 
 def compute_selection(engine: Engine, bounds: Bounds, phi: PhiValue) -> Selection:
-    scores, axes = engine.chooser.select(bounds, phi), engine.task.axes
+    scores = engine.chooser.select(bounds, phi)
+    axes = engine.task.axes
     beaten = bool(engine.chooser.dominating(scores, phi))
-    return {
-        **_scored(engine, engine.holdout, phi, axes, as_stored=not bounds.confidence),
-        **scores.point(axes, beaten, bounds.confidence),
-        "bounds": bounds.stated(),
-    }
+    head = _scored(engine, engine.holdout, phi, axes, as_stored=not bounds.confidence)
+    head["warnings"] += _about_rows(scores, head["rows"], bounds.confidence)
+    head["warnings"] += engine.chooser.warnings(bounds, phi)
+    return {**head, **scores.point(axes, beaten, bounds.confidence), "bounds": bounds.stated()}
+
+
+def _about_rows(scores: RayScores, rows: int, confidence: float | None) -> list[Notice]:
+    """The warnings that are the same at every ray."""
+    withheld = notices.withheld_limits(scores) if confidence else []
+    return notices.ungrouped_rows(scores, rows) + withheld
 
 
 def _scored(
@@ -114,14 +133,3 @@ def _parse_axes(axes: str | Sequence[str] | None, task: Task) -> list[str]:
             code="invalid_axes",
         )
     return names
-
-
-def _broken_limits(bounds: Bounds | None, scores: RayScores) -> list[Notice]:
-    return [
-        {
-            "code": "policy_not_met",
-            "message": f"The policy asks for {limit}, and on these rows it is {value:.4g}.",
-        }
-        for limit in (bounds.limits if bounds else [])
-        if limit.excess(value := scores.metrics.get(limit.metric, np.nan)) > 0
-    ]

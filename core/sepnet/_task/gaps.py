@@ -3,16 +3,20 @@
 With more than two classes, each in turn is the positive one and the worst case counts.
 A numeric target has parity only, as the gap between the groups' mean predictions.
 
-A pair's limits combine those of its two rates, by Newcombe's method. A gap is small only if every
-pair's is, so its upper limit needs no correction for the number of pairs. Its lower limit does.
+A pair's limits combine those of its two rates (Newcombe for a difference, Donner and Zou for a
+ratio). A gap is small only if every pair's is, so its upper limit needs no correction for the
+number of pairs. Its lower limit does.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from sepnet._arrays import Floats
-from sepnet._task.estimates import Estimate, Means
+from sepnet._arrays import Array, Floats
+from sepnet._task.estimates import Estimate
+from sepnet._task.means import Means
+from sepnet._task.proportions import Proportions
 from sepnet._task.targets import ClassTarget, NumericTarget
 
 RATES_OF_GAP = {
@@ -22,52 +26,68 @@ RATES_OF_GAP = {
 }
 PARITY_RATIO = "parity_ratio"
 
-_NEARLY_ZERO = 1e-300
-
 
 def gaps_for(target: ClassTarget | NumericTarget) -> Sequence[str]:
     return tuple(RATES_OF_GAP) if isinstance(target, ClassTarget) else ("parity_gap",)
 
 
-def widest_gap(rates: Sequence[Means]) -> Estimate:
-    """Each of `rates` is `[groups, classes]`."""
-    values = np.hstack([each.values for each in rates])
+def widest_gap(rates: Sequence[Proportions | Means]) -> Estimate:
+    """Each of `rates` has the groups on its first axis, and any classes on its second."""
 
     def limits(risk: float) -> tuple[float, float]:
-        def around(risk: float) -> Floats:
-            return np.concatenate([each.limits(risk) for each in rates], axis=2)
+        shared_risk = risk / _count_pairs(rates)
+        lower = max(_differences(each, shared_risk)[0].max() for each in rates)
+        upper = max(_differences(each, risk)[1].max() for each in rates)
+        return max(0.0, float(lower)), float(upper)
 
-        lower, _ = _widest_pair(values, *around(risk / _pairs(values)))
-        _, upper = _widest_pair(values, *around(risk))
-        return max(0.0, lower), upper
-
-    return Estimate(float(np.ptp(values, axis=0).max()), limits)
+    return Estimate(max(float(np.ptp(each.values, axis=0).max()) for each in rates), limits)
 
 
-def lowest_ratio(rates: Means) -> Estimate:
-    """The smallest rate over the largest, which is a gap between logarithms. Two 0s are level."""
-
-    def log(values: Floats) -> Floats:
-        return np.log(np.maximum(values, _NEARLY_ZERO))
+def lowest_ratio(rates: Proportions) -> Estimate:
+    """The smallest rate over the largest, among the classes that some row is given."""
 
     def limits(risk: float) -> tuple[float, float]:
-        logs = log(rates.values)
-        lower, _ = _widest_pair(logs, *map(log, rates.limits(risk / _pairs(logs))))
-        _, upper = _widest_pair(logs, *map(log, rates.limits(risk)))
-        return float(np.exp(-upper)), float(np.exp(-max(0.0, lower)))
+        # A ratio's upper limit is one over the lower limit of its inverse.
+        largest_inverse = _lower_ratios(rates, risk / _count_pairs([rates])).max()
+        return float(_lower_ratios(rates, risk).min()), 1 / max(1.0, float(largest_inverse))
 
-    return Estimate(float(np.exp(-np.ptp(log(rates.values), axis=0).max())), limits)
-
-
-def _pairs(values: Floats) -> int:
-    return values.size * (len(values) - 1)
+    values = rates.values[:, rates.values.any(axis=0)]
+    return Estimate(float((values.min(axis=0) / values.max(axis=0)).min()), limits)
 
 
-def _widest_pair(values: Floats, low: Floats, high: Floats) -> tuple[float, float]:
-    """The largest lower limit and the largest upper limit of one group's value less another's."""
-    first, second = np.nonzero(~np.eye(len(values), dtype=bool))
-    down, up, difference = values - low, high - values, values[first] - values[second]
+def _count_pairs(rates: Sequence[Proportions | Means]) -> int:
+    shapes = [each.values.shape for each in rates]
+    return sum(math.prod(shape) * (shape[0] - 1) for shape in shapes)
+
+
+def _ordered_pairs(groups: int) -> tuple[Array, ...]:
+    return np.nonzero(~np.eye(groups, dtype=bool))
+
+
+def _differences(rates: Proportions | Means, risk: float) -> tuple[Floats, Floats]:
+    """The lower and the upper limit of one group's value less another's, for every pair."""
+    values = rates.values
+    low, high = rates.limits(risk)
+    down = values - low
+    up = high - values
+    first, second = _ordered_pairs(len(values))
+    difference = values[first] - values[second]
     return (
-        float((difference - np.hypot(down[first], up[second])).max()),
-        float((difference + np.hypot(up[first], down[second])).max()),
+        difference - np.hypot(down[first], up[second]),
+        difference + np.hypot(up[first], down[second]),
     )
+
+
+def _lower_ratios(rates: Proportions, risk: float) -> Floats:
+    """The lower limit of one group's rate over another's, for every pair.
+
+    It is the r at which the lower limit of `first - r * second` is 0, the root of a quadratic.
+    """
+    values = rates.values
+    low, high = rates.limits(risk)
+    first, second = _ordered_pairs(len(values))
+    constant = (low * (2 * values - low))[first]
+    leading = (high * (2 * values - high))[second]
+    product = values[first] * values[second]
+    divisor = product + np.sqrt(np.maximum(product**2 - constant * leading, 0))
+    return np.asarray(constant / np.where(divisor > 0, divisor, 1))

@@ -9,8 +9,10 @@ import numpy as np
 
 from sepnet._arrays import Array, Floats
 from sepnet._errors import InputError, quote
-from sepnet._task.estimates import Estimate, Means
+from sepnet._task.estimates import Estimate
 from sepnet._task.labels import Labels
+from sepnet._task.means import PLAIN_TAIL, SQUARED_TAIL, Means, Tail
+from sepnet._task.proportions import Proportions, Tally
 from sepnet._task.targets import ClassTarget, NumericTarget
 
 CALIBRATION_BINS = 10
@@ -70,57 +72,65 @@ class Outcome:
         bins = np.nan_to_num(probability * CALIBRATION_BINS).astype(np.int64)
         return bins.clip(max=CALIBRATION_BINS - 1), probability - (self.truth == claimed)
 
-    def mean(self, values: Array, among: Array | bool = True, what: str = "a label") -> Means:
-        """The weighted mean of per-row values, over all rows or those in `among`."""
+    @property
+    def is_constant(self) -> bool:
+        """Whether every row gets the same label, or the same value."""
+        answers = self.decisions if isinstance(self.target, ClassTarget) else self.predicted
+        return len(answers) > 1 and bool((answers == answers[0]).all())
+
+    def weights_among(self, among: Array | bool = True, what: str = "a label") -> Floats:
+        """The weights, with 0 for the rows that are not `among` those that have `what`."""
         weights = self.weights * among
         if not weights.any():
             raise UndefinedMetricError(f"No row has {what} in column {quote(self.target.name)}.")
-        per_row = values if values.ndim == 1 else values.reshape(len(weights), -1).mean(axis=1)
-        total = weights.sum()
-        mean = (weights * per_row).sum() / total
-        is_rate = per_row.dtype == bool
-        variance = None if is_rate else (weights * (per_row - mean) ** 2).sum() / total
-        return Means(mean, total**2 / (weights**2).sum(), variance)
+        return weights
 
 
 def log_loss(outcome: Outcome) -> Estimate:
     of_truth = outcome.predicted[np.arange(len(outcome.truth)), outcome.truth]
-    return outcome.mean(-np.log(of_truth.clip(min=_SMALLEST_PROBABILITY))).estimate()
+    loss = _mean_loss(outcome, -np.log(of_truth.clip(min=_SMALLEST_PROBABILITY)), PLAIN_TAIL)
+    if np.ptp(outcome.truth) == 0:
+        reason = "Every row has the same class, so the loss on any other is unknown."
+        return Estimate(loss.value, withheld=reason)
+    return loss
 
 
 def error(outcome: Outcome) -> Estimate:
-    return outcome.mean(outcome.decisions != outcome.truth).estimate()
+    return _rate(outcome.decisions != outcome.truth, outcome.weights_among())
 
 
 def false_positive_rate(outcome: Outcome) -> Estimate:
-    return outcome.mean(outcome.decisions == 1, outcome.truth == 0, "the negative class").estimate()
+    negatives = outcome.weights_among(outcome.truth == 0, "the negative class")
+    return _rate(outcome.decisions == 1, negatives)
 
 
 def false_negative_rate(outcome: Outcome) -> Estimate:
-    return outcome.mean(outcome.decisions == 0, outcome.truth == 1, "the positive class").estimate()
+    positives = outcome.weights_among(outcome.truth == 1, "the positive class")
+    return _rate(outcome.decisions == 0, positives)
 
 
 def auc(outcome: Outcome) -> Estimate:
     """The chance that a positive row outranks a negative one, with ties counting half.
 
-    Its variance is DeLong's: the sum of those of the two classes' mean standings.
+    It is the mean placement of either class (DeLong), and its limits combine those of the two.
     """
+    positives = outcome.weights_among(outcome.truth == 1, "the positive class")
+    negatives = outcome.weights_among(outcome.truth == 0, "the negative class")
     _, rank = np.unique(outcome.predicted[:, 1], return_inverse=True)
 
-    def standing(label: int, name: str) -> Means:
-        """The share of the other class that a row of this one outranks."""
-        others = np.bincount(rank, outcome.weights * (outcome.truth != label))
-        outranked = (others.cumsum() - others / 2) / (others.sum() or 1)
-        return outcome.mean(outranked[rank], outcome.truth == label, f"the {name} class")
+    def share_outranked(weights: Floats) -> Floats:
+        by_rank = np.bincount(rank, weights)
+        return np.asarray((by_rank.cumsum() - by_rank / 2)[rank] / by_rank.sum())
 
-    positives, negatives = standing(1, "positive"), standing(0, "negative")
-    value = positives.values.item()
+    placements = (
+        Means.of(share_outranked(negatives), positives, tail=None),
+        Means.of(1 - share_outranked(positives), negatives, tail=None),
+    )
+    value = min(1.0, placements[0].values.item())
 
     def limits(risk: float) -> tuple[float, float]:
-        margin = math.hypot(
-            *(each.limits(risk)[1] - each.values for each in (positives, negatives))
-        )
-        return max(0.0, value - margin), min(1.0, value + margin)
+        down, up = np.hypot(*(np.concatenate(each.limits(risk)) - value for each in placements))
+        return max(0.0, value - float(down)), min(1.0, value + float(up))
 
     return Estimate(value, limits)
 
@@ -133,17 +143,11 @@ def calibration_error(outcome: Outcome) -> Estimate:
 
 
 def rmse(outcome: Outcome) -> Estimate:
-    squared = outcome.mean((outcome.predicted - outcome.truth) ** 2)
-
-    def limits(risk: float) -> tuple[float, float]:
-        low, high = squared.limits(risk)
-        return math.sqrt(max(0.0, low.item())), math.sqrt(high)
-
-    return Estimate(math.sqrt(squared.values), limits)
+    return _mean_loss(outcome, (outcome.predicted - outcome.truth) ** 2, SQUARED_TAIL, math.sqrt)
 
 
 def mae(outcome: Outcome) -> Estimate:
-    return outcome.mean(np.abs(outcome.predicted - outcome.truth)).estimate()
+    return _mean_loss(outcome, np.abs(outcome.predicted - outcome.truth), PLAIN_TAIL)
 
 
 def metrics_for(target: ClassTarget | NumericTarget) -> Mapping[str, Callable[[Outcome], Estimate]]:
@@ -159,3 +163,31 @@ def metrics_for(target: ClassTarget | NumericTarget) -> Mapping[str, Callable[[O
         "false_positive_rate": false_positive_rate,
         "false_negative_rate": false_negative_rate,
     }
+
+
+def _rate(is_hit: Array, weights: Floats) -> Estimate:
+    hits = weights * is_hit
+    misses = weights - hits
+    return Proportions(_tally(hits), _tally(misses), weights.max()).estimate()
+
+
+def _tally(weights: Floats) -> Tally:
+    return Tally(np.asarray(weights.sum()), np.asarray((weights**2).sum()))
+
+
+def _mean_loss(
+    outcome: Outcome, losses: Floats, tail: Tail, finish: Callable[[float], float] = float
+) -> Estimate:
+    """`finish` of the mean of losses that cannot be negative. A row may hold a tensor of them."""
+    weights = outcome.weights_among()
+    per_row = losses if losses.ndim == 1 else losses.reshape(len(weights), -1).mean(axis=1)
+    mean = Means.of(per_row, weights, tail)
+    value = finish(mean.values.item())
+    if reason := tail.shortage(mean.rows.item(), f"column {quote(outcome.target.name)}"):
+        return Estimate(value, withheld=reason)
+
+    def limits(risk: float) -> tuple[float, float]:
+        low, high = mean.limits(risk)
+        return finish(max(0.0, low.item())), finish(high.item())
+
+    return Estimate(value, limits)

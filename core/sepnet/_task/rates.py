@@ -9,11 +9,15 @@ import numpy as np
 from sepnet._arrays import Array, Floats
 from sepnet._documents import GroupReport
 from sepnet._errors import listing, quote
-from sepnet._task.estimates import Estimate, Means
+from sepnet._task.estimates import Estimate
 from sepnet._task.gaps import PARITY_RATIO, RATES_OF_GAP, lowest_ratio, widest_gap
 from sepnet._task.groups import NO_GROUP, Membership
+from sepnet._task.means import PLAIN_TAIL, Means
 from sepnet._task.metrics import CALIBRATION_BINS, Outcome, UndefinedMetricError
+from sepnet._task.proportions import Proportions, Tally
 from sepnet._task.targets import ClassTarget, NumericTarget
+
+NOBODY_SELECTED = "No row is selected in any group, so the ratio of their rates is 0/0."
 
 # What a row's label must be, relative to a class, for the row to count in that class's rate.
 _RATES = {
@@ -27,8 +31,11 @@ class GroupRates:
     """Only the groups that have rows take part."""
 
     def __init__(self, outcome: Outcome, grouping: str, membership: Membership) -> None:
-        self._outcome, self._target, self._grouping = outcome, outcome.target, grouping
+        self._outcome = outcome
+        self._target = outcome.target
+        self._grouping = grouping
         index = membership.index[outcome.labelled]
+        self._ungrouped = int(np.count_nonzero(outcome.weights[index == NO_GROUP]))
         self._weights = outcome.weights * (index != NO_GROUP)
         self._index = index.clip(min=0)
         self._present = np.bincount(self._index, self._weights, len(membership.groups)) > 0
@@ -42,8 +49,10 @@ class GroupRates:
                 f"Column {quote(self._grouping)} holds {found}; a gap needs two or more."
             )
         if isinstance(self._target, NumericTarget):
-            return widest_gap([self._means(self._outcome.predicted)])
+            return self._gap_in_means()
         if kind == PARITY_RATIO:
+            if not self._class_rates["selection_rate"].values.any():
+                raise UndefinedMetricError(NOBODY_SELECTED)
             return lowest_ratio(self._class_rates["selection_rate"])
         return widest_gap([self._defined(rate, self._target) for rate in RATES_OF_GAP[kind]])
 
@@ -51,11 +60,12 @@ class GroupRates:
         """Each group's figures. Of several classes, it is about the one with the widest gap."""
         target, outcome = self._target, self._outcome
         report = GroupReport(target=target.name, column=self._grouping, rates={}, ratios={})
+        report["ungrouped_rows"] = self._ungrouped
         rows = np.bincount(self._index[self._weights > 0], minlength=len(self._present))
         figures: dict[str, Array] = {"rows": rows[self._present]}
         if isinstance(target, NumericTarget):
-            figures["mean_prediction"] = self._means(outcome.predicted).values[:, 0]
-            figures["mean_label"] = self._means(outcome.truth).values[:, 0]
+            figures["mean_prediction"] = self._mean_by_group(outcome.predicted)
+            figures["mean_label"] = self._mean_by_group(outcome.truth)
         else:
             shown = int(np.ptp(self._class_rates["selection_rate"].values, axis=0).argmax())
             report["label"] = target.classes[shown + target.binary]
@@ -71,7 +81,18 @@ class GroupRates:
             report["rates"][group] = {name: value for name, value in own if not math.isnan(value)}
         return report
 
-    def _defined(self, rate: str, target: ClassTarget) -> Means:
+    def _gap_in_means(self) -> Estimate:
+        counted = self._weights > 0
+        groups = (self._present.cumsum() - 1)[self._index[counted]]
+        predicted = self._outcome.predicted[counted]
+        means = Means.of(predicted, self._weights[counted], PLAIN_TAIL, groups)
+        gap = widest_gap([means])
+        smallest = int(means.rows.argmin())
+        whose = f"the group {quote(self._groups[smallest])} of column {quote(self._grouping)}"
+        reason = PLAIN_TAIL.shortage(means.rows[smallest], whose)
+        return Estimate(gap.value, withheld=reason) if reason else gap
+
+    def _defined(self, rate: str, target: ClassTarget) -> Proportions:
         rates = self._class_rates[rate]
         for group, label in np.argwhere(np.isnan(rates.values))[:1]:
             raise UndefinedMetricError(
@@ -83,33 +104,50 @@ class GroupRates:
         return rates
 
     @cached_property
-    def _class_rates(self) -> dict[str, Means]:
-        """Each is `[groups, classes]`, NaN where undefined. Two classes give one column."""
-        truth, decisions = self._outcome.truth, self._outcome.decisions
+    def _class_rates(self) -> dict[str, Proportions]:
+        """Each is `[groups, classes]`. Two classes give one column."""
+        truth = self._outcome.truth
+        decisions = self._outcome.decisions
         classes = self._outcome.predicted.shape[1]
-        selected = self._tally(decisions, classes)
-        correct = self._tally(truth, classes, decisions == truth)
-        # The sums of the weights and of their squares, by group and true class.
-        actual = np.stack([self._tally(truth, classes), self._tally(truth, classes, self._weights)])
-        everyone = actual.sum(axis=2, keepdims=True) + np.zeros_like(actual)
-        counted = np.s_[:, int(classes == 2) :]
 
-        def rate(hits: Floats, out_of: Floats) -> Means:
-            total, squares = np.where(out_of > 0, out_of, np.nan)
-            return Means((hits / total).clip(0, 1)[counted], (total**2 / squares)[counted])
+        def cells(column: Array, among: Array) -> Floats:
+            """The sums of the weights and of their squares, `[2, groups, classes]`."""
+            return np.stack(
+                [self._tally(column, classes, each) for each in (among, among * self._weights)]
+            )
 
+        def other_classes(sums: Floats) -> Floats:
+            return np.asarray(sums.sum(axis=2, keepdims=True) - sums)
+
+        def rate(hits: Floats, misses: Floats, heaviest: Floats) -> Proportions:
+            counted = np.s_[..., int(classes == 2) :]
+            return Proportions(Tally(*hits[counted]), Tally(*misses[counted]), heaviest[counted])
+
+        is_right = decisions == truth
+        true_positives = cells(truth, is_right)
+        false_negatives = cells(truth, ~is_right)
+        false_positives = cells(decisions, ~is_right)
+        selected = true_positives + false_positives
+        negatives = other_classes(true_positives + false_negatives)
+        true_negatives = (negatives - false_positives).clip(min=0)
+        in_class, outside = self._heaviest(truth, classes)
+        overall = np.maximum(in_class, outside)
         return {
-            "selection_rate": rate(selected, everyone),
-            "true_positive_rate": rate(correct, actual),
-            "false_positive_rate": rate(selected - correct, everyone - actual),
+            "selection_rate": rate(selected, other_classes(selected), overall),
+            "true_positive_rate": rate(true_positives, false_negatives, in_class),
+            "false_positive_rate": rate(false_positives, true_negatives, outside),
         }
 
-    def _means(self, values: Array) -> Means:
-        total = self._tally()
-        centre = values.mean()  # taken off, so that the squares keep their digits
-        means = self._tally(values=values - centre) / total
-        variance = (self._tally(values=(values - centre) ** 2) / total - means**2).clip(min=0)
-        return Means(means + centre, total**2 / self._tally(values=self._weights), variance)
+    def _heaviest(self, truth: Array, classes: int) -> tuple[Floats, Floats]:
+        """The largest weight in each class and outside it, both `[groups, classes]`."""
+        cells = np.zeros(len(self._present) * classes)
+        np.maximum.at(cells, self._index * classes + truth, self._weights)
+        in_class = cells.reshape(-1, classes)[self._present]
+        second, first = np.hsplit(np.sort(in_class)[:, -2:], 2)
+        return in_class, np.where(in_class == first, second, first)
+
+    def _mean_by_group(self, values: Array) -> Floats:
+        return (self._tally(values=values) / self._tally())[:, 0]
 
     def _tally(self, column: Array | int = 0, columns: int = 1, values: Array | int = 1) -> Floats:
         """Weighted sums, `[groups, columns]`."""

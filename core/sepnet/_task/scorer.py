@@ -54,18 +54,26 @@ class Scorer:
             return metrics_for(task.target(target))[kind](outcome(target))
 
         found = {}
+        reasons = {}
         for name in task.metrics if only is None else only:
             try:
                 found[name] = measure(name)
-            except UndefinedMetricError:
+            except UndefinedMetricError as undefined:
                 if name in task.axes:
                     raise
-        weights, metrics = [*map(float, ray)], {name: each.value for name, each in found.items()}
+                reasons[name] = str(undefined)
+        reasons |= {name: each.withheld for name, each in found.items() if each.withheld}
+        weights = [*map(float, ray)]
+        metrics = {name: each.value for name, each in found.items()}
         check_finite(weights, metrics)
-        compared = {(m.target, m.grouping): None for m in task.metrics.values() if m.grouping}
+        reported = [task.metrics[name] for name in found if only is None]
+        compared = {(m.target, m.grouping): None for m in reported if m.grouping}
+        predicted = {m.target: None for m in reported if m.kind != OWN_SCORE}
         return RayScores(
             ray=weights,
             metrics=metrics,
-            groups=[group_rates(*pair).report() for pair in compared if only is None],
+            groups=[group_rates(*pair).report() for pair in compared],
+            constant=[target for target in predicted if outcome(target).is_constant],
             limits={name: each.limits for name, each in found.items() if each.limits},
+            reasons=reasons,
         )

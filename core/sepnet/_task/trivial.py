@@ -28,6 +28,17 @@ def trivial_scores(task: Task, labels: Labels) -> dict[str, float]:
     return Scorer(task).score(task.ray(None), outputs, labels, built_in).metrics
 
 
+def constant_targets(metrics: Mapping[str, float]) -> list[str]:
+    """The binary targets whose rates show one label for all: one class all missed, one never."""
+    suffix = ".false_positive_rate"
+    binary = [name.removesuffix(suffix) for name in metrics if name.endswith(suffix)]
+    return [
+        target
+        for target in binary
+        if {metrics[target + suffix], metrics.get(f"{target}.false_negative_rate")} == {0, 1}
+    ]
+
+
 def default_reference(
     task: Task, name: str, seen: Iterable[float], trivial: Mapping[str, float]
 ) -> float:

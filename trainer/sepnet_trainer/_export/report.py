@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from sepnet import Front, Model, SepnetError, load
+from sepnet._documents import Selection
 from sepnet._pareto.front import format_numbers
 from sepnet._reports.terminal import print_front, print_table
 from sepnet._task.task import Task
+from sepnet._task.trivial import constant_targets
 from sepnet_trainer._running.run import Run
 
 _SAME_SHARE = 0.01  # of the reference point
@@ -41,7 +43,7 @@ def report(run: Run) -> Model:
         run.say(f"Note: {line}")
     for policy in model.describe()["policies"]:
         try:
-            outcome = f"is now ray {format_numbers(model.select(policy=policy)['ray'])}."
+            outcome = _describe(model.select(policy=policy))
         except SepnetError as fault:
             outcome = f"cannot be served. {fault}"
         run.say(f"The policy {policy}, kept from the last bundle, {outcome}")
@@ -55,11 +57,17 @@ def report(run: Run) -> Model:
     return model
 
 
+def _describe(selection: Selection) -> str:
+    """The warnings about the rows are left out, since the front has just given them."""
+    constant = [w["message"] for w in selection["warnings"] if w["code"] == "constant_predictor"]
+    return " ".join([f"is now ray {format_numbers(selection['ray'])}.", *constant])
+
+
 def diagnose(front: Front) -> list[str]:
     """Say so when the ray is not worth turning."""
     points = front["points"]
     notes = []
-    constant = sum(_is_constant(point["metrics"]) for point in points)
+    constant = sum(bool(constant_targets(point["metrics"])) for point in points)
     if constant > _MOST_CONSTANT_SHARE * len(points):
         notes.append(
             f"The front has collapsed: {constant} of {len(points)} rays give every row the same "
@@ -79,12 +87,3 @@ def diagnose(front: Front) -> list[str]:
             "of them at once."
         )
     return notes
-
-
-def _is_constant(metrics: dict[str, float]) -> bool:
-    """A binary target is constant when it misses all of one class and none of the other."""
-    return any(
-        {rate, metrics.get(name.removesuffix("positive_rate") + "negative_rate")} == {0, 1}
-        for name, rate in metrics.items()
-        if name.endswith(".false_positive_rate")
-    )
