@@ -88,14 +88,14 @@ def coverage(case: Case, draws: int, seed: int, risk: float = RISK) -> dict[str,
 
 
 def promises(case: Case, draws: int, seed: int) -> dict[str, Promise]:
-    """Each bound is a hair too tight for the median model, so that half of the models break it."""
+    """Each bound is a hair too tight for one model, and the worse quarter of them break it too."""
     population = case.population()
     task = _task(population)
     truths = [population.true_metrics(step / STEPS) for step in range(STEPS + 1)]
     bounds = {}
     for name in truths[0]:
         sign = task.metrics[name].sign
-        limit = np.median([each[name] for each in truths]) * (1 - sign * 1e-9)
+        limit = sign * (np.quantile([sign * each[name] for each in truths], 0.75) - 1e-9)
         stated = {"max" if sign > 0 else "min": {name: limit}, "confidence": 1 - RISK}
         bounds[name] = parse_bounds(stated, task, {})
 
@@ -131,7 +131,10 @@ def _draws(
         def score_at(step: int) -> RayScores:
             fairness = step / STEPS
             output = population.output(fairness, drawn)
-            return scorer.score((1 - fairness, fairness), [output], labels, names)
+            scores = scorer.score((1 - fairness, fairness), [output], labels, names)
+            # Several rays share these scores, and most of them are tested at the same risk.
+            scores.limits.update({name: cache(each) for name, each in scores.limits.items()})
+            return scores
 
         return score_at
 

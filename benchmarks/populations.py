@@ -37,7 +37,7 @@ class Population:
         totals = np.bincount(self.groups, self.weights * self.accurate)
         centred = self.accurate - (totals / np.bincount(self.groups, self.weights))[self.groups]
         noise = np.random.default_rng(1).normal(0, centred.std(), len(centred))
-        return totals.sum() / self.weights.sum() + 0.7 * (centred + noise)
+        return totals.sum() / self.weights.sum() + 0.7 * centred + 2 * noise
 
     def output(self, fairness: float, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The output of the model that gives the gap this weight."""

@@ -36,9 +36,10 @@ def widest_gap(rates: Sequence[Proportions | Means]) -> Estimate:
 
     def limits(risk: float) -> tuple[float, float]:
         shared_risk = risk / _count_pairs(rates)
-        lower = max(_differences(each, shared_risk)[0].max() for each in rates)
-        upper = max(_differences(each, risk)[1].max() for each in rates)
-        return max(0.0, float(lower)), float(upper)
+        lower = max(_lower_differences(each, shared_risk).max() for each in rates)
+        # A difference's upper limit is minus the lower limit of its opposite.
+        upper = -min(_lower_differences(each, risk).min() for each in rates)
+        return max(0.0, float(lower)), max(0.0, float(upper))
 
     return Estimate(max(float(np.ptp(each.values, axis=0).max()) for each in rates), limits)
 
@@ -64,18 +65,13 @@ def _ordered_pairs(groups: int) -> tuple[Array, ...]:
     return np.nonzero(~np.eye(groups, dtype=bool))
 
 
-def _differences(rates: Proportions | Means, risk: float) -> tuple[Floats, Floats]:
-    """The lower and the upper limit of one group's value less another's, for every pair."""
+def _lower_differences(rates: Proportions | Means, risk: float) -> Floats:
+    """The lower limit of one group's value less another's, for every pair."""
     values = rates.values
     low, high = rates.limits(risk)
-    down = values - low
-    up = high - values
     first, second = _ordered_pairs(len(values))
-    difference = values[first] - values[second]
-    return (
-        difference - np.hypot(down[first], up[second]),
-        difference + np.hypot(up[first], down[second]),
-    )
+    margin = np.hypot((values - low)[first], (high - values)[second])
+    return np.asarray(values[first] - values[second] - margin)
 
 
 def _lower_ratios(rates: Proportions, risk: float) -> Floats:
