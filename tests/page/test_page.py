@@ -10,6 +10,7 @@ import onnx
 import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
+from tests.choice.shy import write_shy_model
 from tests.processes import serving
 from tests.samples import EXAMPLE, applicants, saved
 
@@ -34,6 +35,7 @@ def server(tmp_path_factory, mixed_folder, tiles_folder):
     rows = applicants(600).rename(columns={"approved": MARKUP}).replace({"group": {"a": MARKUP}})
     config = Config(target=[MARKUP, "amount"], fair=["group"], epochs=2)
     train(rows, config, out=models / "three <b>", quiet=True)
+    write_shy_model(models / "shy")
     command = [sys.executable, "-m", "sepnet", "serve", models, "--no-access-log"]
     with serving(command, variables={"SEPNET_API_KEYS": KEY}) as server:
         yield server
@@ -142,6 +144,17 @@ def test_a_chosen_picture_is_predicted_however_large(visit, tiler, tiles_folder)
     with Image.open(path) as small:
         choose(saved(small.resize((1_200, 1_000)), compress_level=0))  # 22 of these are too many
     expect(page.locator("#prediction")).to_contain_text(f"tint is {label}")
+
+
+def test_an_axis_that_some_rays_leave_undefined_is_drawn_and_explained(visit):
+    page = visit("/models/shy/front")
+    expect(page.locator("#ray")).to_have_text("ray 0.5,0.5")
+    page.locator("#up").select_option("parity_ratio")
+    page.get_by_label("Weight on parity_gap").press("End")
+    expect(page.locator("#ray")).to_have_text("ray 0,1")
+    expect(page.locator("#words")).to_contain_text("parity_ratio is undefined at")
+    expect(page.locator("#words")).to_contain_text("predicts the same 'income' for every row")
+    expect(page.locator("#front-chart .trace:has(.errorbar) .point").first).to_be_visible()
 
 
 def test_a_key_is_asked_for_and_the_copied_command_works(visit):

@@ -13,8 +13,9 @@ export function fillOptions(select, names, chosen = names[0]) {
   return select;
 }
 
+// A point's value is null on an axis that its ray leaves undefined.
 export const figure = (value) =>
-  value.toLocaleString("en", Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
+  value?.toLocaleString("en", Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 }) ?? "undefined";
 
 export const percent = (share) => `${(100 * share).toFixed(1)}%`;
 

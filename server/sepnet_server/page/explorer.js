@@ -6,7 +6,7 @@ import { byId, element, figure, fillOptions, latestOnly, rayText } from "./dom.j
 import { drawFront } from "./front-chart.js";
 import { buildRecord, readRecord, showRecord } from "./record.js";
 import { showTraining } from "./training.js";
-import { describeChoice, groupTables } from "./words.js";
+import { cautions, describeChoice, groupTables } from "./words.js";
 
 const RAYS_PER_OBJECTIVE = 15;
 
@@ -94,7 +94,8 @@ async function scoreFile(query) {
     if (file !== state.file) return null;
     if (!isKept) state.overlay = { ...fresh, of: query.axes };
     const scores = fresh.axes.map((name, index) => `${name} ${figure(fresh.chosen.values[index])}`);
-    byId("file-summary").textContent = `${file.name}: ${volume(state.overlay)}. Your choice has ${scores.join(", ")}.`;
+    const summary = `${file.name}: ${volume(state.overlay)}. Your choice has ${scores.join(", ")}.`;
+    byId("file-summary").textContent = [summary, ...cautions(fresh)].join(" ");
     return fresh;
   } catch (refusal) {
     if (!(refusal instanceof Refusal)) throw refusal;

@@ -48,7 +48,7 @@ function scatter(front, chosen, overlay) {
   ];
   const shown = [...front.points, ...(overlay?.points ?? []), chosen];
   const [xaxis, yaxis] = front.axes.map((name, index) => {
-    const seen = shown.flatMap((point) => point.intervals?.[name] ?? point.values[index]);
+    const seen = shown.flatMap((point) => point.intervals?.[name] ?? point.values[index] ?? []);
     const [low, high] = [Math.min(...seen), Math.max(...seen)];
     const room = 0.04 * (high - low || Math.abs(high) || 1);
     const better = front.maximized.includes(name) ? "higher" : "lower";

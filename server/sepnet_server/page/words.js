@@ -12,6 +12,12 @@ const RATES = {
   mean_label: "Mean label",
 };
 
+// The server's warnings that bear on the figures shown.
+const SHOWN_WARNINGS = ["constant_predictor", "undefined_metric", "ungrouped_rows", "no_confidence_limits"];
+
+export const cautions = (front) =>
+  front.warnings.filter(({ code }) => SHOWN_WARNINGS.includes(code)).map(({ message }) => message);
+
 // People know what an error rate is, and few know what a log loss is.
 function familiar(name, point) {
   const error = name.replace(/\.loss$/, ".error");
@@ -39,8 +45,9 @@ export function describeChoice(model, front, chosen) {
     .sort((one, other) => other.className.localeCompare(one.className));
   const lead = changes.length ? "Against caring only about" : "This scores the same as caring only about";
   const notes = [
-    chosen.dominated && "Another ray is at least as good on every axis shown.",
+    chosen.dominated && !chosen.values.includes(null) && "Another ray is at least as good on every axis shown.",
     front.source === "stored" && "The bundle has no held-out rows, so these are the nearest stored ray's figures.",
+    ...cautions(front),
   ];
   return [
     element("p", { className: "quiet" }, `${lead} ${model.objectives[0]}${changes.length ? ":" : "."}`),
