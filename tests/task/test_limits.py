@@ -103,7 +103,7 @@ def test_limits_widen_as_the_risk_falls_and_ignore_the_weights_unit(target, spre
     [
         ([0] * 40 + [1] * 10, [1] * 50, {}),
         ([0] * 41 + [1] * 9, [1] * 50, {"parity_gap": "the group 'b' of column 'g' has 9."}),
-        ([0, 1] * 24, [1] * 48, {"y.rmse": "need 50 effective rows, and column 'y' has 48."}),
+        ([0, 1] * 24, [1] * 48, dict.fromkeys(["y.rmse", "y.mae"], "and column 'y' has 48.")),
         ([0, 1] * 25, [99] + [1] * 49, dict.fromkeys(["y.rmse", "y.mae", "parity_gap"], "has ")),
     ],
 )

@@ -23,10 +23,12 @@ class Tail(NamedTuple):
     """How far past the largest influence an unseen row is put, for values without a bound.
 
     No limit holds for every such distribution. The constants were fitted by simulation, so that
-    limits hold for tails up to the weight of a lognormal error's with a sigma of 1.
+    limits hold for tails as heavy as that of a lognormal variable with a sigma of 1.
     """
 
     max_growth: float
+    doubling_rows: int
+    """A small sample reaches less far into the tail. At this many rows the growth is doubled."""
     min_rows: int
     """Fewer effective rows say too little of the tail to give a limit."""
 
@@ -40,11 +42,12 @@ class Tail(NamedTuple):
     def growth(self, near_side: Floats, far_side: Floats, rows: Floats) -> Floats:
         """It rises with the share of the variance that is on the unseen row's side of the mean."""
         for_skew = near_side**_GROWTH_EXPONENT / (far_side + _TINY) ** _GROWTH_EXPONENT
-        return np.asarray(for_skew.clip(1, self.max_growth) * (1 + self.min_rows / rows))
+        return np.asarray(for_skew.clip(1, self.max_growth) * (1 + self.doubling_rows / rows))
 
 
-PLAIN_TAIL = Tail(max_growth=3**0.5, min_rows=10)
-SQUARED_TAIL = Tail(max_growth=3, min_rows=50)
+PREDICTION_TAIL = Tail(max_growth=3**0.5, doubling_rows=10, min_rows=10)
+LOSS_TAIL = Tail(max_growth=3**0.5, doubling_rows=10, min_rows=50)
+SQUARED_ERROR_TAIL = Tail(max_growth=3, doubling_rows=100, min_rows=50)
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from sepnet._arrays import Array, Floats
 from sepnet._errors import InputError, quote
 from sepnet._task.estimates import Estimate
 from sepnet._task.labels import Labels
-from sepnet._task.means import PLAIN_TAIL, SQUARED_TAIL, Means, Tail
+from sepnet._task.means import LOSS_TAIL, SQUARED_ERROR_TAIL, Means, Tail
 from sepnet._task.proportions import Proportions, Tally
 from sepnet._task.targets import ClassTarget, NumericTarget
 
@@ -88,7 +88,7 @@ class Outcome:
 
 def log_loss(outcome: Outcome) -> Estimate:
     of_truth = outcome.predicted[np.arange(len(outcome.truth)), outcome.truth]
-    loss = _mean_loss(outcome, -np.log(of_truth.clip(min=_SMALLEST_PROBABILITY)), PLAIN_TAIL)
+    loss = _mean_loss(outcome, -np.log(of_truth.clip(min=_SMALLEST_PROBABILITY)), LOSS_TAIL)
     if np.ptp(outcome.truth) == 0:
         reason = "Every row has the same class, so the loss on any other is unknown."
         return Estimate(loss.value, withheld=reason)
@@ -143,11 +143,12 @@ def calibration_error(outcome: Outcome) -> Estimate:
 
 
 def rmse(outcome: Outcome) -> Estimate:
-    return _mean_loss(outcome, (outcome.predicted - outcome.truth) ** 2, SQUARED_TAIL, math.sqrt)
+    squares = (outcome.predicted - outcome.truth) ** 2
+    return _mean_loss(outcome, squares, SQUARED_ERROR_TAIL, math.sqrt)
 
 
 def mae(outcome: Outcome) -> Estimate:
-    return _mean_loss(outcome, np.abs(outcome.predicted - outcome.truth), PLAIN_TAIL)
+    return _mean_loss(outcome, np.abs(outcome.predicted - outcome.truth), LOSS_TAIL)
 
 
 def metrics_for(target: ClassTarget | NumericTarget) -> Mapping[str, Callable[[Outcome], Estimate]]:

@@ -1,4 +1,4 @@
-"""Weighted proportions, with limits that for equal weights are Clopper and Pearson's."""
+"""Weighted proportions, with limits that for equal weights come close to Clopper and Pearson's."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -53,10 +53,10 @@ class Proportions:
 
 
 def _lower_limit(hits: Tally, misses: Tally, z: float) -> Floats:
-    """The quantile of H / (H + M), for gamma variables with each tally's total and squares as
-    their mean and variance. Fay and Feuer's limits for a weighted rate model its sum so.
+    """The lower quantile of H / (H + M), where H weighs the hits and M the misses.
 
-    A gamma variable's cube root is nearly normal, so that of H / M solves a quadratic (Paulson).
+    Each is a gamma variable with its tally's total as mean and its squares as variance (Fay and
+    Feuer). Their cube roots are nearly normal, so that of H / M solves a quadratic (Paulson).
     """
     hit_variance = _cube_root_variance(hits)
     miss_variance = _cube_root_variance(misses)

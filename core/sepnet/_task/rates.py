@@ -12,7 +12,7 @@ from sepnet._errors import listing, quote
 from sepnet._task.estimates import Estimate
 from sepnet._task.gaps import PARITY_RATIO, RATES_OF_GAP, lowest_ratio, widest_gap
 from sepnet._task.groups import NO_GROUP, Membership
-from sepnet._task.means import PLAIN_TAIL, Means
+from sepnet._task.means import PREDICTION_TAIL, Means
 from sepnet._task.metrics import CALIBRATION_BINS, Outcome, UndefinedMetricError
 from sepnet._task.proportions import Proportions, Tally
 from sepnet._task.targets import ClassTarget, NumericTarget
@@ -85,11 +85,11 @@ class GroupRates:
         counted = self._weights > 0
         groups = (self._present.cumsum() - 1)[self._index[counted]]
         predicted = self._outcome.predicted[counted]
-        means = Means.of(predicted, self._weights[counted], PLAIN_TAIL, groups)
+        means = Means.of(predicted, self._weights[counted], PREDICTION_TAIL, groups)
         gap = widest_gap([means])
         smallest = int(means.rows.argmin())
         whose = f"the group {quote(self._groups[smallest])} of column {quote(self._grouping)}"
-        reason = PLAIN_TAIL.shortage(means.rows[smallest], whose)
+        reason = PREDICTION_TAIL.shortage(means.rows[smallest], whose)
         return Estimate(gap.value, withheld=reason) if reason else gap
 
     def _defined(self, rate: str, target: ClassTarget) -> Proportions:
@@ -112,9 +112,8 @@ class GroupRates:
 
         def cells(column: Array, among: Array) -> Floats:
             """The sums of the weights and of their squares, `[2, groups, classes]`."""
-            return np.stack(
-                [self._tally(column, classes, each) for each in (among, among * self._weights)]
-            )
+            totals = self._tally(column, classes, among)
+            return np.stack([totals, self._tally(column, classes, among * self._weights)])
 
         def other_classes(sums: Floats) -> Floats:
             return np.asarray(sums.sum(axis=2, keepdims=True) - sums)
