@@ -5,6 +5,7 @@ from tests.samples import EXAMPLE
 
 from sepnet._bundle.bundle import GRAPH, HOLDOUT, read_bundle, write_bundle
 from sepnet._bundle.holdout import dump_holdout
+from sepnet._choice.bounds import Bounds
 from sepnet._pareto.front import Sweep
 from sepnet._pareto.rays import spread_rays
 from sepnet._runtime.engine import Engine
@@ -29,5 +30,7 @@ def write_shy_model(folder, *, holdout=True, store=lambda scores: scores):
     files = {GRAPH: read_bundle(EXAMPLE).files[GRAPH]}
     if holdout:
         files[HOLDOUT] = dump_holdout(rows, engine.network.feature_names, engine.task)
-    write_bundle(folder, engine.manifest.model_copy(update={"front": front}), files)
+    policies = {"any": Bounds(min={"parity_ratio": 0})}
+    manifest = engine.manifest.model_copy(update={"front": front, "policies": policies})
+    write_bundle(folder, manifest, files)
     return folder

@@ -91,13 +91,13 @@ def test_the_callers_rows_without_a_group_are_counted(adult, client, adult_rows)
     assert "ungrouped_rows" not in messages(adult.front(2, data=adult_rows))
 
 
-def test_a_policy_on_a_ratio_that_the_rows_leave_undefined_is_not_met(run, bundle, adult_rows):
-    run("select", bundle, "--min", "parity_ratio:0.8", "--save", "fair")
+def test_a_policy_on_a_ratio_that_the_rows_leave_undefined_is_not_met(shy_folder, adult_rows):
+    model = sepnet.load(shy_folder)
     rows = adult_rows[adult_rows.age < 20]
-    front = sepnet.load(bundle).front(2, data=rows, policy="fair")
+    front = model.front(2, data=rows, policy="any")
     assert messages(front)["policy_not_met"].endswith("on these rows it is undefined.")
     with pytest.raises(sepnet.SepnetError, match=r"at any ray\. No row is selected in any group"):
-        sepnet.load(bundle).front(2, data=rows, axes="income.loss,parity_ratio")
+        model.front(2, data=rows, axes="income.loss,parity_ratio")
 
 
 @pytest.mark.parametrize(
