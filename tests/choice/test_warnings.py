@@ -4,6 +4,7 @@ import csv
 import io
 
 import pytest
+from fastapi.testclient import TestClient
 from tests.choice.shy import UNGROUPED, write_shy_model
 
 import sepnet
@@ -13,6 +14,8 @@ from sepnet._choice.search import search
 from sepnet._pareto.front import RayScores
 from sepnet._pareto.rays import spread_rays
 from sepnet._reports.formats import FRONT_FORMATS
+from sepnet_server._app import create_app
+from sepnet_server._settings import Settings
 
 
 def as_first_released(scores):
@@ -66,6 +69,20 @@ def test_selecting_a_constant_predictor_draws_a_warning(shy):
     assert "the same 'income' for every row" in messages(constant)["constant_predictor"]
     assert "constant_predictor" in messages(shy.front(ray="0,1"))
     assert "constant_predictor" not in messages(shy.select(maximize="parity_gap"))
+
+
+def test_predicting_or_freezing_within_such_bounds_draws_it_too(run, tmp_path, record):
+    folder = write_shy_model(tmp_path / "shy")
+    served = TestClient(create_app(Settings(path=folder)))
+    for answer in (
+        sepnet.load(folder).predict(record, max="parity_gap:0"),
+        served.post("/predict?max=parity_gap:0", json=record).json(),
+    ):
+        assert [*messages(answer)] == ["constant_predictor"]
+    assert served.post("/predict?ray=1,0", json=record).json()["warnings"] == []
+    printed = run("freeze", folder, "--max", "parity_gap:0", "--out", tmp_path / "shy.onnx")[2]
+    assert "the same 'income' for every row" in printed
+    assert f"{UNGROUPED} of " in printed
 
 
 def test_a_point_without_a_value_on_an_axis_is_dominated_and_adds_no_volume(shy):

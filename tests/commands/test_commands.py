@@ -8,7 +8,7 @@ import pytest
 from tests.processes import check_readme_request, serving
 from tests.samples import EXAMPLE
 
-from sepnet._cli import predict
+from sepnet._inputs.encoder import Encoder
 
 # An import of a module that is None in sys.modules fails as if it were not installed.
 WITHOUT_TORCH = [
@@ -26,7 +26,7 @@ def rows_file(tmp_path, adult_rows):
 
 def test_predict_streams_the_document_of_the_route(run, client, rows_file, monkeypatch):
     expected = client.post("/predict?ray=3,7", content=rows_file.read_bytes()).json()
-    monkeypatch.setattr(predict, "_ROWS_AT_ONCE", 1_024)
+    monkeypatch.setattr(Encoder, "rows_at_once", 1_024)
     status, out, errors = run("predict", EXAMPLE, rows_file, "--ray", "3,7", "--json")
     assert (status, json.loads(out)) == (0, expected)
     assert "Column 'workclass' has no value." in errors

@@ -35,7 +35,7 @@ def tabbed(*cells):
         ("March 3rd, 2020", "2020-03-03"),
         ("2024-01-02T03:04:05.50Z", "2024-01-02 03:04:05.500000"),
         ("2 Jan 2024, 3:04 +0130", "2024-01-02 01:34:00"),
-        ("\uff11\uff12.5", "12.5"),
+        ("\uff0d\uff11\uff12\uff0e\uff15", "-12.5"),
     ],
 )
 def test_numbers_and_dates_become_plain(read, written, plain):

@@ -6,6 +6,7 @@ from sepnet._bundle.bundle import GRAPH
 from sepnet._cli.flags import Alpha, BoundsFlags, Lambda, Ray, Snap
 from sepnet._cli.output import open_output, output_format
 from sepnet._errors import InputError
+from sepnet._freeze.freeze import warnings_in
 from sepnet._reports.terminal import console
 from sepnet._runtime.model import load
 
@@ -37,3 +38,5 @@ def freeze(
     with open_output(out) as stream:
         stream.write(frozen)
     console().print(f"Wrote {out}.")
+    for warning in warnings_in(frozen):
+        console(stderr=True).print(warning["message"])

@@ -1,6 +1,5 @@
 """Where a command's result goes."""
 
-import sys
 from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import BinaryIO
 from sepnet._atomic import check_replaceable, is_special_file, replace_file
 from sepnet._bundle.bundle import is_bundle_file
 from sepnet._errors import InputError
+from sepnet._reports.escapes import binary_stdout
 
 
 def output_format(out: Path, formats: Collection[str], *, reading: Path | None) -> str:
@@ -36,4 +36,4 @@ def check_output(out: Path) -> None:
 
 
 def open_output(out: Path | None) -> AbstractContextManager[BinaryIO]:
-    return nullcontext(sys.stdout.buffer) if out is None else replace_file(out)
+    return nullcontext(binary_stdout()) if out is None else replace_file(out)

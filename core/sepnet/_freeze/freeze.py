@@ -8,6 +8,8 @@ import onnx
 from onnx import TensorProto, ValueInfoProto, helper, numpy_helper
 
 from sepnet._arrays import Array
+from sepnet._choice.notices import constant_predictor, ungrouped_rows
+from sepnet._documents import Notice
 from sepnet._errors import listing
 from sepnet._freeze.check import cannot_freeze, check_frozen
 from sepnet._freeze.fold import fold
@@ -102,6 +104,7 @@ def _finish(op: Builder, target: Target, raw: str, sample: Array) -> Sequence[Va
 
 def _metadata(engine: Engine, ray: list[float], phi: PhiValue) -> dict[str, str]:
     scores = engine.chooser.score(tuple(ray), phi)
+    rows = len(engine.holdout.rows) if engine.holdout else engine.manifest.front.rows
     facts = {
         "format_version": FORMAT_VERSION,
         **engine.answer(phi),
@@ -109,6 +112,13 @@ def _metadata(engine: Engine, ray: list[float], phi: PhiValue) -> dict[str, str]
         "scores": scores.metrics,
         "scored_ray": scores.ray,
         "dominated": bool(engine.chooser.dominating(scores, phi)),
+        "warnings": [*constant_predictor(scores), *ungrouped_rows(scores, rows)],
         "classes": {t.name: t.classes for t in engine.task.targets if isinstance(t, ClassTarget)},
     }
     return {name: json.dumps(fact, ensure_ascii=False) for name, fact in facts.items()}
+
+
+def warnings_in(frozen: bytes) -> list[Notice]:
+    facts = {each.key: each.value for each in onnx.load_from_string(frozen).metadata_props}
+    warnings: list[Notice] = json.loads(facts["warnings"])
+    return warnings

@@ -60,7 +60,9 @@ class Model:
             steered = ray is not None or snap or engine.bounds(bounds) is not None
             rows = row_count(request.encoded.tensors)
             request = request._replace(rays=engine.row_rays(rays, rows, steered=steered))
-        return engine.predictions(request, engine.run(request))
+        answer = engine.predictions(request, engine.run(request))
+        answer["warnings"] += engine.chooser.warnings(engine.bounds(bounds), phi)
+        return answer
 
     def front(
         self,

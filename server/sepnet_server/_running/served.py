@@ -1,6 +1,7 @@
 """One version of one model, as the server holds it. A request keeps to the one it started with."""
 
 import asyncio
+from collections.abc import Sequence
 from concurrent.futures import Future
 from copy import copy
 from functools import lru_cache
@@ -10,6 +11,7 @@ import numpy as np
 
 from sepnet import Model, Predictions, SepnetError
 from sepnet._arrays import row_count
+from sepnet._documents import Notice
 from sepnet._errors import quote
 from sepnet._inputs.encoder import Encoded
 from sepnet._pareto.phi import PhiValue
@@ -29,6 +31,7 @@ class _Steering(NamedTuple):
     phi: PhiValue
     chosen: bool
     """Whether the query chose the ray, or left it to the default."""
+    warnings: Sequence[Notice] = ()
 
 
 class Served:
@@ -76,14 +79,16 @@ class Served:
         def search() -> _Steering | SepnetError:
             try:
                 ray = engine.steer(query.ray, bounds, phi, snap=query.snap)
+                warnings = engine.chooser.warnings(engine.bounds(bounds), phi)
             except SepnetError as refusal:
                 return copy(refusal)
-            return _Steering(ray, phi, chosen=True)
+            return _Steering(ray, phi, chosen=True, warnings=warnings)
 
         return self._choices.submit(search)
 
     def _request(self, payload: Payload, steering: _Steering) -> Request:
         encoded = self._engine.encode(payload.records)
+        encoded.warnings.extend(steering.warnings)
         if payload.rays is None:
             return Request(encoded, steering.ray, steering.phi)
         rows = row_count(encoded.tensors)
