@@ -10,8 +10,8 @@ VISION := torch==2.14.1 torchvision==0.29.1 timm==1.0.32
 serve: .venv-serve/installed  ## Serve the example models, in an environment without torch
 	$(SERVE)/sepnet serve exported_models --default-model adult $(ARGS)
 
-test: .venv/installed  ## Run the tests
-	$(DEV)/pytest $(ARGS)
+test: .venv/installed  ## Run the tests, in two processes of one thread each
+	OMP_NUM_THREADS=1 $(DEV)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-vision: .venv-vision/installed  ## Run the tests of timm's backbones; needs the model hub
 	.venv-vision/bin/pytest -m vision $(ARGS)

@@ -21,7 +21,14 @@ FLAGS = ["--target", "approved", "--fair", "group", "--epochs", "5"]
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
-    return train(FRAME, CONFIG, out=tmp_path_factory.mktemp("unbroken") / "model", quiet=True)
+    folder = tmp_path_factory.mktemp("unbroken") / "model"
+    train(FRAME, CONFIG, out=folder, quiet=True)
+    return folder
+
+
+def checksums(folder):
+    """Of the graph and the held-out rows. The version also depends on the file's decimal mark."""
+    return json.loads((folder / "manifest.json").read_bytes())["files"]
 
 
 @pytest.fixture
@@ -48,7 +55,7 @@ def test_the_command_shows_its_work_and_gives_the_same_model_as_python(run, rows
         f"sepnet serve {folder}",
     ):
         assert expected in out
-    assert sepnet.load(folder).version == unbroken.version
+    assert checksums(folder) == checksums(unbroken)
     left = {each.name for each in folder.parent.iterdir()}
     assert left == {"rows.csv", "run.toml", "model", ".model.lock"}
 
@@ -84,7 +91,7 @@ def test_ctrl_c_loses_nothing_and_resuming_gives_the_unbroken_result(
     assert not command[-1].exists()
     assert "other data, settings" in run(*command, "--resume", "--seed", 1)[2]
     assert "Resuming after epoch 3" in run(*command, "--resume")[1]
-    assert sepnet.load(command[-1]).version == unbroken.version
+    assert checksums(command[-1]) == checksums(unbroken)
 
 
 def test_a_full_disk_is_named_and_harms_no_bundle(bundle, adult, monkeypatch):
@@ -148,8 +155,8 @@ def test_two_processes_under_torchrun_train_one_model(torchrun, rows_file, unbro
     out = torchrun("-m", "sepnet", "train", rows_file, *FLAGS, "--device", "cpu", "--out", folder)
     assert out.count("epoch 1/5") == out.count("sepnet serve") == 1
     model = sepnet.load(folder)
-    assert model.version != unbroken.version  # it saw twice the batches
-    assert model.front()["hypervolume"] > 0.8 * unbroken.front()["hypervolume"]
+    assert checksums(folder) != checksums(unbroken)  # it saw twice the batches
+    assert model.front()["hypervolume"] > 0.8 * sepnet.load(unbroken).front()["hypervolume"]
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,8 @@ class Categories(Format):
         return _positions(self.values, lambda value: [category_key(value)])
 
     def read(self, cell: object, dialect: Dialect = NO_DIALECT) -> float | Assumed:
+        if type(cell) is str and (position := self._exact.get(cell)) is not None:
+            return position  # nearly every cell, and worth the short cut
         text = text_of(cell)
         if (position := self._exact.get(text)) is not None:
             return position

@@ -94,7 +94,7 @@ class NumberFormat(Format):
         return [number.values.get(self.decimal or ".", math.nan) for number in parsed]
 
     def read(self, cell: object, dialect: Dialect = NO_DIALECT) -> float | Assumed:
-        if isinstance(cell, int | float) and abs(cell) <= self._plain_up_to:
+        if isinstance(cell, (int, float)) and abs(cell) <= self._plain_up_to:
             return float(cell)
         if isinstance(cell, float):
             return self._checked(cell, unit="")

@@ -85,8 +85,9 @@ class TableEncoder(Encoder):
 
     @cached_property
     def _scaling(self) -> tuple[Floats, Floats, Floats]:
-        units, centres, scales = np.array([(c.unit, c.centre, c.scale) for c in self.columns]).T
-        return units, centres, scales
+        """Each is one row, since NumPy is quickest on a lone record if the shapes are equal."""
+        units, centres, scales = np.array([[(c.unit, c.centre, c.scale) for c in self.columns]]).T
+        return units.T.copy(), centres.T.copy(), scales.T.copy()
 
     @cached_property
     def _safe_size(self) -> float:

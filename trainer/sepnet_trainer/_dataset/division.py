@@ -35,6 +35,8 @@ class Division:
     task: Task
     labelled: Table
     """All of the table's rows that have a label."""
+    is_training: Array
+    """Which of those rows train."""
     tables: dict[str, Table]
     labels: dict[str, Labels]
     entities: Array
@@ -85,13 +87,16 @@ def divide(
     for part, each in {**tables, **given}.items():
         tables[part] = each if part == TRAINING else _at_most(each, 2 * caps[part], rng)
 
-    task = _standardised(task, labels.take(places == 0))
+    is_training = places == 0
+    task = _standardised(task, labels.take(is_training))
     read = {part: _read_labels(part, each, task) for part, each in tables.items()}
     for each in given.values():
         notes += told_of(each, [*each.notes, *task.read_labels(each)[1]])
     notes += _small_group_notes(read[HOLDOUT])
     verdicts = {target.name: describe_target(target) for target in task.targets}
-    return Division(schema, task, table, tables, read, entities[places == 0], verdicts, notes)
+    return Division(
+        schema, task, table, is_training, tables, read, entities[is_training], verdicts, notes
+    )
 
 
 def centre_and_scale(values: Floats) -> tuple[float, float]:

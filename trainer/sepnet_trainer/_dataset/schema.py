@@ -17,6 +17,8 @@ from sepnet._tables.categories import Counts, count_categories
 from sepnet._tables.inference import FormatInference, profile, sample
 from sepnet_trainer._dataset.roles import Roles
 
+ValueFormat = NumberFormat | DateFormat | BooleanFormat
+
 FEW = 20  # distinct values: so few are categories, whatever they look like
 MAX_CATEGORIES = 250
 
@@ -42,7 +44,7 @@ class _Strays(NamedTuple):
 class Schema:
     table: Table
     roles: Roles
-    formats: dict[str, NumberFormat | DateFormat | BooleanFormat]
+    formats: dict[str, ValueFormat]
     """A column that has none is categorical."""
     notes: list[str]
 
@@ -89,7 +91,7 @@ def infer_schema(table: Table, roles: Roles, names: Sequence[str]) -> Schema:
 
     codes = [name for name, kind in (roles.kinds | kinds).items() if kind == "categorical"]
     inference = FormatInference(table, codes)
-    formats: dict[str, NumberFormat | DateFormat | BooleanFormat] = {}
+    formats: dict[str, ValueFormat] = {}
     for name, kind in kinds.items():
         missing = roles.missing[name]
         if kind == "numeric":

@@ -65,7 +65,9 @@ def prepare(table: Table, config: Config, given: Mapping[str, Table]) -> Dataset
     inputs = [name for name in table.names if name not in roles.not_inputs]
     division = divide(table, roles, config, given, caps, inputs)
     task, tables = division.task, division.tables
-    encoder, verdicts, notes = choose_features(division.schema, division.labelled, tables[TRAINING])
+    encoder, verdicts, notes = choose_features(
+        division.schema, division.labelled, division.is_training
+    )
     rows = {}
     for part, labels in division.labels.items():
         tensors, warnings = encoder.encode_table(tables[part])

@@ -1,11 +1,12 @@
 """Choosing the input columns, and fitting their encoder on the training rows."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
-from sepnet._arrays import Floats
+from sepnet._arrays import Array, Floats
 from sepnet._cells import BooleanFormat, CategoryFormat, DateFormat, NumberFormat
 from sepnet._cells.dates import ORDERS
 from sepnet._errors import InputError, listing, quote
@@ -19,8 +20,9 @@ from sepnet._inputs.columns import (
 )
 from sepnet._inputs.table_encoder import TableEncoder
 from sepnet._tables import Table
+from sepnet._tables.categories import Counts
 from sepnet_trainer._dataset.division import centre_and_scale
-from sepnet_trainer._dataset.schema import FEW, MAX_CATEGORIES, Schema
+from sepnet_trainer._dataset.schema import FEW, MAX_CATEGORIES, Schema, ValueFormat
 
 _SAMPLE = 20_000
 _SERIAL_DATES = np.arange(32_874, 51_136)  # 1990 to 2039
@@ -34,9 +36,10 @@ class Features(NamedTuple):
     notes: list[str]
 
 
-def choose_features(schema: Schema, table: Table, training: Table) -> Features:
-    """All of `table` says which columns are useful. Centres and categories are `training`'s."""
+def choose_features(schema: Schema, table: Table, is_training: Array) -> Features:
+    """All rows say which columns are useful. Only the training rows give centres and categories."""
     roles = schema.roles
+    training = table.take(is_training)
     columns: list[Column] = []
     verdicts = {}
     notes = []
@@ -44,17 +47,22 @@ def choose_features(schema: Schema, table: Table, training: Table) -> Features:
         if name in roles.not_inputs:
             verdicts[name] = f"not an input: {roles.not_inputs[name]}"
             continue
-        why = None if name in roles.kinds else _why_useless(schema, table, name)
-        if why in (None, "constant"):
+        if format := schema.formats.get(name):
+            values = table.read(name, format).values
+            why = _why_values_are_useless(name, format, values)
+            column = _fit_values(name, format, _known(values[is_training]))
+            notes += _serial_date_notes(name, _known(values))
+        else:
+            why = _why_categories_are_useless(schema.count(table, name).rows, len(table))
+            column = _fit_categories(name, schema.count(training, name), roles.missing[name])
+        if why in (None, "constant") or name in roles.kinds:
             notes += schema.spelling_notes(name)
-        if why := why or _repeats(table, name):
-            verdicts[name] = f"left out: {why}"
-        elif column := _fit(schema, training, name):
+        why = (None if name in roles.kinds else why) or _repeats(table, name)
+        if why or column is None:
+            verdicts[name] = f"left out: {why or 'empty'}"
+        else:
             columns.append(column)
             verdicts[name] = _describe(column, schema, training)
-            notes += _serial_date_notes(column, training)
-        else:
-            verdicts[name] = "left out: empty"
     if not columns:
         raise InputError(
             f"No column of {table.source} is left to predict from: each is a target, sensitive, "
@@ -63,26 +71,25 @@ def choose_features(schema: Schema, table: Table, training: Table) -> Features:
     return Features(TableEncoder(columns=columns), verdicts, notes)
 
 
-def _why_useless(schema: Schema, table: Table, name: str) -> str | None:
+def _why_values_are_useless(name: str, format: ValueFormat, values: Floats) -> str | None:
     """The reason, if there is one, that a model could learn nothing general from the column."""
-    format = schema.formats.get(name)
-    if format is None:
-        counts = schema.count(table, name).rows
-        distinct, rows = len(counts), counts.total()
-    else:
-        values = _known(table.read(name, format).values)
-        distinct, rows = len(np.unique(values)), len(values)
-    if distinct == 1 and rows == len(table):
+    known = _known(values)
+    distinct = len(np.unique(known))
+    if distinct == 1 and len(known) == len(values):
         return "constant"
     if distinct <= FEW or isinstance(format, DateFormat):
         return None
-    if format is not None:
-        if not np.isfinite(values).all() or (values % 1).any():
-            return None
-        is_counter = distinct == rows and np.ptp(values) < 2 * rows
-        return "an identifier" if is_counter or _IDENTIFIER_NAME.search(name) else None
+    if not np.isfinite(known).all() or (known % 1).any():
+        return None
+    is_counter = distinct == len(known) and np.ptp(known) < 2 * len(known)
+    return "an identifier" if is_counter or _IDENTIFIER_NAME.search(name) else None
+
+
+def _why_categories_are_useless(counts: Counter[str], rows: int) -> str | None:
+    if len(counts) <= FEW:
+        return "constant" if [*counts.values()] == [rows] else None
     words = np.mean([len(cell.split()) for cell, _ in counts.most_common(_SAMPLE)])
-    if distinct > rows / 2:
+    if len(counts) > counts.total() / 2:
         return "free text" if words > 3 else "an identifier"
     return "free text" if words > 10 else None
 
@@ -99,19 +106,16 @@ def _repeats(table: Table, name: str) -> str | None:
     return None
 
 
-def _fit(schema: Schema, training: Table, name: str) -> Column | None:
-    """None if the training rows hold no value."""
-    format = schema.formats.get(name)
-    if format is None:
-        counts = schema.count(training, name)
-        categories = list(counts.rows)[:MAX_CATEGORIES]
-        spellings = [text for text, kept in counts.merged.items() if kept in categories]
-        stored = CategoryFormat(
-            missing=schema.roles.missing[name], spellings=spellings[:MAX_CATEGORIES]
-        )
-        column = CategoricalColumn(name=name, categories=categories, format=stored)
-        return column if categories else None
-    values = _known(training.read(name, format).values)
+def _fit_categories(name: str, counts: Counts, missing: list[str]) -> Column | None:
+    categories = list(counts.rows)[:MAX_CATEGORIES]
+    spellings = [text for text, kept in counts.merged.items() if kept in categories]
+    format = CategoryFormat(missing=missing, spellings=spellings[:MAX_CATEGORIES])
+    return (
+        CategoricalColumn(name=name, categories=categories, format=format) if categories else None
+    )
+
+
+def _fit_values(name: str, format: ValueFormat, values: Floats) -> Column | None:
     if len(values) == 0:
         return None
     if isinstance(format, BooleanFormat):
@@ -146,14 +150,11 @@ def _describe(column: Column, schema: Schema, training: Table) -> str:
     return ", ".join([column.kind, *filter(None, details)])
 
 
-def _serial_date_notes(column: Column, training: Table) -> list[str]:
-    if not isinstance(column, NumericColumn):
-        return []
-    values = _known(training.read(column.name, column.reader).values)
-    if not np.isin(values, _SERIAL_DATES).all():
+def _serial_date_notes(name: str, values: Floats) -> list[str]:
+    if len(values) == 0 or not np.isin(values, _SERIAL_DATES).all():
         return []
     return [
-        f"Column {quote(column.name)} is read as numbers, though they may be a spreadsheet's "
+        f"Column {quote(name)} is read as numbers, though they may be a spreadsheet's "
         "serial numbers for dates. If they are, format the column as dates and save it again."
     ]
 
