@@ -152,6 +152,7 @@ def test_the_size_limit_counts_what_is_unpacked(read, workbook):
     for content in (
         gzip.compress(b"a\n" + b"x" * 30_000),
         parquet(pl.DataFrame({"a": ["x" * 1_000] * 30})),
+        parquet(pl.DataFrame({"a": ["x" * 1_000] * 30}, {"a": pl.Categorical})),
         workbook(data=[["a"], ["x" * 30_000]]),
         f"@relation r\n{attributes}@data\n" + "{}\n" * 300,
     ):

@@ -15,20 +15,18 @@ from sepnet._cells.format import NO_DIALECT, Assumed, Dialect, Format, Mark
 from sepnet._cells.text import category_key, text_of
 from sepnet._errors import quote
 
-MARKS: dict[Mark, str] = {".": "point", ",": "comma"}
-
+_MARKS: tuple[Mark, ...] = (".", ",")
 _CURRENCY = (
     r"[A-Z]{0,2}[$\xa2-\xa5\u058f\u060b\u09f3\u0e3f\u17db\u20a0-\u20c0\ufdfc\uffe0-\uffe6]"
     r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł|Kč"
 )
 _NEGATIVE = re.compile(r"\((.+)\)|(.*[^.,])-|[\u2212\u2013](.+)")  # 12,- is a price
 _WITH_UNIT = re.compile(rf"([-+]?)(?:({_CURRENCY})\s*+)?(.*?\S)\s*+({_CURRENCY}|%)?")
-_GAP = r"\s'\u2019"
-_SEPARATORS: dict[Mark, str] = {".": f"[,{_GAP}]", ",": f"[.{_GAP}]"}
+_SEPARATOR = {".": re.compile(r"[,\s'\u2019]"), ",": re.compile(r"[.\s'\u2019]")}  # by decimal mark
 # The middle part is for Indian lakhs and crores: 12,34,567.
 _GROUPED = {
-    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:,\d\d)*(?:{gap}\d{{3}})+(?:[{mark}]\d+)?")
-    for mark, gap in _SEPARATORS.items()
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:,\d\d)*(?:{gap.pattern}\d{{3}})+(?:[{mark}]\d+)?")
+    for mark, gap in _SEPARATOR.items()
 }
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # NFKC would make 10² into 102
 _PLAIN = r"^-?[0-9]+(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]+)?$"
@@ -57,19 +55,16 @@ def parse_number(text: str) -> Written | None:
     digits = parts[1] + parts[3].replace("\N{INFINITY}", "inf")
     unit = parts[4] or parts[2] or ""
     values = {}
-    for mark in MARKS:
-        plain = (
-            re.sub(_SEPARATORS[mark], "", digits) if _GROUPED[mark].fullmatch(digits) else digits
-        )
+    for mark in _MARKS:
+        plain = _SEPARATOR[mark].sub("", digits) if _GROUPED[mark].fullmatch(digits) else digits
         if mark == "." or "." not in plain:
             with suppress(ValueError):
                 # Dividing by 100 would turn 1.1% into 0.011000000000000001.
                 values[mark] = float(plain.replace(mark, ".") + ("e-2" if unit == "%" else ""))
     if not values or any(map(math.isnan, values.values())):
         return None
-    if len(set(values.values())) == 1:
-        return Written(values, unit, doubt=None)
-    return Written(values, unit, doubt="." if "." in digits else ",")
+    mark = "." if "." in digits else ","
+    return Written(values, unit, doubt=mark if len(set(values.values())) == 2 else None)
 
 
 class NumberFormat(Format):
@@ -141,7 +136,7 @@ class NumberFormat(Format):
 
     def _choose(self, number: Written, dialect: Dialect) -> float | Assumed:
         """Between 1.234 and 1234: the one that training's values resemble, or else by its mark."""
-        fitting = [mark for mark in MARKS if self._fits(number, mark)]
+        fitting = [mark for mark in _MARKS if self._fits(number, mark)]
         usual = self.decimal or dialect.local_decimal or "."
         mark = fitting[0] if len(fitting) == 1 else usual
         if dialect.decimal:

@@ -1,6 +1,6 @@
 """What every file format produces: names, and cells, a bounded number at a time."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from itertools import chain
@@ -96,9 +96,7 @@ def joined(pieces: Sequence[pl.Series]) -> pl.Series:
     return column_of(list(chain.from_iterable(pieces)))
 
 
-def chunks_of(
-    rows: Iterable[Row], column: Callable[[Sequence[Any]], pl.Series] = column_of
-) -> Iterator[Chunk]:
+def chunks_of(rows: Iterable[Row]) -> Iterator[Chunk]:
     """Gather rows into chunks, each of rows that have one length."""
     # One flat list spares the garbage collector a list for every row.
     cells: list[Any] = []
@@ -106,7 +104,7 @@ def chunks_of(
 
     def chunk() -> Chunk:
         width = len(cells) // len(places)
-        return Chunk([column(cells[at::width]) for at in range(width)], np.array(places))
+        return Chunk([column_of(cells[at::width]) for at in range(width)], np.array(places))
 
     for place, row in rows:
         if len(cells) >= CHUNK_CELLS or len(cells) != len(places) * len(row):

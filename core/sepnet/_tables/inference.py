@@ -25,6 +25,8 @@ from sepnet._errors import listing, quote
 from sepnet._tables.table import Choice, Table, sole
 
 _SAMPLE_ROWS = 2_000
+# By the mark in doubt and the separator. Semicolons are too common with points to rule those out.
+_USUAL_DECIMALS: dict[object, Mark | None] = {(",", ","): ".", (",", ";"): ",", (".", ";"): None}
 
 
 @dataclass
@@ -108,14 +110,17 @@ class FormatInference:
             return "."  # as the same column would have in a CSV file, which gives the same bundle
         if decimal or not found.doubts:
             return decimal
-        decimal = sole(self._marks) if self._marks else self._usual_decimal(found.doubts)
+        separator = self._layout.grid.separator
+        doubt = sole(found.doubts)
+        usual = _USUAL_DECIMALS.get((doubt, separator), "." if doubt == "." else None)
+        decimal = sole(self._marks) if self._marks else usual
         if decimal is None:
             advice = "Name the decimal mark with --decimal . or --decimal ,"
             reason = f"whose mark may separate decimals or thousands. {advice}"
             self._refuse(name, lambda number: number.doubt is not None, reason)
         for doubt in sorted(found.doubts):
             # A decimal point in delimited text is what programs write, and is worth no remark.
-            if not (doubt == decimal == "." and self._layout.grid.separator):
+            if not (doubt == decimal == "." and separator):
                 self._note(name, reading_of(doubt, decimal))
         return decimal
 
@@ -126,14 +131,6 @@ class FormatInference:
         profiles = (profile(sample(self._table.cells(name))) for name in names)
         numeric = (each for each in profiles if each.numbers >= each.others.total())
         return {mark for each in numeric for mark in each.marks if mark}
-
-    def _usual_decimal(self, doubts: set[Mark]) -> Mark | None:
-        """What the separator suggests. Semicolons are too common with points to rule them out."""
-        separator = self._layout.grid.separator
-        if doubts == {"."}:
-            return None if separator == ";" else "."
-        usual: dict[str | None, Mark] = {",": ".", ";": ","}
-        return usual.get(separator) if doubts == {","} else None
 
     def _unit(self, name: str, found: Profile) -> str:
         # A bare amount among dollars is in dollars, but 15 among percentages may be 15 or 0.15.

@@ -25,7 +25,7 @@ _DEFAULTS = ReadOptions()
 def read_table(source: Path | bytes, options: ReadOptions = _DEFAULTS) -> Table:
     """Read a file or a request body, in whichever format its content shows."""
     with open_source(source, options) as opened:
-        return _whole(opened.name, _folder_of(source), read_grid(opened), options)
+        return _whole(opened.name, opened.folder, read_grid(opened), options)
 
 
 def read_batches(source: Path | bytes, options: ReadOptions, rows: int) -> Iterator[Table]:
@@ -35,7 +35,7 @@ def read_batches(source: Path | bytes, options: ReadOptions, rows: int) -> Itera
     """
     with open_source(source, options) as opened:
         grid = read_grid(opened)
-        layout = _lay_out(opened.name, _folder_of(source), grid, options)
+        layout = _lay_out(opened.name, opened.folder, grid, options)
         for chunk in read_grid(opened).chunks:
             columns = _widened(chunk, len(grid.names))
             for start in range(0, len(chunk.places), rows):
@@ -51,12 +51,6 @@ def as_table(data: object) -> Table:
         return read_table(data if isinstance(data, bytes) else Path(data))
     name = "the data frame"
     return _whole(name, Path(), frame_grid(data, name), _DEFAULTS)
-
-
-def _folder_of(source: Path | bytes) -> Path | None:
-    if isinstance(source, bytes):
-        return None
-    return source.parent if source.is_file() else Path()  # a pipe is in no folder
 
 
 def _whole(name: str, folder: Path | None, grid: Grid, options: ReadOptions) -> Table:

@@ -5,8 +5,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-import polars as pl
-
 from sepnet._cells.text import PADDING, fold
 from sepnet._documents import Notice
 from sepnet._errors import InputError, listing, quote
@@ -43,7 +41,7 @@ class Sheet:
         names = names[:MAX_COLUMNS]  # A spreadsheet may pad its rows to 16,384 cells.
         body = self._without_footer(chain(sample[start:], rows), len(names))
         records = self._records(body, names, after=sample[start - 1][0] if start else 0)
-        return Grid(names, chunks_of(records, _text_column), self._unit, self._notes)
+        return Grid(names, chunks_of(records), self._unit, self._notes)
 
     def _without_blanks(self, rows: Iterable[Row]) -> Iterator[Row]:
         for place, cells in rows:
@@ -142,10 +140,6 @@ class Sheet:
 
     def _where(self, row: Row) -> str:
         return f"{self._unit} {row[0]} of {self._source.name}"
-
-
-def _text_column(cells: Sequence[str]) -> pl.Series:
-    return pl.Series(cells, dtype=pl.String)
 
 
 def _extent(names: Sequence[str]) -> int:

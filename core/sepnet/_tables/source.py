@@ -8,7 +8,7 @@ import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -51,6 +51,7 @@ class Source:
     stream: BinaryIO
     path: Path | None
     """Set when the content is exactly a file on disk."""
+    folder: Path | None
 
     def rewound(self) -> BinaryIO:
         self.stream.seek(0)
@@ -105,16 +106,18 @@ def open_source(origin: Path | bytes, options: ReadOptions) -> Iterator[Source]:
     try:
         with ExitStack() as stack:
             if isinstance(origin, bytes):
-                source = Source(name, options, io.BytesIO(origin), None)
+                source = Source(name, options, io.BytesIO(origin), None, None)
             else:
-                source = Source(name, options, stack.enter_context(origin.open("rb")), origin)
+                folder = origin.parent if origin.is_file() else Path()  # a pipe is in no folder
+                stream = stack.enter_context(origin.open("rb"))
+                source = Source(name, options, stream, origin, folder)
             if not source.stream.seekable():
                 copy = stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(source.stream, copy)
-                source = Source(name, options, copy, None)
+                source = replace(source, stream=copy, path=None)
             if source.starts_with(b"\x1f\x8b"):
                 unpacked = stack.enter_context(gzip.GzipFile(fileobj=source.rewound(), mode="rb"))
-                source = Source(name, options, cast(BinaryIO, unpacked), None)
+                source = replace(source, stream=cast(BinaryIO, unpacked), path=None)
             if options.max_bytes is not None:
                 source.check_size(len(source.rewound().read(options.max_bytes + 1)))
             yield source

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 from numpy.typing import NDArray
 
 from sepnet._cells import Dialect, Format
 from sepnet._cells.columns import Reading, bad_cell, read_column, texts_of
+from sepnet._cells.counts import Declared
 from sepnet._cells.format import Order
 from sepnet._cells.text import MISSING, match_names
 from sepnet._errors import InputError, listing, quote, suggestion
@@ -19,7 +20,6 @@ from sepnet._tables.grid import Chunk, Grid
 from sepnet._tables.source import ReadOptions
 
 Choice = TypeVar("Choice")
-Declared = Literal["categories", "text"] | None
 
 
 def sole(choices: Iterable[Choice | None]) -> Choice | None:

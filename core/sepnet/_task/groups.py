@@ -7,9 +7,9 @@ import numpy as np
 
 from sepnet._arrays import Array, Floats
 from sepnet._cells import OTHER, Categories
+from sepnet._cells.counts import count_categories
 from sepnet._spec import Spec, since_format_2
 from sepnet._tables import Table
-from sepnet._tables.categories import count_categories
 
 NO_GROUP = -1
 POOL = "(small groups)"
@@ -79,7 +79,7 @@ def _read(table: Table, column: str, known: Categories) -> tuple[list[str], Floa
     positions = table.read(column, known).values
     if OTHER not in positions:
         return known.values, positions
-    new = count_categories(table.take(positions == OTHER), column).rows
+    new = count_categories(table.cells(column).filter(positions == OTHER)).rows
     values = [*known.values, *sorted(new, key=str.casefold)]
     extended = Categories(values=values, missing=known.missing, respelt=known.respelt)
     return values, table.read(column, extended).values

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from sepnet._cells import BooleanFormat, DateFormat, NumberFormat
 from sepnet._cells.columns import texts_of
+from sepnet._cells.counts import Counts, count_categories
 from sepnet._cells.dates import parse_date
 from sepnet._cells.text import MISSING, MISSING_QUANTITY, TRUTH, category_key
 from sepnet._errors import InputError, listing, quote
 from sepnet._tables import Table
-from sepnet._tables.categories import Counts, count_categories
 from sepnet._tables.inference import FormatInference, profile, sample
 from sepnet_trainer._dataset.roles import Roles
 
@@ -52,7 +52,7 @@ class Schema:
         """A column's categories among some of the rows."""
         is_chosen = self.roles.kinds.get(name) == "categorical"
         declared = "categories" if is_chosen else table.declared(name)
-        return count_categories(table, name, declared, self.roles.missing[name])
+        return count_categories(table.cells(name), declared, self.roles.missing[name])
 
     def spelling_notes(self, name: str) -> list[str]:
         """Say when values were merged, or when a word such as NA could be meant otherwise."""
@@ -61,7 +61,7 @@ class Schema:
             is_few = _distinct(self.table, name) <= FEW
             if not (is_few and isinstance(self.formats[name], NumberFormat)):
                 return []
-            merged = count_categories(self.table, name).merged
+            merged = count_categories(self.table.cells(name)).merged
             counts = Counts(Counter(), merged, Counter())
         else:
             counts = self.count(self.table, name)
@@ -148,7 +148,7 @@ def _infer_kind(table: Table, name: str, roles: Roles) -> tuple[str, Counter[str
 
 
 def _is_boolean(table: Table, name: str, missing: Sequence[str]) -> bool:
-    keys = set(map(category_key, count_categories(table, name, missing=missing).rows))
+    keys = set(map(category_key, count_categories(table.cells(name), missing=missing).rows))
     return {TRUTH.get(key) for key in keys - MISSING_QUANTITY} == {False, True}
 
 

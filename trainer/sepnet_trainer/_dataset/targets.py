@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from sepnet._cells import BooleanFormat, Categories, CategoryFormat, DateFormat, NumberFormat
+from sepnet._cells.counts import count_categories
 from sepnet._cells.text import category_key, fold
 from sepnet._errors import InputError, TooLargeError, listing, quote, suggestion
-from sepnet._tables.categories import count_categories
 from sepnet._task.targets import ClassTarget, NumericTarget, Target
 from sepnet_trainer._config import Config
 from sepnet_trainer._dataset.schema import Schema
@@ -46,7 +46,7 @@ def _infer(schema: Schema, name: str) -> Target:
     if format is None:
         counts = schema.count(schema.table, name).rows
     else:
-        counts = count_categories(schema.table, name, missing=missing).rows
+        counts = count_categories(schema.table.cells(name), missing=missing).rows
     if len(counts) < 2:
         found = f"only the value {listing(counts)}" if counts else "no value"
         raise InputError(

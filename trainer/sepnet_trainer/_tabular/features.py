@@ -8,6 +8,7 @@ import numpy as np
 
 from sepnet._arrays import Array, Floats
 from sepnet._cells import BooleanFormat, CategoryFormat, DateFormat, NumberFormat
+from sepnet._cells.counts import Counts
 from sepnet._cells.dates import ORDERS
 from sepnet._errors import InputError, listing, quote
 from sepnet._inputs.calendar import PERIODS, calendar_feature
@@ -20,7 +21,6 @@ from sepnet._inputs.columns import (
 )
 from sepnet._inputs.table_encoder import TableEncoder
 from sepnet._tables import Table
-from sepnet._tables.categories import Counts
 from sepnet_trainer._dataset.division import centre_and_scale
 from sepnet_trainer._dataset.schema import FEW, MAX_CATEGORIES, Schema, ValueFormat
 

@@ -1,11 +1,10 @@
 """JSON Lines, a JSON array of records, or such an array under "inputs" or "results"."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-import orjson
+import pydantic_core
 
 from sepnet._cells.text import fold
 from sepnet._errors import InputError, listing, quote
@@ -60,18 +59,13 @@ def _array(source: Source) -> Iterator[Record]:
 
 def _parse(text: str, first_line: int, source: str) -> object:
     try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError as error:
-        line, fault = first_line + error.lineno - 1, f"{error.msg}, at character {error.colno}"
-    try:
-        # Python writes NaN for a missing value, which only its own parser accepts.
-        lenient = json.loads(text)
-        json.dumps(lenient, ensure_ascii=False).encode()  # Fails on half a surrogate pair.
-    except (ValueError, RecursionError):
-        raise InputError(
-            f"Line {line} of {source} is not valid JSON: {fault}.", code="invalid_json"
-        ) from None
-    return lenient
+        return pydantic_core.from_json(text)  # which takes the NaN that Python writes for no value
+    except ValueError as error:
+        fault, _, place = str(error).rpartition(" at line ")
+        line, _, column = place.partition(" column ")
+        where = f"Line {first_line + int(line) - 1} of {source}"
+        message = f"{where} is not valid JSON: {fault}, at character {column}."
+        raise InputError(message, code="invalid_json") from None
 
 
 def _rows(records: Iterable[Record], grid: Grid, source: str) -> Iterator[Row]:

@@ -8,12 +8,14 @@ from contextlib import contextmanager
 import numpy as np
 import orjson
 import polars as pl
+from polars.exceptions import PanicException, PolarsError
 
 from sepnet._cells.columns import texts_of
 from sepnet._errors import InputError
 from sepnet._tables.grid import CHUNK_CELLS, Chunk, Grid, check_width, no_rows, scalars
 from sepnet._tables.source import Source
 
+_DAMAGE = (PolarsError, PanicException, OverflowError, subprocess.CalledProcessError)
 _TRIAL = """
 import sys, polars
 frame = polars.scan_parquet(sys.stdin.buffer.read())
@@ -27,9 +29,11 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Grid:
-    if source.options.max_bytes is not None:
-        _try_apart(source)
     with _damage_reported(source):
+        if source.options.max_bytes is not None:
+            # Some damage makes polars abort, so another process decodes a request body first.
+            command = [sys.executable, "-P", "-c", _TRIAL, str(source.options.max_bytes)]
+            subprocess.run(command, input=source.rewound().read(), capture_output=True, check=True)
         content = source.path.absolute() if source.path else source.rewound().read()
         frame = pl.scan_parquet(content, glob=False, hive_partitioning=False)
         names = frame.collect_schema().names()
@@ -50,13 +54,6 @@ def _categorical(metadata: dict[str, str]) -> list[str]:
         return []
 
 
-def _try_apart(source: Source) -> None:
-    """Decode a request body in another process first: some damage makes polars abort."""
-    command = [sys.executable, "-P", "-c", _TRIAL, str(source.options.max_bytes)]
-    if subprocess.run(command, input=source.rewound().read(), capture_output=True).returncode:
-        raise _damaged(source)
-
-
 def _chunks(frame: pl.LazyFrame, categorical: list[str], source: Source) -> Iterator[Chunk]:
     start, size = 1, 0
     rows = CHUNK_CELLS // len(frame.collect_schema())
@@ -68,7 +65,7 @@ def _chunks(frame: pl.LazyFrame, categorical: list[str], source: Source) -> Iter
                 else scalars(cells)
                 for cells in batch
             ]
-            texts = (cells for cells in columns if cells.dtype == pl.String)
+            texts = (c.cast(pl.String) for c in columns if c.dtype in (pl.String, pl.Categorical))
             size += sum(int(cells.str.len_bytes().cast(pl.Int64).sum()) for cells in texts)
             source.check_size(size)
             yield Chunk(columns, np.arange(start, start + len(batch)))
@@ -79,9 +76,5 @@ def _chunks(frame: pl.LazyFrame, categorical: list[str], source: Source) -> Iter
 def _damage_reported(source: Source) -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OverflowError):
-        raise _damaged(source) from None
-
-
-def _damaged(source: Source) -> InputError:
-    return InputError(f"The Parquet data in {source.name} is cut short or damaged.")
+    except _DAMAGE:
+        raise InputError(f"The Parquet data in {source.name} is cut short or damaged.") from None

@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+import polars as pl
 
 from sepnet._cells.columns import texts_of
 from sepnet._cells.text import MISSING, MISSING_MARKS, category_key, fold
-from sepnet._tables.table import Declared, Table
+
+Declared = Literal["categories", "text"] | None
 
 # By what a column is declared to hold: what its spellings are told apart by, and which are missing.
 _RULES: dict[Declared, tuple[Callable[[str], str], frozenset[str]]] = {
@@ -26,11 +29,11 @@ class Counts(NamedTuple):
 
 
 def count_categories(
-    table: Table, name: str, declared: Declared = None, missing: Sequence[str] = ()
+    cells: pl.Series, declared: Declared = None, missing: Sequence[str] = ()
 ) -> Counts:
     key_of, usually_missing = _RULES[declared]
     absent = usually_missing.union(map(category_key, missing))
-    texts = texts_of(table.cells(name)).alias("text").value_counts()
+    texts = texts_of(cells).alias("text").value_counts()
     spellings: dict[str, str] = {}
     counts = Counts(Counter(), {}, Counter())
     for text, rows in texts.sort("count", "text", descending=[True, False]).iter_rows():
