@@ -29,6 +29,17 @@ class TooLargeError(InputError):
     code = "too_large"
 
 
+class WrongTypeError(InputError, TypeError, AttributeError):
+    """It is also each of the errors that Python raises for such a value."""
+
+    @classmethod
+    def of(cls, subject: str, value: object, expected: str) -> "WrongTypeError":
+        found = f"of type {type(value).__name__}"
+        if isinstance(value, type):
+            found = f"the class {value.__name__} itself"
+        return cls(f"{subject} is {found}. It must be {expected}.")
+
+
 class BundleError(SepnetError):
     """A bundle that cannot be read or written."""
 

@@ -60,6 +60,7 @@ def test_a_suite_resumes_and_a_seed_gives_one_result(benchmark, tmp_path):
     assert repeated["hypervolume"] == first[1]["hypervolume"] != kept["hypervolume"]
 
 
+@pytest.mark.slow
 def test_the_studies_fill_their_sections(benchmark, tmp_path):
     studies = ["ablations", "sensitivity", "conflict", "correlation"]
     assert benchmark("compas", "--study", *studies, "--seeds", 1, "--epochs", 1)[0] == 0

@@ -182,3 +182,18 @@ def test_the_dominated_share_is_that_of_the_points_along_the_axes_asked_for(adul
     front = adult.front(3, axes="income.loss,income.error")
     assert [point["dominated"] for point in front["points"]] == [False, True, True]
     assert front["dial"]["dominated_share"] == pytest.approx(2 / 3)
+
+
+def test_rows_without_a_label_and_the_group_that_they_take_along_are_named(adult, adult_rows):
+    rows = adult_rows[:300].assign(sex=["Male", "Female", "Other"] * 100)
+    rows = rows.assign(income=rows.income.where(rows.sex != "Female"))
+    told = messages(adult.front(2, data=rows))
+    assert told["unlabelled_rows"].startswith("100 of 300 rows have no label for 'income'")
+    assert "belongs to 'Female' in column 'sex'" in told["absent_group"]
+    assert not {"unlabelled_rows", "absent_group"} & {*messages(adult.front(2, data=adult_rows))}
+
+
+@pytest.mark.parametrize("bounds", [{"max": 0.3}, {"max": "parity_gap:0.1", "confidence": "0.9"}])
+def test_a_bound_of_the_wrong_type_is_named(adult, bounds):
+    with pytest.raises(sepnet.SepnetError, match="is of type"):
+        adult.select(**bounds)

@@ -131,7 +131,7 @@ CODES = Categories(values=["3.1", "3.10", "a", "A", "NA", "10%", "007", "yes", "
     ("cell", "position", "is_told"),
     [
         ("3.10", 1, False),
-        (3.1, 0, False),
+        (3.1, 0, True),
         ("3.100", 0, True),
         (" A ", 3, False),
         ("Yes.", 7, False),

@@ -50,6 +50,7 @@ def share_of_true_hypervolume(values, losses):
     return moocore.hypervolume(values, ref=nadir) / moocore.hypervolume(even, ref=nadir)
 
 
+@pytest.mark.slow
 def test_a_convex_front_is_found_within_two_percent_whatever_the_units(tmp_path):
     losses = [squared_distance(CENTRES[0]), squared_distance(CENTRES[1], unit=1e4)]
     values = front_of(losses, tmp_path)

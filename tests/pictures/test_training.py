@@ -56,6 +56,7 @@ def test_a_frozen_model_takes_pixels_and_has_no_conditioning_left(tiler, tiles_f
     assert [kinds[at + 1] for at, kind in enumerate(kinds) if kind == "MaxPool"] == ["Relu"] * 2
 
 
+@pytest.mark.slow
 def test_weight_on_fairness_closes_the_gap_on_celebas_layout(tmp_path):
     config = Config(target="Goatee", fair="Male", epochs=8, image_size=16)
     model = train(celeba(tmp_path, 640), config, out=tmp_path / "model", quiet=True)

@@ -32,6 +32,7 @@ SAVED_AS = {
     "units": f"{HEADER}\n,years,EUR\n{BODY}",
     "dashes for units": f"{HEADER}\n,-,-\n{BODY}",
     "totals": CLEAN + "Total,46,1283.5\n",
+    "totals and means": CLEAN + "Total (3 rows),46,1283.5\nAverage,23,427.8\nPrinted today\n",
     "remark": CLEAN + "\nSource: payroll\n",
     "code fence": f"```csv\n{CLEAN}```\n",
     "joined files": CLEAN.replace("Al", f"\N{BYTE ORDER MARK}{HEADER}\nAl"),

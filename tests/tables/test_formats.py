@@ -7,8 +7,9 @@ import orjson
 import polars as pl
 import pytest
 
+from sepnet._cells import NumberFormat
 from sepnet._errors import InputError, TooLargeError
-from sepnet._tables import as_table, read_table
+from sepnet._tables import ReadOptions, as_table, read_batches, read_table
 
 VALUES = {
     "amount": [39.0, 1.234, 0.1234567890123],
@@ -45,6 +46,15 @@ SAVED_AS = {
 @pytest.mark.parametrize("way", SAVED_AS)
 def test_typed_formats_agree(read, way):
     assert read(SAVED_AS[way]) == EXPECTED
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "ndjson"])
+def test_a_long_file_on_disk_is_read_in_batches(tmp_path, suffix):
+    frame = pl.DataFrame({"a": np.random.default_rng(0).random(5_000), "b": "x"})
+    getattr(frame, f"write_{suffix}")(tmp_path / "rows")
+    batches = list(read_batches(tmp_path / "rows", ReadOptions(), rows=2_000))
+    values = [batch.read("a", NumberFormat()).values for batch in batches]
+    np.testing.assert_array_equal(np.concatenate(values), frame["a"])
 
 
 def test_a_workbook_agrees(read, workbook):

@@ -172,8 +172,8 @@ def test_the_user_is_told_each_columns_type_and_format(data, verdict):
 
 def test_a_typed_number_is_in_no_doubt_and_text_in_a_workbook_gets_a_note():
     assert not any("read as" in note for note in prepared(as_xlsx(t=cycled(77.516, 8.125))).notes)
-    (note,) = (n for n in prepared(as_xlsx(t=cycled("77.516", "8.125"))).notes if "'t'" in n)
-    assert "'1.234' is read as 1.234, not as 1234" in note
+    notes = prepared(as_xlsx(t=cycled("77.516", "8.125"))).notes
+    assert "'1.234' is read as 1.234, not as 1234" in notes[0]
 
 
 def test_numbers_that_may_be_a_spreadsheets_dates_get_a_note():
@@ -181,6 +181,33 @@ def test_numbers_that_may_be_a_spreadsheets_dates_get_a_note():
         "serial numbers for dates" in prepared(as_csv(t=cycled(44_911, 45_002, 45_300))).notes[-1]
     )
     assert "serial" not in str(prepared(as_csv(t=cycled(44_911, 45_002, 60_000))).notes)
+
+
+def test_declared_codes_keep_na_and_numbers_left_as_text_get_a_note():
+    dataset = prepared(as_parquet(icd=cycled("345.10", "401.9", "NA"), hp=cycled("130", "95", "?")))
+    assert sorted(dataset.encoder.columns[1].categories) == ["345.10", "401.9", "NA"]
+    assert (
+        dataset.notes[0]
+        == "Column 'hp' is text, read as numbers; --categorical hp keeps it as text."
+    )
+
+
+@pytest.mark.parametrize("layout", ["{}.5 kg", "${}K", "2022-04-19 21:45:{} CET", "{}:45"])
+def test_measurements_that_cannot_be_read_are_not_called_identifiers(layout):
+    dataset = prepared(as_csv(t=[layout.format(row) for row in range(ROWS)]))
+    assert dataset.verdicts["t"] == "left out: numbers or dates in an unknown format"
+    assert f"values such as '{layout.format(0)}'" in dataset.notes[-1]
+
+
+def test_a_row_of_sums_without_a_label_draws_a_warning():
+    notes = prepared(as_csv(cost=[*range(ROWS - 1), sum(range(ROWS - 1))]), target="cost").notes
+    assert "line 241 of the request body, 'cost' is the sum" in notes[0]
+
+
+def test_test_rows_without_a_label_are_counted():
+    test = as_table(as_csv(y=[None] * 70 + BASE["y"][70:]))
+    notes = prepare(as_table(as_csv()), Config(target="y", fair="sex"), {"held-out": test}).notes
+    assert "70 of 240 rows have no label for 'y'" in notes[0]
 
 
 def test_infinities_are_numbers(tmp_path):

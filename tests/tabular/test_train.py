@@ -37,6 +37,11 @@ def rows_file(tmp_path):
     return tmp_path / "rows.csv"
 
 
+def test_a_dictionary_is_no_config(tmp_path):
+    with pytest.raises(sepnet.SepnetError, match="`config` is of type dict"):
+        train(FRAME, {"target": "approved"}, out=tmp_path / "model")
+
+
 def test_the_command_shows_its_work_and_gives_the_same_model_as_python(run, rows_file, unbroken):
     config = rows_file.with_name("run.toml")
     config.write_text(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sepnet import Model
 from sepnet._bundle.bundle import check_destination
+from sepnet._errors import WrongTypeError
 from sepnet._tables import as_table
 from sepnet_trainer._config import Config
 from sepnet_trainer._dataset.splits import HOLDOUT, VALIDATION
@@ -30,6 +31,10 @@ def train(
     the last two is left out is split off from `data`. If a column holds the paths of pictures,
     the model reads those. `data` may also be CelebA's folder, which brings its own split.
     """
+    if not isinstance(config, Config):
+        raise WrongTypeError.of("`config`", config, "a Config")
+    if not isinstance(out, str | os.PathLike):
+        raise WrongTypeError.of("`out`", out, "the path of a folder")
     check_destination(Path(out))
     if isinstance(data, str | os.PathLike) and is_celeba(Path(data)):
         data, own_validation, own_test = read_celeba(Path(data))

@@ -20,6 +20,8 @@ OTHER = -1.0
 
 LOOKS_LIKE_QUANTITY = "[^A-Za-z0-9]*[0-9][^A-Za-z]*"
 
+_TYPED = (int, float, np.number, np.bool_)
+
 Key = TypeVar("Key")
 
 
@@ -60,18 +62,23 @@ class Categories(Format):
         if type(cell) is str and (position := self._exact.get(cell)) is not None:
             return position  # nearly every cell, and worth the short cut
         text = text_of(cell)
+        # A typed 3.1 may have been 3.10 before a program parsed it.
+        alike = self._by_value.get(cell, []) if isinstance(cell, _TYPED) else []
         if (position := self._exact.get(text)) is not None:
-            return position
+            return self._first_of([position, *(each for each in alike if each != position)])
         if isinstance(cell, list | dict):
             raise ValueError("not a single value")
         key = category_key(text)
         if key in self.missing_keys and key not in self.by_key:
             return math.nan
-        first, *others = self.by_key.get(key) or self._by_meaning(cell, text) or [OTHER]
-        if not others:
-            return first
-        taken, other = (quote(self.values[int(each)]) for each in (first, others[0]))
-        return Assumed(first, f"a value that could be {taken} or {other} is read as {taken}")
+        positions = self.by_key.get(key) or alike or self._as_respelt(text)
+        return self._first_of(positions) if positions else OTHER
+
+    def _first_of(self, positions: Sequence[int]) -> float | Assumed:
+        if len(positions) == 1:
+            return positions[0]
+        taken, other = (quote(self.values[each]) for each in positions[:2])
+        return Assumed(positions[0], f"a value that could be {taken} or {other} is read as {taken}")
 
     @cached_property
     def _exact(self) -> dict[str, int]:
@@ -82,9 +89,7 @@ class Categories(Format):
         """A typed 7 or true has no spelling, so it stands for 007 or for yes."""
         return _positions(self.values, _typed)
 
-    def _by_meaning(self, cell: object, text: str) -> Sequence[float]:
-        if isinstance(cell, int | float | np.number | np.bool_):
-            return self._by_value.get(cell, [])
+    def _as_respelt(self, text: str) -> list[int]:
         if not (self.respelt and re.fullmatch(LOOKS_LIKE_QUANTITY, text)):
             return []
         number = parse_number(text)

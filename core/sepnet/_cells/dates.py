@@ -14,7 +14,9 @@ from sepnet._cells.text import category_key, text_of
 ORDERS: dict[Order, str] = {"dmy": "day first", "mdy": "month first"}
 
 _FIRST_YEAR = 1930  # of the hundred that two digits stand for, as in spreadsheets
-SHORT_YEARS = f"two-digit years are read as {_FIRST_YEAR} to {_FIRST_YEAR + 99}"
+SHORT_YEARS = (
+    f"a two-digit year is taken to come last, and to be {_FIRST_YEAR} to {_FIRST_YEAR + 99}"
+)
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DAY = "(?P<day>[0-9]{1,2})(?:st|nd|rd|th)?"

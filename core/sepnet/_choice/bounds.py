@@ -1,10 +1,11 @@
 """What a user asks of a trade-off: limits on some metrics, and one metric to make best."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any, NamedTuple, TypedDict
 
-from sepnet._errors import InputError, quote, suggestion
+from sepnet._errors import InputError, WrongTypeError, quote, suggestion
 from sepnet._spec import Spec
 from sepnet._task.gaps import PARITY_RATIO
 from sepnet._task.task import Task
@@ -94,6 +95,8 @@ def find_policy(name: str, policies: Mapping[str, Bounds]) -> Bounds:
 
 
 def check_confidence(confidence: float | None) -> float | None:
+    if not isinstance(confidence, Real | None):
+        raise WrongTypeError.of("The confidence", confidence, "a number such as 0.95")
     if confidence is not None and not 0.5 <= confidence < 1:
         raise InputError(
             f"The confidence is {quote(confidence)}. Give a probability from 0.5 to below 1, "
@@ -118,6 +121,8 @@ def owner(task: Task, name: str) -> int | None:
 
 def _limits(given: Limits, task: Task, sign: int) -> dict[str, float]:
     """Of two limits on one metric, the tighter holds."""
+    if not isinstance(given, Iterable | None):
+        raise WrongTypeError.of("A bound", given, f"a mapping such as {{{task.axes[-1]!r}: 0.02}}")
     texts = [given] if isinstance(given, str) else given or []
     pairs = texts.items() if isinstance(texts, Mapping) else (t.rpartition(":")[::2] for t in texts)
     limits: dict[str, float] = {}

@@ -54,6 +54,8 @@ def predict(
     format = output_format(out, ("csv", "tsv", "json"), reading=data) if out else "csv"
     if json and out and format != "json":
         raise InputError(f"--json cannot be written to {out}. Name a .json file.")
+    if keep and (json or format == "json"):
+        console(stderr=True).print("--keep copies columns into CSV and TSV only, not into JSON.")
     engine = Engine(model, "auto")
     at_ray = partial(
         Model(engine).predict,

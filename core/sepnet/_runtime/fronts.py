@@ -18,6 +18,7 @@ from sepnet._pareto.rays import RayLike, spread_rays
 from sepnet._runtime.engine import Engine
 from sepnet._runtime.evaluator import Evaluator
 from sepnet._runtime.fresh_rows import read_labelled
+from sepnet._task.coverage import unscored_rows
 from sepnet._task.task import MAX_OBJECTIVES, Task
 
 _STORED_FRONT = (
@@ -110,13 +111,15 @@ def _scored(
 ) -> Scored:
     """`as_stored` says that the stored front holds all that was asked for, phi aside."""
     found = engine.manifest.phi.found
-    differs = on is None and not (as_stored and phi == found)
+    warnings = unscored_rows(engine.task, on.rows.labels) if on else []
+    if on is None and not (as_stored and phi == found):
+        warnings.append({"code": "stored_front", "message": _STORED_FRONT})
     return {
         **engine.answer(phi if on else found),
         "axes": [*axes],
         "source": "computed" if on else "stored",
         "rows": len(on.rows) if on else engine.manifest.front.rows,
-        "warnings": [{"code": "stored_front", "message": _STORED_FRONT}] if differs else [],
+        "warnings": warnings,
     }
 
 

@@ -15,10 +15,11 @@ from sepnet._tables.source import Source
 
 _SAMPLE_ROWS = 100
 _TAIL_ROWS = 50
-_TOTAL = re.compile(r"(?:grand )?(?:total[es]?|totaal|sum|summe|gesamt|合计|合計|итого):?")
-_REMARK = re.compile(
-    r"# |```|\(\d+ rows?\b|(?:source|notes?):|(?:exported|generated|printed)(?::| on | by | at )"
+_TOTAL = re.compile(
+    r"(?:(?:grand |sub-?)?total[es]?|totaal|sum|summe|gesamt(?:ergebnis|summe)?|average|mean"
+    r"|合计|合計|итого)(?: \(.*\))?:?"
 )
+_REMARK = re.compile(r"# |```|\(\d+ rows?\b|(?:source|notes?):|(?:exported|generated|printed)[: ]")
 
 
 class Sheet:

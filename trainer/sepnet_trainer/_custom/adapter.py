@@ -8,11 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from sepnet._errors import InputError, listing, quote
+from sepnet._errors import InputError, WrongTypeError, listing, quote
 from sepnet._inputs.tensor_encoder import TensorEncoder, TensorInput
 from sepnet._runtime.network import PHI, RAY
 from sepnet._task.labels import LabelledRows, Labels
-from sepnet_trainer._custom.arguments import WrongTypeError
 from sepnet_trainer._method.film import Inputs
 from sepnet_trainer._method.problem import Batch
 

@@ -6,22 +6,11 @@ from typing import TypeVar
 
 from torch import nn
 
-from sepnet._errors import InputError, quote
+from sepnet._errors import InputError, WrongTypeError, quote
 from sepnet_trainer._config import Schedule
 from sepnet_trainer._custom.objective import Objective
 
 Item = TypeVar("Item")
-
-
-class WrongTypeError(InputError, TypeError, AttributeError):
-    """It is also each of the errors that Python raises for such a value."""
-
-    @classmethod
-    def of(cls, subject: str, value: object, expected: str) -> "WrongTypeError":
-        found = f"of type {type(value).__name__}"
-        if isinstance(value, type):
-            found = f"the class {value.__name__} itself"
-        return cls(f"{subject} is {found}. It must be {expected}.")
 
 
 def check_arguments(

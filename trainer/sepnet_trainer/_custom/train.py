@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from sepnet import Model
 from sepnet._bundle.bundle import check_destination, score_file
 from sepnet._bundle.holdout import MAX_HOLDOUT_ROWS
-from sepnet._errors import quote
+from sepnet._errors import WrongTypeError, quote
 from sepnet._pareto.phi import PhiValue
 from sepnet._reports.terminal import console
 from sepnet._runtime.network import Network, ScoreGraph
@@ -23,7 +23,7 @@ from sepnet._task.task import OWN_SCORE, Task, check_objectives
 from sepnet._task.trivial import trivial_scores
 from sepnet_trainer._config import Schedule
 from sepnet_trainer._custom.adapter import Adapter, as_pair, as_rows, peek
-from sepnet_trainer._custom.arguments import WrongTypeError, check_arguments
+from sepnet_trainer._custom.arguments import check_arguments
 from sepnet_trainer._custom.example import with_working_example
 from sepnet_trainer._custom.identity import describe_model, loader_checksum
 from sepnet_trainer._custom.objective import (

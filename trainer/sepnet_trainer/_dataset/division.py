@@ -11,6 +11,7 @@ from sepnet._cells.columns import texts_of
 from sepnet._documents import Notice
 from sepnet._errors import InputError, listing, quote
 from sepnet._tables import Table
+from sepnet._task.coverage import unscored_rows
 from sepnet._task.groups import NO_GROUP
 from sepnet._task.labels import Labels
 from sepnet._task.metrics import UndefinedMetricError
@@ -68,7 +69,7 @@ def divide(
     notes = [*(note["message"] for note in table.notes), *roles.notes, *schema.notes]
     for name in (*roles.targets, *dict.fromkeys(chain(*roles.sensitive))):
         notes += schema.spelling_notes(name)
-    notes += _unlabelled_notes(labels)
+    notes += _unlabelled_notes(labels) + _sum_notes(table, task, labels)
     labelled = np.flatnonzero(_has_label(labels))
     _check_size(table, len(labelled), "labelled row")
     table, labels = table.take(labelled), labels.take(labelled)
@@ -91,7 +92,8 @@ def divide(
     task = _standardised(task, labels.take(is_training))
     read = {part: _read_labels(part, each, task) for part, each in tables.items()}
     for each in given.values():
-        notes += told_of(each, [*each.notes, *task.read_labels(each)[1]])
+        own_labels, assumptions = task.read_labels(each)
+        notes += told_of(each, [*each.notes, *assumptions, *unscored_rows(task, own_labels)])
     notes += _small_group_notes(read[HOLDOUT])
     verdicts = {target.name: describe_target(target) for target in task.targets}
     return Division(
@@ -184,6 +186,17 @@ def _unlabelled_notes(labels: Labels) -> list[str]:
         f"{rows.sum():,} of {len(labels):,} rows have no value for {quote(name)}, and {effect}."
         for name, rows, effect in lacking
         if rows.any()
+    ]
+
+
+def _sum_notes(table: Table, task: Task, labels: Labels) -> list[str]:
+    """The reader knows a row of totals by its label, and this finds one that has none."""
+    numeric = (each.name for each in task.targets if isinstance(each, NumericTarget))
+    return [
+        f"In {table.where(len(table) - 1)}, {quote(name)} is the sum of the rows above. If that "
+        "is a row of totals, remove it."
+        for name in numeric
+        if np.isclose(labels.targets[name][-1], np.nansum(labels.targets[name][:-1]), 1e-4, 0)
     ]
 
 

@@ -1,11 +1,12 @@
 """Schema inference: each column's kind and format, decided once from all of its cells."""
 
-import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import polars as pl
 
 from sepnet._cells import BooleanFormat, DateFormat, NumberFormat
 from sepnet._cells.columns import texts_of
@@ -23,6 +24,7 @@ FEW = 20  # distinct values: so few are categories, whatever they look like
 MAX_CATEGORIES = 250
 
 _NEARLY_ALL = 0.9
+_CODE = r"^(?:[0-9]+(?:\.[0-9]{1,2})?|NA|)$"
 _MAX_MARKERS = 3  # more distinct words among numbers are codes, not ways to say "no value"
 
 
@@ -96,6 +98,9 @@ def infer_schema(table: Table, roles: Roles, names: Sequence[str]) -> Schema:
         missing = roles.missing[name]
         if kind == "numeric":
             formats[name] = inference.number_format(name, missing)
+            if name not in roles.kinds and _is_text_among_numbers(table, name):
+                keep = f"--categorical {shlex.quote(name)} keeps it as text"
+                inference.notes.append(f"Column {quote(name)} is text, read as numbers; {keep}.")
         elif kind == "date":
             formats[name] = inference.date_format(name, missing)
         elif kind == "boolean":
@@ -133,10 +138,7 @@ def _infer_kind(table: Table, name: str, roles: Roles) -> tuple[str, Counter[str
         is_date = dates == total or (dates >= _NEARLY_ALL * total and distinct > FEW)
         return ("date", not_dates) if is_date else ("categorical", Counter())
 
-    are_codes = found.zero_padded > 0.01 * total or (
-        found.numbers == len(cells) - cells.null_count()
-        and _is_meant_as_text(table, name, distinct)
-    )
+    are_codes = found.zero_padded > 0.01 * total or _are_codes_in_text(table, name, distinct)
     values = distinct - len(found.others)
     is_marked = len(found.others) <= _MAX_MARKERS and (
         2 * found.numbers >= total or values > MAX_CATEGORIES
@@ -159,13 +161,17 @@ def _may_be_quantities(table: Table, name: str) -> bool:
     return bool(found.numbers or not found.others or any(map(parse_date, found.others)))
 
 
-def _is_meant_as_text(table: Table, name: str, distinct: int) -> bool:
-    """Whether a file that types other columns as numbers holds this one's as text, as codes are."""
-    if table.declared(name) != "text" or distinct > min(MAX_CATEGORIES, len(table) / 2):
+def _is_text_among_numbers(table: Table, name: str) -> bool:
+    """Whether a file that types other columns as numbers holds this one as text."""
+    is_text = table.declared(name) == "text" and table.cells(name).dtype == pl.String
+    return is_text and any(table.cells(other).dtype.is_numeric() for other in table.names)
+
+
+def _are_codes_in_text(table: Table, name: str, distinct: int) -> bool:
+    """A mark such as ? explains why numbers were left as text. Without one, it was meant."""
+    if distinct > min(MAX_CATEGORIES, len(table) / 2) or not _is_text_among_numbers(table, name):
         return False
-    cells = table.cells(name).drop_nulls()
-    is_bare = all(isinstance(c, str) and re.fullmatch(r"[0-9]+(\.[0-9]{1,2})?", c) for c in cells)
-    return is_bare and any(table.cells(other).dtype.is_numeric() for other in table.names)
+    return bool(texts_of(table.cells(name)).str.contains(_CODE).all())
 
 
 def _stray_error(table: Table, strays: Sequence[_Strays]) -> InputError:

@@ -26,6 +26,8 @@ from sepnet_trainer._dataset.schema import FEW, MAX_CATEGORIES, Schema, ValueFor
 
 _SAMPLE = 20_000
 _SERIAL_DATES = np.arange(32_874, 51_136)  # 1990 to 2039
+_UNREADABLE = "numbers or dates in an unknown format"
+_MEASUREMENT = re.compile(r"\W?\d+[.,: ].{0,20}|\W?\d+ ?[^\W\d_]{1,3}|\d.{5,10} \d\d?:\d\d.{0,20}")
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^index$)|[a-z]I[Dd]$")
 
 
@@ -60,6 +62,12 @@ def choose_features(schema: Schema, table: Table, is_training: Array) -> Feature
         why = (None if name in roles.kinds else why) or _repeats(table, name)
         if why or column is None:
             verdicts[name] = f"left out: {why or 'empty'}"
+            if why == _UNREADABLE:
+                notes.append(
+                    f"Column {quote(name)} is left out, because values such as "
+                    f"{quote(table.column(name).drop_nulls()[0])} cannot be read as numbers or "
+                    "dates. Write them without a unit, or as 2024-03-31 14:05."
+                )
         else:
             columns.append(column)
             verdicts[name] = _describe(column, schema, training)
@@ -90,6 +98,8 @@ def _why_categories_are_useless(counts: Counter[str], rows: int) -> str | None:
         return "constant" if [*counts.values()] == [rows] else None
     words = np.mean([len(cell.split()) for cell, _ in counts.most_common(_SAMPLE)])
     if len(counts) > counts.total() / 2:
+        if all(_MEASUREMENT.fullmatch(cell) for cell, _ in counts.most_common(FEW)):
+            return _UNREADABLE
         return "free text" if words > 3 else "an identifier"
     return "free text" if words > 10 else None
 

@@ -41,7 +41,7 @@ def read(source: Source) -> Grid:
             raise no_rows(source.name)
         check_width(len(names), source.name)
         source.check_size(frame.select(pl.len()).collect().item() * len(names))
-        categorical = _categorical(pl.read_parquet_metadata(source.rewound()))
+        categorical = _categorical(pl.read_parquet_metadata(content))
     return Grid(names, _chunks(frame, categorical, source), "row", typed=True)
 
 
