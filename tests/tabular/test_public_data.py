@@ -1,12 +1,21 @@
 """Real files, as they were published, with default settings."""
 
+import csv
+import gzip
+import shlex
+
+import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 
 import sepnet
+from sepnet import SepnetError
+from sepnet._tables import as_table
 from sepnet._task.trivial import trivial_scores
 from sepnet_server._app import create_app
 from sepnet_server._settings import Settings
+from sepnet_trainer import Config
+from sepnet_trainer._tabular.dataset import prepare
 
 pytestmark = pytest.mark.slow
 
@@ -58,3 +67,23 @@ def test_it_trains_beats_the_trivial_predictor_and_serves(
     client = TestClient(create_app(Settings(path=tmp_path)))
     answer = client.post("/predict", json=client.get("/models/model").json()["example"])
     assert (answer.status_code, answer.json()["warnings"]) == (200, [])
+
+
+@pytest.mark.parametrize(
+    ("file", "target", "fair"),
+    [
+        ("hmda/hmda.csv.gz", "approved", "applicant_sex"),
+        ("diabetes/diabetic_data.csv.gz", "readmitted", "race"),
+    ],
+)
+def test_the_first_errors_flags_are_enough_and_csv_and_json_agree(shared_data, file, target, fair):
+    table, settings = as_table(shared_data / file), {"target": target, "fair": fair}
+    with pytest.raises(SepnetError) as refusal:
+        prepare(table, Config(**settings), {})
+    words = shlex.split(str(refusal.value).partition("Try: ")[2])
+    for flag, value in zip(words[::2], words[1::2], strict=True):
+        settings.setdefault(flag.removeprefix("--"), []).append(value)
+    encoder = prepare(table, Config(**settings), {}).encoder
+    with gzip.open(shared_data / file, "rt") as text:
+        from_records = encoder.encode(list(csv.DictReader(text)))
+    np.testing.assert_equal(from_records, encoder.encode(table))
