@@ -125,7 +125,7 @@ def test_another_encoding_is_read_when_named(read):
         (CLEAN.replace("Bo", '"Bo'), {}, "Line 3 .* quote that is not closed"),
         (CLEAN.encode() + b"Z\xf6e,1,2", {}, "not UTF-8 text near .*Al,7,3.*--encoding"),
         (CLEAN, {"encoding": "hex"}, "no encoding 'hex'"),
-        (gzip.compress(CLEAN.encode())[:-9], {}, "gzip .* cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "gzip .* cut short"),
         (bytes(range(256)), {}, "not UTF-8 text.* Save the table as CSV"),
         ("<!DOCTYPE html>\n<p>Sign in</p>", {}, "web page"),
     ],

@@ -122,6 +122,13 @@ def test_undeclared_spellings_are_merged_with_a_note(cells, note):
     )
 
 
+@pytest.mark.parametrize("save", [as_csv, as_xlsx])
+def test_a_full_stop_makes_no_new_category(save):
+    dataset = prepared(save(c=cycled("Paris", "Paris", "Paris.", "Rome")))
+    assert dataset.encoder.columns[1].categories == ["Paris", "Rome"]
+    assert "reads 'Paris.' as 'Paris'" in dataset.notes[-1]
+
+
 TENS = cycled(10, 20, 40)
 PANDAS_SAYS = {
     "pandas": json.dumps({"columns": [{"field_name": "t", "pandas_type": "categorical"}]})

@@ -7,14 +7,14 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from sepnet._cells.columns import texts_of
-from sepnet._cells.text import MISSING, MISSING_MARKS, category_key, fold
+from sepnet._cells.text import MISSING, MISSING_MARKS, category_key, word_key
 
 Declared = Literal["categories", "text"] | None
 
 # By what a column is declared to hold: what its spellings are told apart by, and which are missing.
 _RULES: dict[Declared, tuple[Callable[[str], str], frozenset[str]]] = {
     None: (category_key, MISSING),
-    "text": (fold, MISSING_MARKS),
+    "text": (word_key, MISSING_MARKS),
     "categories": (str, frozenset({""})),
 }
 

@@ -67,14 +67,15 @@ def fold(text: str) -> str:
     return " ".join(text.split()).casefold()
 
 
-def category_key(text: str) -> str:
-    """What the spellings of one category share: they are folded, and `1.0` is `1`.
-
-    A full stop after a word or a number is dropped: in the C4.5 convention, one ends each line.
-    """
+def word_key(text: str) -> str:
+    """Folded text without a full stop at its end, where the C4.5 convention puts one."""
     key = fold(text)
-    if key.endswith(".") and _FULL_STOP.fullmatch(key[-2:]):
-        key = key[:-1]
+    return key[:-1] if key.endswith(".") and _FULL_STOP.fullmatch(key[-2:]) else key
+
+
+def category_key(text: str) -> str:
+    """What the spellings of one category share: their `word_key`, in which `1.0` is `1`."""
+    key = word_key(text)
     if parts := _FRACTION.fullmatch(key):
         return f"{parts[1]}.{parts[2]}".rstrip("0").removesuffix(".")
     return key
