@@ -119,9 +119,10 @@ def _write_json(stream: BinaryIO, batches: Batches) -> None:
         stream.write(b"," if rows else orjson.dumps(head)[:-1] + b',"predictions":[')
         stream.write(orjson.dumps(answer["predictions"])[1:-1])
         for notice in answer["warnings"]:
-            if "rows" in notice:
-                earlier = warnings.get(notice["message"], notice | {"rows": []})["rows"]
-                notice["rows"] = earlier + [rows + row for row in notice["rows"]]
-            warnings[notice["message"]] = notice
+            if "rows" not in notice:
+                warnings[notice["message"]] = notice
+                continue
+            merged = warnings.setdefault(notice["message"], {**notice, "rows": []})
+            merged["rows"] += [rows + row for row in notice["rows"]]
         rows += len(table)
     stream.write(b'],"warnings":' + orjson.dumps(list(warnings.values())) + b"}\n")

@@ -5,16 +5,13 @@ import numpy as np
 from sepnet._documents import Notice
 from sepnet._errors import listing, quote
 from sepnet._task.labels import Labels
-from sepnet._task.targets import ClassTarget
 from sepnet._task.task import Task
 
 
 def unscored_rows(task: Task, labels: Labels) -> list[Notice]:
     notices = []
     for target in task.targets:
-        truth = labels.targets[target.name].reshape(len(labels), -1)
-        is_known = truth >= 0 if isinstance(target, ClassTarget) else ~np.isnan(truth)
-        is_scored = is_known.all(axis=1) & (labels.weights > 0)
+        is_scored = labels.is_known(target) & (labels.weights > 0)
         if not is_scored.all():
             lack = "no label" if labels.weights.all() else "no label or no weight"
             message = (

@@ -46,11 +46,10 @@ class Outcome:
                 f"The labels of {quote(target.name)} have shape {list(truth.shape[1:])}, which a "
                 f"built-in score cannot compare with an output of shape {list(output.shape[1:])}."
             )
+        labelled = labels.is_known(target)
         if is_class:
-            labelled = truth.ravel() >= 0
             truth = truth.ravel()[labelled].astype(np.int64)
         else:
-            labelled = np.isnan(truth.reshape(len(truth), -1)).sum(axis=1) == 0
             truth = truth.reshape(predicted.shape)[labelled]
         if not labelled.all():
             predicted = predicted[labelled]

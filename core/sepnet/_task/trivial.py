@@ -58,7 +58,7 @@ def default_reference(
 
 def _constant_output(target: Target, labels: Labels) -> Array:
     truth = labels.targets[target.name].reshape(len(labels), -1)
-    known = truth[:, 0] >= 0 if isinstance(target, ClassTarget) else ~np.isnan(truth).any(axis=1)
+    known = labels.is_known(target)
     truth, weights = truth[known], labels.weights[known]
     if isinstance(target, ClassTarget):
         counts = np.bincount(truth[:, 0].astype(int), weights, len(target.classes))

@@ -49,6 +49,7 @@ def choose_features(schema: Schema, table: Table, is_training: Array) -> Feature
         if name in roles.not_inputs:
             verdicts[name] = f"not an input: {roles.not_inputs[name]}"
             continue
+        seen = 0
         if format := schema.formats.get(name):
             values = table.read(name, format).values
             why = _why_values_are_useless(name, format, values)
@@ -56,7 +57,9 @@ def choose_features(schema: Schema, table: Table, is_training: Array) -> Feature
             notes += _serial_date_notes(name, _known(values))
         else:
             why = _why_categories_are_useless(schema.count(table, name).rows, len(table))
-            column = _fit_categories(name, schema.count(training, name), roles.missing[name])
+            counts = schema.count(training, name)
+            column = _fit_categories(name, counts, roles.missing[name])
+            seen = len(counts.rows)
         if why in (None, "constant") or name in roles.kinds:
             notes += schema.spelling_notes(name)
         why = (None if name in roles.kinds else why) or _repeats(table, name)
@@ -70,7 +73,7 @@ def choose_features(schema: Schema, table: Table, is_training: Array) -> Feature
                 )
         else:
             columns.append(column)
-            verdicts[name] = _describe(column, schema, training)
+            verdicts[name] = _describe(column, seen)
     if not columns:
         raise InputError(
             f"No column of {table.source} is left to predict from: each is a target, sensitive, "
@@ -138,12 +141,12 @@ def _fit_values(name: str, format: ValueFormat, values: Floats) -> Column | None
     return DateColumn(name=name, centre=centre, scale=scale, format=format, parts=parts)
 
 
-def _describe(column: Column, schema: Schema, training: Table) -> str:
+def _describe(column: Column, seen: int) -> str:
+    """`seen` counts the categories in the training rows, of which the column may keep fewer."""
     details = []
     if isinstance(column, CategoricalColumn):
-        found = len(schema.count(training, column.name).rows)
-        kept = f"the {MAX_CATEGORIES} most common of " if found > MAX_CATEGORIES else ""
-        details = [f"{kept}{found:,} values"]
+        kept = f"the {MAX_CATEGORIES} most common of " if seen > MAX_CATEGORIES else ""
+        details = [f"{kept}{seen:,} values"]
     elif isinstance(column, NumericColumn):
         format = column.reader
         details = [
