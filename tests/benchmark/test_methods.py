@@ -10,7 +10,7 @@ from scipy.spatial.distance import jensenshannon
 
 from sepnet import SepnetError
 from sepnet_trainer._benchmark.datasets import DATASETS
-from sepnet_trainer._benchmark.methods import METHODS
+from sepnet_trainer._benchmark.methods import METHODS, Bench
 from sepnet_trainer._benchmark.methods.baselines import (
     COSINE,
     JENSEN_SHANNON,
@@ -18,7 +18,7 @@ from sepnet_trainer._benchmark.methods.baselines import (
     likeness,
     shortest_mix,
 )
-from sepnet_trainer._benchmark.methods.method import Bench, descend
+from sepnet_trainer._benchmark.methods.method import descend
 from sepnet_trainer._benchmark.methods.sepnet import bin_centre, es_step
 from sepnet_trainer._benchmark.protocol import TEST_RAYS, Part, Splits, fairness_scores
 from sepnet_trainer._benchmark.results import Trial

@@ -10,6 +10,7 @@ from sepnet._cli import Names, check_output
 from sepnet._errors import InputError
 from sepnet._reports import console, print_table
 from .._extra import require_training
+from .results import saved_results
 
 _POSITIVE = Parameter(validator=validators.Number(gte=1))
 
@@ -31,21 +32,21 @@ def benchmark(
 
     Args:
         datasets: adult, compas, compas-no-leak, default, multi-mnist, multi-fashion,
-            multi-fashion-mnist, celeba-easy or celeba-hard.
+            multi-fashion-mnist, celeba-easy or celeba-hard. With none, the report is rebuilt.
         method: sepnet, cosmos, phn-ls, phn-epo, pmtl or single-task, all of which run by default.
             Also sepnet-defaults, sepnet-continuous, sepnet-alpha, sepnet-lambda and sepnet-literal.
-        study: ablations, sensitivity, conflict or correlation.
+        study: ablations, recipes, sensitivity, conflict or correlation.
         seeds: How many times to train each.
         epochs: Default: 50 on tables, and a short schedule on images.
         full: Train on images for as long as the paper does.
         backbone: A timm model for CelebA, in place of EfficientNet-B4.
         data_dir: Where the data sets are, or are downloaded to.
-        out: The folder of finished runs and of the report. Runs that it holds are not repeated.
+        out: The folder of the runs and the report. A run carries on from its last epoch there.
         device: Where to train.
         json: Print the results as JSON, which `sepnet rank` reads.
     """
     require_training()
-    if not datasets:
+    if not datasets and not saved_results(out):
         raise InputError("Name a data set, such as adult. See --help.")
     # These import torch, which is slow.
     from .._run import choose_device
@@ -56,7 +57,7 @@ def benchmark(
     for trial in trials:
         check_output(trial.file_in(out))
     check_output(out / REPORT)
-    results = run_suite(trials, data_dir, out, choose_device(device))
+    results = run_suite(trials, data_dir, out, choose_device(device)) or saved_results(out)
     if json:
         print(orjson.dumps({"results": [each.summary() for each in results]}).decode())
     else:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,18 +15,25 @@ from sepnet._arrays import Array
 from sepnet._bundle import GRAPH
 from sepnet._inputs import PIXELS
 from sepnet._model import Predictor
-from sepnet._reports import console
 from sepnet._tables import as_table
 from sepnet._task import ClassTarget, LabelledRows, Labels, Task
 from .._config import Config, Schedule
-from .._modalities import MAX_VALIDATION_ROWS, end_to_end_problem, image_recipe
+from .._modalities import MAX_VALIDATION_ROWS, Recipe, end_to_end_problem, image_recipe
 from .._objectives import target_objective
 from .._pipeline import train
-from .._run import ProcessGroup, Run
-from .._seo import infer, optimise
+from .._seo import DefaultStrategy, SEPNet, infer, optimise
 from .datasets import Columns
+from .methods import Bench
 from .protocol import TEST_RAYS, Setup, Splits, volume
 from .results import Trial, TrialResult
+
+DEFAULTS = "sepnet-defaults"
+"""What `sepnet train` does, with its own networks, losses and batches."""
+NO_FILM = "defaults-no-film"
+CONTINUOUS = "defaults-continuous"
+NO_SEO = "defaults-no-seo"
+LESSER_DEFAULTS = (NO_FILM, CONTINUOUS, NO_SEO)
+"""The defaults on images, each without one part of the paper's method."""
 
 
 def defaults_on_table(
@@ -51,10 +59,19 @@ def defaults_on_table(
     return _result(trial, setup, outputs, labels, seconds, parameters)
 
 
-def defaults_on_images(
-    data: Splits, setup: Setup, trial: Trial, device: torch.device
-) -> TrialResult:
+def with_default_recipe(setup: Setup, data: Splits) -> Setup:
+    """The batches, learning rates, weight decay, clipping and averaging of `sepnet train`."""
+    recipe = _recipe(setup, data)
+    return replace(
+        setup, batch=recipe.batch, learning_rate=recipe.learning_rate, is_papers_recipe=False
+    )
+
+
+def defaults_on_images(bench: Bench) -> TrialResult:
     """What `sepnet train` does once it has read the labels, for as many epochs as the others."""
+    setup = bench.setup
+    data = bench.data
+    trial = bench.trial
     targets = [
         ClassTarget(name=name, classes=[*map(str, range(max(2, width)))])
         for name, width in zip(setup.axes, setup.widths, strict=True)
@@ -68,22 +85,28 @@ def defaults_on_images(
     chosen = np.arange(len(data.validation.labels))[:MAX_VALIDATION_ROWS]
     pixels = {PIXELS: data.validation.inputs[chosen]}
     validation = LabelledRows(pixels, labels(data.validation.labels[chosen]))
-    height, width, channels = data.training.inputs.shape[1:]
-    _, recipe = image_recipe(setup.backbone, lambda _: (height, width, channels))
-    schedule = Schedule(seed=trial.seed, epochs=trial.epochs)
-    run = Run(schedule, ProcessGroup(device), console(stderr=True))
-    start = time.process_time()
+    recipe = _recipe(setup, data)
+    schedule = Schedule(seed=trial.seed, epochs=trial.epochs, fixed_phi=trial.method == NO_SEO)
+    run = bench.run(schedule, quiet=False)
     images, classes = data.training
     problem = end_to_end_problem(
         task, lambda rows: {PIXELS: images[rows]}, labels(classes), validation, recipe, run
     )
-    trained = optimise(problem, run)
-    seconds = time.process_time() - start
-    network = trained.network.to(device)
+    if trial.method == NO_FILM:
+        blind = SEPNet(problem.network.backbone, {}, len(targets), problem.probe[0].inputs)
+        problem = replace(problem, network=blind)
+    trained = optimise(problem, run, DefaultStrategy(run, sparse=trial.method != CONTINUOUS))
+    seconds = bench.seconds
+    network = trained.network.to(bench.device)
     test = {PIXELS: data.test.inputs[np.arange(len(data.test.labels))]}
     outputs = (infer(network, test, ray, trained.phi.found, recipe.batch) for ray in TEST_RAYS)
     parameters = sum(each.numel() for each in network.parameters())
     return _result(trial, setup, outputs, data.test.labels, seconds, parameters)
+
+
+def _recipe(setup: Setup, data: Splits) -> Recipe:
+    height, width, channels = data.training.inputs.shape[1:]
+    return image_recipe(setup.backbone, lambda _: (height, width, channels))[1]
 
 
 def _result(

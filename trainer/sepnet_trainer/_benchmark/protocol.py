@@ -14,6 +14,7 @@ from sepnet._arrays import Array, Floats
 from sepnet._inputs import ImageFiles
 from sepnet._pareto import PhiValue, hypervolume
 from .._backbones import Backbone, load_timm, timm_backbone
+from .._seo import Descent
 
 REFERENCE = (2.0, 2.0)
 
@@ -102,6 +103,18 @@ class Setup:
     """PHN's paper has networks of its own. None where the network is too large for PHN."""
     backbone: str | None = None
     """The timm model that `network` is, if it is one."""
+    is_papers_recipe: bool = True
+    """If not, the weights descend as they do in `sepnet train`."""
+
+    def descent(self, epochs: int) -> Descent:
+        if not self.is_papers_recipe:
+            return Descent()
+        return Descent(
+            rate=lambda done: 0.1 ** sum(done * epochs > epoch for epoch in self.decays),
+            weight_decay=0,
+            max_grad_norm=None,
+            averages_weights=False,
+        )
 
     def on_timm(self, name: str) -> "Setup":
         def network(_: Sequence[int], widths: Sequence[int]) -> Backbone:

@@ -5,7 +5,7 @@ counterpart in `sepnet._inputs`.
 """
 
 from .celeba import is_celeba, read_celeba
-from .end_to_end import MAX_VALIDATION_ROWS, end_to_end_problem
+from .end_to_end import MAX_VALIDATION_ROWS, Recipe, end_to_end_problem
 from .image import image_recipe, prepare_images
 from .modality import Modality, PrepareTable
 from .module import ModuleModality, Objective, check_arguments

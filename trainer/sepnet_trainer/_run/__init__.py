@@ -1,4 +1,5 @@
 """What surrounds a training run: its processes, its seeds, its checkpoint and its console."""
 
+from .checkpoint import Checkpoint
 from .process_group import ProcessGroup, choose_device
 from .run import Run, checksum, reproducibly, start_run

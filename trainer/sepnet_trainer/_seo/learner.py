@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils import clip_grad_norm_
 from torch.optim.lr_scheduler import LambdaLR
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
@@ -16,6 +16,8 @@ from .._run import Run
 from .film import SEPNet
 from .losses import LossScales, scalarise
 from .problem import Batch, Problem
+
+Network = TypeVar("Network", bound=nn.Module)
 
 _WARM_UP = 0.1  # of all steps
 
@@ -40,6 +42,58 @@ class Descent(NamedTuple):
     """Over about the last half epoch, to even out the steps' noise."""
 
 
+class Optimiser(Generic[Network]):
+    """AdamW on a network's weights, with the schedule, clipping and averaging of a `Descent`."""
+
+    def __init__(
+        self, network: Network, descent: Descent, peak: float, epochs: int, steps: int
+    ) -> None:
+        """`peak` is the highest learning rate, and `steps` are those of one epoch."""
+        self._network = network
+        self._descent = descent
+        self.parameters = [each for each in network.parameters() if each.requires_grad]
+        self._adam = torch.optim.AdamW(
+            self.parameters, peak, weight_decay=descent.weight_decay, fused=True
+        )
+        self._rate = LambdaLR(
+            self._adam, lambda step: descent.rate((step + 0.5) / (epochs * steps))
+        )
+        memory = get_ema_multi_avg_fn(decay=1 - min(1, 2 / steps))
+        self._average = AveragedModel(network, multi_avg_fn=memory)
+
+    @property
+    def network(self) -> Network:
+        """The one to validate and keep."""
+        is_averaged = self._descent.averages_weights
+        return cast(Network, self._average.module) if is_averaged else self._network
+
+    def step(self) -> Tensor | None:
+        """Apply the gradient, and clear it. Returns its norm, if that was measured to clip it."""
+        max_norm = self._descent.max_grad_norm
+        norm = clip_grad_norm_(self.parameters, max_norm) if max_norm else None
+        self._adam.step()
+        self._adam.zero_grad()
+        self._rate.step()
+        if self._descent.averages_weights:
+            self._average.update_parameters(self._network)
+        return norm
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self._stateful().items()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, part in self._stateful().items():
+            part.load_state_dict(state[name])
+
+    def _stateful(self) -> dict[str, Any]:
+        return {
+            "network": self._network,
+            "average": self._average,
+            "optimiser": self._adam,
+            "rate": self._rate,
+        }
+
+
 class Learner:
     def __init__(self, problem: Problem, descent: Descent, phi: PhiValue, run: Run) -> None:
         self._problem = problem
@@ -48,15 +102,9 @@ class Learner:
         self._network = problem.network.to(run.group.device)
         self._network.centre_on(phi)
         run.group.broadcast(self._network.state_dict().values())
-        self._parameters = [each for each in self._network.parameters() if each.requires_grad]
         peak = run.schedule.learning_rate or problem.learning_rate
-        self._optimiser = torch.optim.AdamW(
-            self._parameters, peak, weight_decay=descent.weight_decay, fused=True
-        )
-        steps = run.schedule.epochs * problem.steps
-        self._rate = LambdaLR(self._optimiser, lambda step: descent.rate((step + 0.5) / steps))
-        memory = get_ema_multi_avg_fn(decay=1 - min(1, 2 / problem.steps))
-        self._average = AveragedModel(self._network, multi_avg_fn=memory)
+        length = run.schedule.epochs, problem.steps
+        self._optimiser = Optimiser(self._network, descent, peak, *length)
         self._scales = LossScales([*problem.losses.values()]).to(run.group.device)
         if problem.probe:
             self._scales.start(self._losses_at_corners(phi))
@@ -64,8 +112,7 @@ class Learner:
     @property
     def network(self) -> SEPNet:
         """The one to validate and keep."""
-        assert isinstance(self._average.module, SEPNet)
-        return self._average.module if self._descent.averages_weights else self._network
+        return self._optimiser.network
 
     def begin_epoch(self) -> None:
         self._network.train()
@@ -80,14 +127,9 @@ class Learner:
 
     def step(self, losses: Tensor) -> None:
         """Apply the gradient, and clear it. `losses` tell which objective diverged, if one has."""
-        self._group.average_gradients(self._parameters)
-        if max_norm := self._descent.max_grad_norm:
-            self._check_finite(losses, clip_grad_norm_(self._parameters, max_norm))
-        self._optimiser.step()
-        self._optimiser.zero_grad()
-        self._rate.step()
-        if self._descent.averages_weights:
-            self._average.update_parameters(self._network)
+        self._group.average_gradients(self._optimiser.parameters)
+        if (norm := self._optimiser.step()) is not None:
+            self._check_finite(losses, norm)
 
     def end_epoch(self, phi: PhiValue) -> None:
         self._group.broadcast(self.network.buffers())
@@ -95,20 +137,11 @@ class Learner:
             self._scales.update(self._losses_at_corners(phi))
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: part.state_dict() for name, part in self._stateful().items()}
+        return {**self._optimiser.state_dict(), "scales": self._scales.state_dict()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, part in self._stateful().items():
-            part.load_state_dict(state[name])
-
-    def _stateful(self) -> dict[str, Any]:
-        return {
-            "network": self._network,
-            "average": self._average,
-            "optimiser": self._optimiser,
-            "rate": self._rate,
-            "scales": self._scales,
-        }
+        self._optimiser.load_state_dict(state)
+        self._scales.load_state_dict(state["scales"])
 
     def _losses(self, network: SEPNet, batch: Batch, rays: Tensor, phis: Tensor) -> Tensor:
         batch = batch.to(self._group.device)

@@ -49,8 +49,10 @@ class Strategy(Protocol):
 class DefaultStrategy(Strategy):
     """What `sepnet train` does. docs/method.md says where this departs from the paper, and why."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, sparse: bool = True) -> None:
+        """Unless it is `sparse`, it keeps neither the rays nor the offsets of phi to a grid."""
         self._run = run
+        self._sparse = sparse
         self._offsets = [0.0] if run.schedule.fixed_phi else OFFSETS
 
     def begin_epoch(self, epoch: int) -> None:
@@ -60,11 +62,14 @@ class DefaultStrategy(Strategy):
 
     def sample(self, phi: PhiValue, problem: Problem) -> tuple[Floats, Floats]:
         """Offsets of phi, and a ray for each. A step's rays come from different quantiles."""
-        count = problem.steps * problem.rays_per_step
-        phis = _shifted(phi, self._rng.choice(self._offsets, size=(count, 2)))
-        rays = quantise(dirichlet(phis[:, 0], len(problem.losses), self._rng))
+        size = problem.steps * problem.rays_per_step, 2
+        rng = self._rng
+        offsets = rng.choice(self._offsets, size) if self._sparse else rng.uniform(-1, 1, size)
+        phis = _shifted(phi, offsets)
+        rays = dirichlet(phis[:, 0], len(problem.losses), rng)
+        rays = quantise(rays) if self._sparse else rays
         strata = np.argsort(rays[:, 0], kind="stable").reshape(-1, problem.steps)
-        order = self._rng.permuted(strata, axis=1).T
+        order = rng.permuted(strata, axis=1).T
         return rays[order], phis[order]
 
     def perturb(self, phi: PhiValue) -> tuple[Floats, list[PhiValue]]:

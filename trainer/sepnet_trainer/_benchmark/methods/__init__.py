@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from .baselines import SEPARATE_WEIGHTS, Cosmos, PhnEpo, PhnLs, Pmtl, Separate, SingleTask
-from .method import CONFLICTING_RAYS, Bench, Method
+from .bench import Bench
+from .method import CONFLICTING_RAYS, Method
 from .sepnet import Sepnet
 
 METHODS: dict[str, Callable[..., Method]] = {

@@ -14,7 +14,8 @@ from sepnet._arrays import Floats
 from ..._objectives import probabilities
 from ..._seo import Inputs
 from ..protocol import TEST_RAYS
-from .method import Bench, DrawsRays, Method, Outputs, descend
+from .bench import Bench
+from .method import DrawsRays, Method, Outputs, descend
 
 _HYPERNETWORK_WIDTH = 100
 _EPO_BALANCED = 1e-4  # weighted losses count as even below this KL divergence from uniform
@@ -183,6 +184,12 @@ class Pmtl(Method):
     def after_epoch(self, epoch: int) -> None:
         if epoch == _EPOCHS_TO_FIND_SECTOR:
             self._seeking = [False] * self.models
+
+    def get_extra_state(self) -> list[bool]:
+        return [*self._seeking]
+
+    def set_extra_state(self, state: list[bool]) -> None:
+        self._seeking = [*state]
 
     def _weigh(self, sector: int, losses: Floats, gram: Floats) -> Floats:
         """A model first moves into its sector, and then lowers both losses without leaving it."""

@@ -1,77 +1,23 @@
-"""What the benchmark gives a method and asks of it, and the loop that trains the baselines."""
+"""What the benchmark asks of a method, and the loop that trains the baselines."""
 
 import math
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sepnet._arrays import Array, Floats, in_chunks
+from sepnet._arrays import Floats
 from sepnet._errors import TrainingError
-from sepnet._reports import Progress
-from ..._backbones import Backbone
-from ..._seo import Inputs
-from ..protocol import VALIDATION_RAYS, BuildBackbone, Part, Setup, Splits, volume
-from ..results import Trial, Validated
+from ..._seo import Inputs, Optimiser
+from ..protocol import VALIDATION_RAYS, Part, volume
+from ..results import Validated
+from .bench import Bench
 
 Outputs = Sequence[Tensor]
-_SCORED_VALUES = 2**17  # at once: few enough for a convolution's output to stay in the cache
 CONFLICTING_RAYS = np.array([[0.2, 0.8], [0.8, 0.2]])
-
-
-@dataclass
-class Bench:
-    """What a method is given."""
-
-    setup: Setup
-    data: Splits
-    trial: Trial
-    device: torch.device
-    progress: Progress
-    step_seconds: float = 0.0
-    """The processor time that has gone into training steps, and into drawing their rays."""
-    epoch: int = 0
-
-    def __post_init__(self) -> None:
-        self.rng = np.random.default_rng(self.trial.seed)
-        self.steps = math.ceil(len(self.data.training.labels) / self.setup.batch)
-        self._shuffler = np.random.default_rng([self.trial.seed, 1])
-
-    @contextmanager
-    def step_timer(self) -> Iterator[None]:
-        start = time.process_time()
-        yield
-        self.step_seconds += time.process_time() - start
-
-    def batches(self, epoch: int, epochs: int) -> Iterator[tuple[Inputs, Tensor]]:
-        """One epoch's. Every method gets the same ones."""
-        self.epoch = epoch
-        label = self.trial.label
-        with self.step_timer():
-            order = self._shuffler.permutation(len(self.data.training.labels))
-            for step, rows in enumerate(np.array_split(order, self.steps), start=1):
-                yield self.batch(self.data.training, rows)
-                self.progress(f"  {label}: epoch {epoch}/{epochs}, step {step}/{self.steps}")
-
-    def backbone(self, network: BuildBackbone | None = None) -> Backbone:
-        build = network or self.setup.network
-        return build(self.data.training.inputs.shape[1:], self.setup.widths).to(self.device)
-
-    def batch(self, part: Part, rows: Array) -> tuple[Inputs, Tensor]:
-        return {"x": self.tensor(part.inputs[rows], None)}, self.tensor(part.labels[rows], None)
-
-    def chunks(self, part: Part) -> Iterator[Inputs]:
-        at_once = max(64, _SCORED_VALUES // math.prod(part.inputs.shape[1:]))
-        for rows in in_chunks(len(part.labels), at_once):
-            yield self.batch(part, rows)[0]
-
-    def tensor(self, values: object, dtype: torch.dtype | None = torch.float32) -> Tensor:
-        return torch.as_tensor(values, dtype=dtype, device=self.device)
+_STAGE = "epochs"
 
 
 class Method(nn.Module):
@@ -99,25 +45,30 @@ class Method(nn.Module):
         raise NotImplementedError
 
     def fit(self) -> list[Validated]:
-        """Train with Adam, and keep the epoch with the best validation hypervolume."""
-        parameters = [each for each in self.parameters() if each.requires_grad]
-        rate = self.learning_rate or self.setup.learning_rate
-        optimiser = torch.optim.Adam(parameters, rate, fused=True)
-        decay = torch.optim.lr_scheduler.MultiStepLR(optimiser, self.setup.decays)
+        """Train, and keep the epoch with the best validation hypervolume."""
+        bench = self.bench
+        epochs = math.ceil(self.duration * bench.trial.epochs)
+        peak = self.learning_rate or self.setup.learning_rate
+        optimiser = Optimiser(self, self.setup.descent(epochs), peak, epochs, bench.steps)
         history: list[Validated] = []
-        epochs = math.ceil(self.duration * self.bench.trial.epochs)
-        for epoch in range(1, epochs + 1):
+        if saved := bench.checkpoint and bench.checkpoint.load(_STAGE):
+            optimiser.load_state_dict(saved["optimiser"])
+            history = [*map(Validated.model_validate, saved["history"])]
+            best = saved["best"]
+        for epoch in range(len(history) + 1, epochs + 1):
             self.train()
-            for inputs, labels in self.bench.batches(epoch, epochs):
-                optimiser.zero_grad()
+            for inputs, labels in bench.batches(epoch, epochs):
                 self.backward(inputs, labels)
                 optimiser.step()
-            decay.step()
-            front = self.front(self.bench.data.validation, self.validation_rays)
+            front = optimiser.network.front(bench.data.validation, self.validation_rays)
             history.append(Validated(hypervolume=volume(front), front=front))
             if history[-1].hypervolume == max(each.hypervolume for each in history):
-                best = deepcopy(self.state_dict())
+                best = deepcopy(optimiser.network.state_dict())
             self.after_epoch(epoch)
+            if bench.checkpoint:
+                past = [each.model_dump() for each in history]
+                state = {"optimiser": optimiser.state_dict(), "history": past, "best": best}
+                bench.checkpoint.save(_STAGE, state)
         self.load_state_dict(best)
         return history
 

@@ -8,14 +8,11 @@ from torch import Tensor
 
 from sepnet._arrays import Array, Floats
 from sepnet._pareto import PhiValue, TunedPhi
-from sepnet._reports import console
 from ..._config import Schedule
-from ..._run import ProcessGroup, Run
 from ..._seo import (
     OFFSETS,
     POPULATION,
     Batch,
-    Descent,
     Inputs,
     Loss,
     Problem,
@@ -26,7 +23,8 @@ from ..._seo import (
 from ..protocol import REFERENCE, TEST_RAYS, VALIDATION_RAYS, Part
 from ..results import Validated
 from .baselines import cosmos_loss
-from .method import Bench, Method, Outputs
+from .bench import Bench
+from .method import Method, Outputs
 
 _BINS = 10
 _REACH = np.array([0.2, 1.0])  # of the offsets to alpha and lambda
@@ -114,16 +112,11 @@ class Sepnet(Method):
                 reference=lambda _: [*REFERENCE],
             ),
         )
-        descent = Descent(
-            scalarise=lambda losses, rays, lambdas: cosmos_loss(losses[0], rays[0], lambdas[0]),
-            rate=lambda done: 0.1 ** sum(done * epochs > epoch for epoch in setup.decays),
-            weight_decay=0,
-            max_grad_norm=None,
-            averages_weights=False,
+        descent = setup.descent(epochs)._replace(
+            scalarise=lambda losses, rays, lambdas: cosmos_loss(losses[0], rays[0], lambdas[0])
         )
         alpha, lambda_ = _as_input(setup.phi)
-        schedule = Schedule(epochs=epochs, alpha=alpha, lambda_=lambda_)
-        run = Run(schedule, ProcessGroup(bench.device), console(quiet=True))
+        run = bench.run(Schedule(epochs=epochs, alpha=alpha, lambda_=lambda_))
         network, self._phi, tracker = optimise(problem, run, self._strategy, descent)
         self.network.load_state_dict(network.state_dict())
         return [

@@ -22,6 +22,11 @@ _TABLES = {
     "Hypervolume": (tables.hypervolumes, "On the test rows, at 25 rays, up to the point (2, 2)."),
     "Margins": (tables.margins, "Differences in hypervolume, paired by seed."),
     "Ablations": (tables.ablations, "Hypervolume less that of `sepnet`, paired by seed."),
+    "Equal recipes": (
+        tables.equal_recipes,
+        "The hypervolume of `sepnet-defaults` less that of each method, paired by seed. All have "
+        "the same batch size, learning rates, weight decay, clipping and averaged weights.",
+    ),
     "Parameters": (
         tables.parameters,
         "The paper cuts its counts down to whole thousands: the 304k of its PHN on COMPAS is a "

@@ -11,8 +11,9 @@ from matplotlib.lines import Line2D
 
 from sepnet._reports import drawing, saved
 from ..datasets import DATASETS
+from ..defaults import DEFAULTS
 from ..methods import SEPARATE_WEIGHTS
-from ..suite import COMPARED, DEFAULTS
+from ..suite import COMPARED
 from .runs import Regime, Runs
 
 Panel = Callable[[Axes], None]

@@ -6,9 +6,10 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from ..defaults import DEFAULTS
 from ..methods import CONFLICTING_RAYS
 from ..results import TrialResult
-from ..suite import ABLATIONS, ALPHAS, COMPARED, DEFAULTS, HYPERNETWORKS, LAMBDAS, ODDS
+from ..suite import ABLATIONS, ALPHAS, COMPARED, EQUAL_RECIPES, HYPERNETWORKS, LAMBDAS, ODDS
 from . import published
 from .runs import Regime, Runs
 
@@ -44,6 +45,10 @@ def margins(runs: Runs) -> MarkdownTable:
 
 def ablations(runs: Runs) -> MarkdownTable:
     return _differences(runs, {method: (method, "sepnet") for method in ABLATIONS})
+
+
+def equal_recipes(runs: Runs) -> MarkdownTable:
+    return _differences(runs, {method: (DEFAULTS, method) for method in EQUAL_RECIPES})
 
 
 def parameters(runs: Runs) -> MarkdownTable:
