@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import count, product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,17 @@ def serving(*, rounds: int = 15, only: str = "", release: Path | None = None) ->
         _compare("Serving the release's example", servers, adult_bodies(), CONNECTIONS, rounds)
 
 
+def monitoring(*, rounds: int = 15, seconds: int = 4) -> None:
+    """What watching for drift, and the decision log, cost the server."""
+    with TemporaryDirectory() as log:
+        servers = {
+            "sepnet": sepnet_serve(),
+            "without drift": sepnet_serve("--drift-rows", 0),
+            "with the log": sepnet_serve("--decision-log", log),
+        }
+        _compare("Monitoring", servers, adult_bodies(), CONNECTIONS, rounds, seconds)
+
+
 def images(*, rounds: int = 15, release: Path | None = None) -> None:
     """One PNG image a request, of the size that the model was trained on.
 
@@ -66,9 +78,14 @@ def _ours(release: Path | None, *arguments: object) -> dict[str, Server]:
 
 
 def _compare(
-    title: str, servers: Mapping[str, Server], bodies: Sequence[str], connections: int, rounds: int
+    title: str,
+    servers: Mapping[str, Server],
+    bodies: Sequence[str],
+    connections: int,
+    rounds: int,
+    seconds: int = 1,
 ) -> None:
-    """The servers take turns of a second, so that a slow minute hurts them alike."""
+    """The servers take short turns, so that a slow minute hurts them alike."""
     runs = []
     with ExitStack() as stack:
         rigs = {}
@@ -80,7 +97,7 @@ def _compare(
         for turn, callers, name in product(range(rounds), (connections, 1), rigs):
             rigs[name].resume()
             runs.append({"turn": turn, "callers": callers, "name": name})
-            runs[-1] |= rigs[name].load(callers, seconds=1)
+            runs[-1] |= rigs[name].load(callers, seconds if callers > 1 else 1)
             time.sleep(_SETTLE_SECONDS)
             rigs[name].pause()
             print(runs[-1], file=sys.stderr)

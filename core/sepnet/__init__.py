@@ -11,16 +11,28 @@ The names below are the public interface. Modules that start with an underscore 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Description", "Front", "Model", "Predictions", "Selection", "SepnetError", "load"]
+__all__ = [
+    "Audit",
+    "Description",
+    "Drift",
+    "Front",
+    "Model",
+    "Predictions",
+    "Selection",
+    "SepnetError",
+    "load",
+]
 
 if TYPE_CHECKING:
-    from ._documents import Description, Front, Predictions, Selection
+    from ._documents import Audit, Description, Drift, Front, Predictions, Selection
     from ._errors import SepnetError
     from ._model import Model, load
 else:
     # These import NumPy, polars and pydantic, and `sepnet --help` needs none of them.
     _HOMES = {
+        "Audit": "_documents",
         "Description": "_documents",
+        "Drift": "_documents",
         "Front": "_documents",
         "Predictions": "_documents",
         "Selection": "_documents",

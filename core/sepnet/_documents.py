@@ -18,18 +18,44 @@ class Notice(TypedDict):
     """The lines of a file, counted from 1, that were skipped."""
 
 
-class ClassPrediction(TypedDict):
+class Reason(TypedDict):
+    """A column's Shapley value: its part in the move from the background's prediction to this."""
+
+    column: str
+    value: Any
+    effect: float
+    background: Any
+    """The column's value in the background record."""
+
+
+class Explained(TypedDict):
+    """The number that reasons explain. All the effects add up to `value` less `background`."""
+
+    measure: str
+    value: float
+    background: float
+    estimated: bool
+    """Whether the effects come from a sample of the columns' orders, and not from all."""
+
+
+class Explanation(TypedDict):
+    reasons: NotRequired[list[Reason]]
+    """When they were asked for: the largest in size first."""
+    explained: NotRequired[Explained]
+
+
+class ClassPrediction(Explanation):
     label: str
     probabilities: dict[str, float]
     deferred: NotRequired[bool]
     """Whether a person should decide this row, if the model was trained to defer."""
 
 
-class ValuePrediction(TypedDict):
+class ValuePrediction(Explanation):
     value: float | list[Any]
 
 
-class OptionPrediction(TypedDict):
+class OptionPrediction(Explanation):
     label: str
     """The option that is chosen."""
     expected: dict[str, dict[str, float]]
@@ -70,6 +96,10 @@ class GroupReport(TypedDict):
     """By rate: the lowest group's over the highest's."""
     ungrouped_rows: NotRequired[int]
     """Labelled rows with no value in the column, which count in no group's rates."""
+    counts: NotRequired[dict[str, dict[str, int]]]
+    """In an audit, by group: the rows behind its rates, whatever their weights."""
+    intervals: NotRequired[dict[str, dict[str, list[float]]]]
+    """In an audit, by group and then by rate."""
 
 
 class Point(TypedDict):
@@ -130,21 +160,115 @@ class Hypervolume(Scored):
     dial: Dial
 
 
+class Verdict(TypedDict):
+    """Whether one bound holds at a ray."""
+
+    metric: str
+    limit: float
+    value: float | None
+    status: Literal["holds", "unproven", "broken"]
+    """`unproven` is met on the rows, which do not show it of the population."""
+    message: str
+
+
+class PolicyCheck(TypedDict):
+    """`ray` is null if no ray meets the policy on the held-out rows."""
+
+    ray: list[float] | None
+    broken: bool
+    verdicts: list[Verdict]
+
+
 class Front(Hypervolume):
     """What evenly spread rays score on labelled rows."""
 
     points: list[Point]
     options: NotRequired[dict[str, dict[str, float]]]
     """By option: the metrics if every row got that option."""
+    policies: NotRequired[dict[str, PolicyCheck]]
+    """From `sepnet front --check`."""
+
+
+class Change(TypedDict):
+    metric: str
+    before: float
+    after: float
+    is_gain: bool
+    message: str
+
+
+class Comparison(TypedDict):
+    """The chosen point beside one that ignores fairness, or else all but the first objective."""
+
+    about: Literal["fairness", "first objective"]
+    message: str
+    point: Point
+    changes: list[Change]
+
+
+class Audit(Scored):
+    """The evidence on one trade-off. Its sentences are for people, and may be reworded."""
+
+    created: str
+    data: dict[str, str]
+    """The scored rows' `name`, and for a file its `sha256`."""
+    training: dict[str, Any]
+    policy: str | None
+    bounds: dict[str, Any]
+    confidence: float
+    titles: dict[str, str]
+    """By metric: its name in plain words."""
+    units: dict[str, str]
+    traded: str
+    choice: str
+    """How the point was chosen."""
+    gives: list[str]
+    chosen: Point
+    comparison: Comparison
+    verdicts: list[Verdict]
+    front: Front
+    limits: list[str]
+    """What this evidence does not show."""
+
+
+class Movement(TypedDict):
+    """How one input or output compares with the reference rows."""
+
+    name: str
+    role: Literal["input", "output"]
+    drifted: bool
+    change: float
+    """The share of the rows that `message` is about, less that share of the reference rows."""
+    message: str
+    reference_rows: int
+
+
+class Drift(TypedDict):
+    """Unlabelled rows beside those that the model knows."""
+
+    model: str
+    version: str
+    rows: int
+    reference: Literal["training", "held-out", "recalibration"]
+    drifted: list[str]
+    columns: list[Movement]
+    """Those that drifted come first."""
+    warnings: list[Notice]
 
 
 class Description(Answer):
     """What a model takes and gives. `example` is a body for `/predict`, made up from the schema."""
 
     axes: list[str]
+    familiar_axes: list[str]
+    """The same, with an error rate in the place of each log loss."""
     metrics: list[str]
     meanings: dict[str, str]
     """What each metric is, in plain words."""
+    titles: dict[str, str]
+    """Each metric's name for someone who is no engineer."""
+    units: dict[str, str]
+    """By metric, where it is known: share, gap (between shares), ratio or cost."""
     maximized: list[str]
     """The metrics that are better when higher."""
     reference: list[float]
@@ -157,6 +281,8 @@ class Description(Answer):
     inputs: list[dict[str, Any]]
     targets: list[dict[str, Any]]
     example: dict[str, Any]
+    background: dict[str, Any]
+    """The record that reasons are given against. It is empty if the model gives none."""
 
 
 class Calibration(TypedDict):

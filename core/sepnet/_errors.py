@@ -55,6 +55,12 @@ class TrainingError(SepnetError):
     code = "training_failed"
 
 
+class CheckFailedError(SepnetError):
+    """What `--check` looks for was found. It has an exit status of its own."""
+
+    code = "check_failed"
+
+
 class SettingError(InputError, ValidationError):
     """Pydantic's report, as one line about the first setting at fault. Catch it as either type."""
 

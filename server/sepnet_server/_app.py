@@ -8,7 +8,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 
 from ._errors import Error, handle_errors
-from ._http import Gateway, add_model_routes, add_page, server_routes
+from ._http import DOCS_FILES, Gateway, add_model_routes, add_page, server_routes
 from ._oip import v2_routes
 from ._serving import Service
 from ._settings import Settings
@@ -27,6 +27,7 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
         summary="A Pareto-optimal model on demand.",
         version=version("sepnet"),
         redoc_url=None,
+        static_url=DOCS_FILES,
         redirect_slashes=False,
         responses={"4XX": {"model": Error}, 422: {"model": Error}},
         lifespan=lifespan,

@@ -36,6 +36,12 @@ class Settings(BaseSettings, use_attribute_docstrings=True):
     """Switch off /model, which hands out the weights."""
     no_access_log: bool = False
     """Log only the requests that fail."""
+    decision_log: Path | None = None
+    """A folder in which to write each decision, with its inputs, as one line."""
+    decision_log_bytes: int = Field(default=128 * 2**20, gt=0)
+    """The size at which that log starts a new file. It also does each day."""
+    drift_rows: int = Field(default=10_000, ge=0)
+    """How many of the latest rows /drift compares; 0 is none."""
     max_body_bytes: int = Field(default=32 * 2**20, gt=0)
     """The largest body, after decompression."""
     max_rows: int = Field(default=100_000, gt=0)

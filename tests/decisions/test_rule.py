@@ -135,6 +135,12 @@ def test_a_base_model_is_kept_and_needs_no_score_in_a_request(fit, loans, tmp_pa
     assert (served != labels).any()
     assert run_frozen(model.freeze((1, 2)), rows)["approved.label"].tolist() == served.tolist()
 
+    # Reasons and drift reach through the model to its own columns.
+    for prediction in model.predict(rows[:3], ray=(1, 0), reasons=9)["predictions"]:
+        assert {each["column"] for each in prediction["approved"]["reasons"]} == set(names)
+    drifted = model.drift(rows.assign(**{names[0]: rows[names[0]] * 100}))["drifted"]
+    assert (names[0] in drifted, names[1] in drifted) == (True, False)
+
 
 def test_a_row_gets_the_same_answer_alone_and_as_a_table(
     lender, lender_folder, loans, run, tmp_path

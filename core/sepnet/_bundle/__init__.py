@@ -1,5 +1,6 @@
 """The bundle: the folder that training writes and everything else reads. See docs/bundle.md."""
 
+from .baseline import Baseline, Summary, tally
 from .bundle import (
     GRAPH,
     HOLDOUT,

@@ -12,7 +12,6 @@ from filelock import FileLock
 
 from .._atomic import check_replaceable, replace_file, replace_folder, wait_for_folder
 from .._errors import BundleError, quote
-from .._pareto import Sweep
 from .._task import LabelledRows
 from .holdout import dump_holdout
 from .manifest import Manifest, dump_manifest, parse_manifest
@@ -131,15 +130,15 @@ def rewrite_manifest(folder: Path, bundle: Bundle, **changes: object) -> str:
     return header.version
 
 
-def with_holdout(bundle: Bundle, rows: LabelledRows, front: Sweep) -> Bundle:
-    """The bundle with other held-out rows and their front, in memory.
+def with_holdout(bundle: Bundle, rows: LabelledRows, **changes: object) -> Bundle:
+    """The bundle with other held-out rows, and the manifest's fields that follow them, in memory.
 
-    One that was trained to hold no rows takes only the front.
+    One that was trained to hold no rows takes only those fields.
     """
     files = {**bundle.files}
     if HOLDOUT in files:
         files[HOLDOUT] = dump_holdout(rows, bundle.manifest.task)
-    manifest = bundle.manifest.model_copy(update={"front": front})
+    manifest = bundle.manifest.model_copy(update=changes)
     content = _vouching_for(files, manifest)
     header, _ = parse_manifest(content)
     return Bundle(header.version, manifest, files, content)

@@ -12,6 +12,7 @@ from .._inputs import ENCODERS, Encoder
 from .._pareto import PhiValue, RayScores, Sweep, TunedPhi
 from .._spec import Spec, by_kind, since_format_2
 from .._task import NOBODY_SELECTED, PARITY_RATIO, Bounds, Task, has_one_label, is_binary
+from .baseline import Baseline
 
 FORMAT_VERSION = 2
 _STAND_IN_FOR_ZERO = 1e-200
@@ -62,6 +63,9 @@ class Manifest(Spec):
     """For every metric that training knew, so that any of them can be an axis."""
     front: Sweep
     pilot: Pilot | None = since_format_2(None)
+    baseline: Baseline | None = since_format_2(None)
+    background: dict[str, Any] | None = since_format_2(None)
+    """The record that reasons are given against. Held-out rows stand in for either of these two."""
     policies: dict[str, Bounds] = {}
     film_sites: list[FilmSite]
     training: Provenance

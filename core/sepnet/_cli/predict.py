@@ -4,21 +4,39 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import orjson
 
-from .._arrays import Array, in_chunks, row_count
+from .._arrays import Array, Tensors, in_chunks, row_count
 from .._documents import Notice
 from .._errors import InputError
-from .._model import Batch, Call, Predictor, TradeOff
+from .._inputs import Encoder
+from .._model import (
+    Batch,
+    Call,
+    Outputs,
+    Predictor,
+    PreparedCall,
+    TradeOff,
+    check_reasons,
+    with_reasons,
+)
 from .._reports import console, delimited, delimited_columns
-from .._tables import Table, read_batches, text_of
+from .._tables import ReadOptions, Table, read_batches, text_of
 from .flags import Alpha, BoundsFlags, FileFlags, Folder, Json, Lambda, Ray, Snap
 from .output import open_output, output_format
 
-Batches = Iterable[tuple[Table, Batch]]
+_ROWS_WITH_REASONS = 500  # at once, so that progress shows
+
+
+class Part(NamedTuple):
+    """Some of a file's rows. Their outputs are computed as they are read."""
+
+    table: Table
+    call: PreparedCall
+    outputs: Iterator[Outputs]
 
 
 def predict(
@@ -31,6 +49,7 @@ def predict(
     bounds: BoundsFlags = BoundsFlags(),
     alpha: Alpha = None,
     lambda_: Lambda = None,
+    reasons: int = 0,
     keep: Sequence[str] = (),
     out: Path | None = None,
     json: Json = False,
@@ -40,6 +59,7 @@ def predict(
 
     Args:
         data: The table. For an image model, also an image or a folder of them.
+        reasons: Name up to this many of the columns that moved each prediction most.
         keep: A column, such as an identifier, to copy into CSV output. Repeatable.
         out: Write to a .csv, .tsv or .json file. Default: CSV on standard output.
     """
@@ -48,23 +68,36 @@ def predict(
         raise InputError(f"--json cannot be written to {out}. Name a .json file.")
     if keep and (json or format == "json"):
         console(stderr=True).print("--keep copies columns into CSV and TSV only, not into JSON.")
+    check_reasons(reasons)
     predictor = Predictor(model)
     phi = predictor.manifest.phi.resolve(alpha, lambda_)
     trade_off = predictor.resolve(phi, ray, predictor.bounds(bounds.arguments()), snap)
     encoder = predictor.encoder
-    tables = read_batches(data, file.options(), encoder.rows_at_once)
-    if listed := encoder.list_files(data):
-        tables = map(listed.take, in_chunks(len(listed), encoder.rows_at_once))
-        keep = keep or listed.names
-    batches = _prepared(predictor, trade_off, tables)
+    tables = tables_in(data, encoder, file.options(), _ROWS_WITH_REASONS if reasons else None)
+    if not keep and encoder.list_files(data):
+        keep = [each.name for each in encoder.signature()]
+    parts = _predicted(predictor, trade_off, tables, reasons)
     with open_output(out) as stream:
         if json or format == "json":
-            _write_json(stream, batches, predictor)
+            _write_json(stream, parts, predictor)
         else:
-            _write_rows(stream, batches, predictor, keep, "\t" if format == "tsv" else ",")
+            columns = _tabulated(parts, predictor, keep, reasons)
+            _write_rows(stream, columns, "\t" if format == "tsv" else ",")
 
 
-def _prepared(predictor: Predictor, trade_off: TradeOff, tables: Iterable[Table]) -> Batches:
+def tables_in(
+    path: Path, encoder: Encoder, options: ReadOptions, rows: int | None = None
+) -> Iterator[Table]:
+    """A table, or the files that are inputs of the encoder's, some rows at a time."""
+    rows = rows or encoder.rows_at_once
+    if listed := encoder.list_files(path):
+        return map(listed.take, in_chunks(len(listed), rows))
+    return read_batches(path, options, rows)
+
+
+def _predicted(
+    predictor: Predictor, trade_off: TradeOff, tables: Iterable[Table], reasons: int
+) -> Iterator[Part]:
     """With progress, and at the end the warnings, on standard error."""
     errors = console(stderr=True)
     rows = 0
@@ -72,16 +105,19 @@ def _prepared(predictor: Predictor, trade_off: TradeOff, tables: Iterable[Table]
     for table, batch in _one_ahead((t, predictor.prepare(Call(t, trade_off))) for t in tables):
         if rows:
             errors.print(f"{rows:,} rows predicted")
-        yield table, batch
+        (call,) = batch.calls
+        outputs = predictor.run_in_pieces(batch)
+        if reasons:
+            records = predictor.encoder.records_of(table, batch.tensors)
+            outputs = with_reasons(predictor, call, records, reasons, outputs)
+        yield Part(table, call, outputs)
         rows += len(table)
-        warned.update(
-            {each["message"]: len(each.get("rows", ())) for each in batch.calls[0].warnings}
-        )
+        warned.update({each["message"]: len(each.get("rows", ())) for each in call.warnings})
     for message, count in warned.items():
         errors.print(f"{message} ({count:,} of {rows:,} rows)" if count else message)
 
 
-def _one_ahead(batches: Iterator[tuple[Table, Batch]]) -> Batches:
+def _one_ahead(batches: Iterator[tuple[Table, Batch]]) -> Iterator[tuple[Table, Batch]]:
     """The next batch is read while this one runs, since reading alone leaves cores idle."""
     with ThreadPoolExecutor(1) as pool:
         batch = next(batches, None)  # which checks the whole file, and Ctrl-C must not wait for
@@ -92,28 +128,46 @@ def _one_ahead(batches: Iterator[tuple[Table, Batch]]) -> Batches:
 
 
 def _write_rows(
-    stream: BinaryIO, batches: Batches, predictor: Predictor, keep: Sequence[str], separator: str
+    stream: BinaryIO, pieces: Iterable[list[tuple[str, Array]]], separator: str
 ) -> None:
-    for index, columns in enumerate(_tabulated(batches, predictor, keep)):
+    for index, columns in enumerate(pieces):
         if index == 0:
             stream.write(delimited([[heading for heading, _ in columns]], separator))
         stream.write(delimited_columns((cells for _, cells in columns), separator))
 
 
 def _tabulated(
-    batches: Batches, predictor: Predictor, keep: Sequence[str]
+    parts: Iterable[Part], predictor: Predictor, keep: Sequence[str], reasons: int
 ) -> Iterator[list[tuple[str, Array]]]:
     """The output's columns under their headings, a piece at a time."""
     targets = predictor.task.targets
-    for table, batch in batches:
+    reasons = min(reasons, len(predictor.background))
+    for table, _, pieces in parts:
         kept = [(name, _as_written(table, name)) for name in keep]
         start = 0
-        for outputs in predictor.run_in_pieces(batch):
-            predicted = [t.tabulate(outputs.arrays[t.name]) for t in targets]
+        for outputs in pieces:
+            predicted = [
+                t.tabulate(outputs.arrays[t.name]) | _reason_columns(outputs, t.name, reasons)
+                for t in targets
+            ]
             end = start + row_count(predicted[0])
             columns = [(name, cells[start:end]) for name, cells in kept]
             yield columns + [column for own in predicted for column in own.items()]
             start = end
+
+
+def _reason_columns(outputs: Outputs, target: str, reasons: int) -> Tensors:
+    """A row with fewer reasons has empty cells."""
+    rows: list[list[Any]] = [
+        [*each[target]["reasons"], *[{}] * reasons] for each in outputs.explanations
+    ]
+    return {
+        f"{target}.reason.{rank + 1}.{part}": np.array(
+            [row[rank].get(part) for row in rows], object
+        )
+        for rank in range(reasons)
+        for part in ("column", "value", "effect")
+    }
 
 
 def _as_written(table: Table, name: str) -> Array:
@@ -121,14 +175,13 @@ def _as_written(table: Table, name: str) -> Array:
     return np.array([cell if isinstance(cell, str) else text_of(cell) for cell in cells], object)
 
 
-def _write_json(stream: BinaryIO, batches: Batches, predictor: Predictor) -> None:
+def _write_json(stream: BinaryIO, parts: Iterable[Part], predictor: Predictor) -> None:
     """The document that one call on the whole file would give."""
     rows = 0
     warnings: dict[str, dict[str, Any]] = {}
-    for table, batch in batches:
-        (call,) = batch.calls
+    for table, call, pieces in parts:
         before = b"," if rows else predictor.json_opening(call)
-        for outputs in predictor.run_in_pieces(batch):
+        for outputs in pieces:
             stream.write(before + outputs.json())
             before = b","
         for notice in call.warnings:

@@ -8,12 +8,13 @@ import orjson
 
 from .._bundle import GRAPH, editing_bundle, rewrite_manifest
 from .._documents import Selection
-from .._errors import InputError, quote
-from .._model import Model, Predictor, frozen_warnings, load
+from .._errors import CheckFailedError, InputError, listing, quote
+from .._model import Predictor, check_policies, compute_front, frozen_warnings, load
 from .._pareto import DEFAULT_RAYS
 from .._reports import (
     FRONT_FORMATS,
     console,
+    print_checks,
     print_front,
     print_point,
     print_selected,
@@ -37,6 +38,7 @@ def front(
     confidence: float | None = None,
     ray: Ray = None,
     policy: str | None = None,
+    check: bool = False,
     alpha: Alpha = None,
     lambda_: Lambda = None,
     reference: str | None = None,
@@ -53,23 +55,22 @@ def front(
             objectives'.
         confidence: Add intervals at this level, such as 0.95.
         policy: Also score the ray of this stored policy, and say whether its bounds still hold.
+        check: Exit with status 3 if the rows break that policy, or without one any stored policy.
         reference: The reference point, such as 0.6,0.25. Default: the bundle's.
         out: Also write the front to a .png, .svg, .csv or .json file.
     """
     format = output_format(out, FRONT_FORMATS, reading=data) if out else None
     predictor = Predictor(model)
-    table = read_table(data, file.options()) if data else None
-    result = Model(predictor).front(
-        rays,
-        data=table,
-        axes=axes,
-        reference=reference,
-        confidence=confidence,
-        ray=ray,
-        policy=policy,
-        alpha=alpha,
-        lambda_=lambda_,
+    checked = [policy] if policy else [*predictor.manifest.policies]
+    if check and not checked:
+        raise InputError(f"{model} has no policy to check. `sepnet select --save` stores one.")
+    phi = predictor.manifest.phi.resolve(alpha, lambda_)
+    evaluator = predictor.evaluator(read_table(data, file.options()) if data else None)
+    result = compute_front(
+        predictor, phi, rays, evaluator, axes, reference, confidence, ray, policy
     )
+    if check:
+        result["policies"] = check_policies(predictor, checked, evaluator, phi)
     if format:
         with open_output(out) as stream:
             stream.write(FRONT_FORMATS[format].render(result))
@@ -80,7 +81,10 @@ def front(
         if "chosen" in result:
             console().print()
             print_point(console(), result["chosen"])
+        print_checks(console(), result.get("policies", {}))
     print_warnings(result["warnings"])
+    if broken := [name for name, each in result.get("policies", {}).items() if each["broken"]]:
+        raise CheckFailedError(f"These rows break the policy {listing(broken)}.")
 
 
 def select(

@@ -13,10 +13,12 @@ from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
+import numpy as np
 from pydantic import Field
 
-from .._arrays import TensorSpec
+from .._arrays import Floats, TensorSpec
 from .._onnx import Builder
+from .._series import Series
 from .._spec import Spec, since_format_2
 from .._tables import (
     LOOKS_LIKE_QUANTITY,
@@ -27,7 +29,9 @@ from .._tables import (
     CategoryFormat,
     DateFormat,
     NumberFormat,
+    Table,
     category_key,
+    text_of,
     unrecorded_format,
 )
 from . import patterns
@@ -55,8 +59,7 @@ class NumericColumn(Spec):
         return self.format or unrecorded_format(self.centre, self.scale)
 
     def example(self) -> object:
-        rounded = float(f"{self.centre:.3g}")
-        return int(rounded) if rounded.is_integer() and abs(rounded) < 2**53 else rounded
+        return _number_cell(float(f"{self.centre:.3g}"))
 
     def probes(self) -> Sequence[object]:
         spread = [self.centre + self.scale * steps for steps in (0, -1, 1)]
@@ -207,6 +210,45 @@ def plausible_range(column: Column) -> tuple[float, float]:
     low, high = column.seen
     margin = high / 2 - low / 2
     return max(low - margin, 0 if low >= 0 else -math.inf), high + margin
+
+
+def series_of(column: Column, values: Floats) -> Series:
+    """Time moves on, so of a date only its absence is watched."""
+    if isinstance(column, CategoricalColumn):
+        return Series(column.name, values, column.categories)
+    if isinstance(column, BooleanColumn):
+        return Series(column.name, values, ["false", "true"])
+    return Series(column.name, values * 0 if isinstance(column, DateColumn) else values)
+
+
+def typical_cell(column: Column, values: Floats) -> object:
+    """No value if most rows have none, and otherwise the median or the commonest."""
+    known = values[~np.isnan(values)]
+    if len(known) < len(values) / 2:
+        return None
+    median = float(np.quantile(known, 0.5, method="lower"))
+    if isinstance(column, BooleanColumn):
+        return bool(median)
+    return _number_cell(median) if isinstance(column, NumericColumn) else column.example()
+
+
+def cells_as_read(column: Column, table: Table, name: str) -> list[object]:
+    """A table's cells, in the spellings that mean the same in a JSON record."""
+    if not isinstance(column, NumericColumn | DateColumn):
+        return table.cells(name).to_list()
+    spell = _number_cell if isinstance(column, NumericColumn) else _date_cell
+    values = table.read(name, column.reader).values.tolist()
+    return [None if math.isnan(each) else spell(each) for each in values]
+
+
+def _number_cell(value: float) -> object:
+    if math.isinf(value):
+        return str(value)
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+
+def _date_cell(seconds: float) -> object:
+    return text_of(datetime(1970, 1, 1) + timedelta(seconds=seconds))
 
 
 def _position(

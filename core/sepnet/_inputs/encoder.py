@@ -1,16 +1,18 @@
 """`Encoder`: everything that is particular to one kind of input."""
 
+import hashlib
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
 
-from .._arrays import Tensors, TensorSpec
+from .._arrays import Array, Tensors, TensorSpec
 from .._documents import Notice
 from .._errors import InputError, listing, nearest, quote
 from .._onnx import Builder
+from .._series import Series
 from .._spec import Spec
 from .._tables import Table, as_table, match_names
 
@@ -23,6 +25,15 @@ _MAX_KEYS_TO_SEARCH = 5_000
 class Encoded(NamedTuple):
     tensors: Tensors
     warnings: list[Notice]
+
+
+class Mixture(NamedTuple):
+    """Rows that take some columns from a record, and the rest from a background record."""
+
+    cells: dict[str, tuple[object, object]]
+    """By column, where the two differ: the record's cell and the background's."""
+    encode: Callable[[Array], Tensors]
+    """From `[rows, cells]`, which is true where a row takes the record's cell."""
 
 
 class Encoder(Spec):
@@ -66,15 +77,18 @@ class Encoder(Spec):
 
     def encode(self, data: Any) -> Encoded:
         """One record, a list of them, or whatever `as_table` takes."""
-        if not isinstance(data, (list, tuple)):
-            if not self.is_record(data):
-                table = self.list_files(data) or as_table(data)
-                tensors, warnings = self.encode_table(table)
-                return Encoded(tensors, [*(each.copy() for each in table.notes), *warnings])
-            data = [data]
-        if not data:
+        rows = self.rows_in(data)
+        if isinstance(rows, Table):
+            tensors, warnings = self.encode_table(rows)
+            return Encoded(tensors, [*(each.copy() for each in rows.notes), *warnings])
+        if not rows:
             raise InputError("There are no records.", code="no_records")
-        return self.encode_records(data)
+        return self.encode_records(rows)
+
+    def rows_in(self, data: Any) -> Table | Sequence[object]:
+        if isinstance(data, (list, tuple)):
+            return data
+        return [data] if self.is_record(data) else self.list_files(data) or as_table(data)
 
     def load(self) -> None:
         """Open now whatever the first record would, so that a server fails before it listens."""
@@ -112,6 +126,37 @@ class Encoder(Spec):
     def list_files(self, path: object) -> Table | None:
         """A table of the inputs at a path, if it names one of them or a folder of them."""
         return None
+
+    def with_ranges(self, tensors: Tensors) -> Self:
+        """One that warns of values far outside these rows', where training stored no ranges."""
+        return self
+
+    def series(self, tensors: Tensors) -> list[Series]:
+        """What is watched for drift. By default, the mean and the spread of each row's values."""
+        flat = {name: each.reshape(len(each), -1) for name, each in tensors.items()}
+        return [
+            Series(name, np.asarray(summarise(rows, axis=1)), measure=measure)
+            for name, rows in flat.items()
+            for measure, summarise in (("mean value", np.mean), ("spread of values", np.std))
+        ]
+
+    def records_of(self, rows: Table | Sequence[Any], tensors: Tensors) -> Sequence[Record]:
+        """The rows that gave the tensors, for a decision log. By default, only their checksums."""
+        each_row = zip(*tensors.values(), strict=True)
+        contents = (b"".join(part.tobytes() for part in parts) for parts in each_row)
+        return [{"sha256": hashlib.sha256(each).hexdigest()} for each in contents]
+
+    def typical(self, tensors: Tensors | None) -> dict[str, Any]:
+        """A record of each column's usual value in these rows. Reasons are given against it."""
+        return {}
+
+    def mixture(self, record: Record, background: Record) -> Mixture:
+        """`record` is one that `records_of` gave."""
+        raise InputError(
+            f"Reasons name the columns that moved a decision, and {self.noun} of this model has "
+            "no columns.",
+            code="no_reasons",
+        )
 
     def freeze(self, op: Builder, tensors: Sequence[TensorSpec]) -> list[str]:
         """Declare a frozen model's inputs, and compute the network's `tensors` from them."""

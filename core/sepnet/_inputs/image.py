@@ -18,9 +18,10 @@ from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 from PIL.WebPImagePlugin import WebPImageFile
 
-from .._arrays import Array, TensorSpec
+from .._arrays import Array, Tensors, TensorSpec
 from .._cpus import available_cpus
 from .._errors import InputError, TooLargeError, quote
+from .._series import Series
 from .._tables import Table, as_table, bad_cell
 from .encoder import VALUES_PER_ROW_COST, Encoded, Encoder, cells_of
 
@@ -125,6 +126,9 @@ class ImageEncoder(Encoder):
     @property
     def row_cost(self) -> int:
         return 1 + prod(self.shape) // VALUES_PER_ROW_COST
+
+    def series(self, tensors: Tensors) -> list[Series]:
+        return super().series({self.name: tensors[PIXELS]})
 
     def signature(self) -> list[TensorSpec]:
         return [TensorSpec(self.name, object)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import compress
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,14 +12,17 @@ from .._arrays import Array, Floats, Tensors
 from .._documents import Notice
 from .._errors import InputError, SepnetError, listing, quote
 from .._onnx import Builder, UserGraph
+from .._series import Series
 from .._tables import OTHER, Table
 from .columns import Column
-from .encoder import Encoded, cells_of
+from .encoder import Encoded, Mixture, Record, cells_of
 from .table import FEATURES, TableEncoder, notices_on, read_each
 from .user_inputs import Source, TextColumn, UserInput
 
 USER_MODEL = "base.onnx"
 """Among the encoder's `files`. The graph has one output, whose last column is the score."""
+_SOURCES = "sources"
+"""A tensor that no graph takes: the cells that the user's model read, to watch them for drift."""
 _NOT_FINITE = "the base model gives a score that is not finite"
 
 
@@ -26,6 +30,8 @@ class Feeds(NamedTuple):
     """Some rows, as the user's model takes them."""
 
     tensors: Tensors
+    cells: Floats
+    """`[rows, sources]`, as their readers gave them."""
     warnings: list[Notice]
     where: Callable[[int], str]
     """What a message calls a row."""
@@ -82,6 +88,26 @@ class ScoredTableEncoder(TableEncoder):
             for each in super().describe()
         ]
 
+    def series(self, tensors: Tensors) -> list[Series]:
+        score = Series("base model", tensors[FEATURES][:, -1], measure="score", is_fitted=True)
+        return [*super().series(tensors), score]
+
+    def mixture(self, record: Record, background: Record) -> Mixture:
+        """The user's model has to read each mixed row."""
+        names = [name for name in self._field_names if record[name] != background[name]]
+
+        def encode(masks: Array) -> Tensors:
+            taken = ({name: record[name] for name in compress(names, each)} for each in masks)
+            return self.encode_records([{**background, **each} for each in taken]).tensors
+
+        return Mixture({name: (record[name], background[name]) for name in names}, encode)
+
+    def _decoded(self, tensors: Tensors) -> list[tuple[Column, Floats]]:
+        """Stored held-out rows have only the features."""
+        read = zip(self.sources, tensors[_SOURCES].T, strict=True) if _SOURCES in tensors else ()
+        pairs = [*read, *super()._decoded(tensors)]
+        return [*{column.name: (column, values) for column, values in pairs}.values()]
+
     def probes(self, sample: Tensors) -> tuple[Tensors, Tensors]:
         """Each column's probes in turn, without those that the user's model rejects."""
         records = [*self._accepted_probes()]
@@ -125,16 +151,17 @@ class ScoredTableEncoder(TableEncoder):
             else:
                 values[source.name] = read
         tensors = {each.name: each.tensor(values, where) for each in self.inputs}
-        return Feeds(tensors, [*notices_on(self.sources, matrix), *assumptions], where)
+        return Feeds(tensors, matrix, [*notices_on(self.sources, matrix), *assumptions], where)
 
     def _with_score(self, ordinary: Encoded | None, feeds: Feeds) -> Encoded:
         with np.errstate(over="ignore"):
             score = self._graph.run(feeds.tensors, feeds.where)[:, -1:].astype(np.float32)
         _require_finite(score, feeds)
         if ordinary is None:
-            return Encoded({FEATURES: score}, _merged(feeds.warnings))
+            return Encoded({FEATURES: score, _SOURCES: feeds.cells}, _merged(feeds.warnings))
         features = np.concatenate([ordinary.tensors[FEATURES], score], axis=1)
-        return Encoded({FEATURES: features}, _merged([*ordinary.warnings, *feeds.warnings]))
+        warnings = _merged([*ordinary.warnings, *feeds.warnings])
+        return Encoded({FEATURES: features, _SOURCES: feeds.cells}, warnings)
 
     def _freeze_features(self, op: Builder) -> str:
         score = self._freeze_score(op)

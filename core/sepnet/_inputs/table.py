@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from operator import le
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -11,13 +11,24 @@ from .._arrays import Array, Floats, Tensors, TensorSpec
 from .._documents import Notice
 from .._errors import quote
 from .._onnx import Builder
-from .._tables import OTHER, Assumed, Table, assumption, bad_cell
-from .columns import CategoricalColumn, Column, DateColumn, plausible_range
+from .._series import Series
+from .._tables import OTHER, Assumed, Table, assumption, bad_cell, match_names
+from .columns import (
+    CategoricalColumn,
+    Column,
+    DateColumn,
+    NumericColumn,
+    cells_as_read,
+    plausible_range,
+    series_of,
+    typical_cell,
+)
 from .dates import CalendarPart, calendar_feature
-from .encoder import Encoded, Encoder, cells_of
+from .encoder import Encoded, Encoder, Mixture, Record, cells_of
 
 FEATURES = "features"
 _MAX_FEATURE = 1e20  # far outside any training range, and safe to do float32 arithmetic on
+_FEATURE_DIGITS = 7  # that a float32 keeps
 
 _UNSEEN = "holds a category that training saw rarely or never"
 _OUT_OF_RANGE = "holds a number far outside its range in training. Check its unit and its sign"
@@ -75,6 +86,82 @@ class TableEncoder(Encoder):
 
     def example(self) -> dict[str, Any]:
         return {column.name: column.example() for column in self.fields}
+
+    def with_ranges(self, tensors: Tensors) -> Self:
+        def lacks_range(column: Column) -> bool:
+            return isinstance(column, NumericColumn) and column.seen is None
+
+        def ranged(column: Column, values: Floats) -> Column:
+            finite = values[np.isfinite(values)].tolist()
+            if not (lacks_range(column) and finite):
+                return column
+            return column.model_copy(update={"seen": (min(finite), max(finite))})
+
+        if not any(map(lacks_range, self.columns)):
+            return self
+        columns = [ranged(*each) for each in self._decoded(tensors)]
+        return type(self)(**{**dict(self), "columns": columns})
+
+    def series(self, tensors: Tensors) -> list[Series]:
+        return [series_of(*each) for each in self._decoded(tensors)]
+
+    def records_of(self, rows: Table | Sequence[Any], tensors: Tensors) -> Sequence[Record]:
+        """The model's columns go by its own names, and any others stay as they came."""
+        if not isinstance(rows, Table):
+            wanted = self._wanted.keys()
+            return [each if each.keys() >= wanted else self._renamed(each) for each in rows]
+        found = dict(zip(self._wanted, rows.require([*self._wanted]), strict=True))
+        own = {
+            column.name: cells_as_read(column, rows, found[column.name]) for column in self.fields
+        }
+        named = {name: name for name in rows.names if name not in found.values()} | found
+        columns = {name: own.get(name) or rows.cells(at).to_list() for name, at in named.items()}
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def typical(self, tensors: Tensors | None) -> dict[str, Any]:
+        decoded = self._decoded(tensors) if tensors else []
+        usual = {column.name: column.example() for column in self.fields}
+        return usual | {column.name: typical_cell(column, values) for column, values in decoded}
+
+    def mixture(self, record: Record, background: Record) -> Mixture:
+        own, other = self.encode_records([record, background]).tensors[FEATURES]
+        differs = (own != other) & ~(np.isnan(own) & np.isnan(other))
+        names, owners = self._owners(len(own))
+        players = np.unique(owners[differs])
+        positions = np.searchsorted(players, owners[differs])
+
+        def encode(masks: Array) -> Tensors:
+            features = np.tile(own, (len(masks), 1))
+            features[:, differs] = np.where(masks[:, positions], own[differs], other[differs])
+            return {FEATURES: features}
+
+        columns = (names[each] for each in players)
+        return Mixture({name: (record.get(name), background.get(name)) for name in columns}, encode)
+
+    def _owners(self, features: int) -> tuple[list[str], Array]:
+        """The columns, and for each feature the position of the one that it comes from."""
+        return self.names, np.array([*range(len(self.columns)), *(at for at, _ in self.calendar)])
+
+    def _decoded(self, tensors: Tensors) -> list[tuple[Column, Floats]]:
+        """Each column's values in their own units, without the digits that rounding made up."""
+        decoded = []
+        for column, feature in zip(self.columns, tensors[FEATURES].T, strict=False):
+            offset = feature.astype(np.float64) * column.scale
+            size = np.floor(np.log10(np.where(np.abs(offset) > 0, np.abs(offset), np.nan)))
+            grain = 10.0 ** np.minimum(_FEATURE_DIGITS - 2 - size, 300)
+            values = offset + column.centre
+            rounded = np.round(values * grain) / grain
+            decoded.append((column, np.where(np.isfinite(rounded), rounded + 0.0, values)))
+        return decoded
+
+    @cached_property
+    def _wanted(self) -> dict[str, None]:
+        return dict.fromkeys(each.name for each in self.signature())
+
+    def _renamed(self, record: Record) -> Record:
+        matches = match_names([*self._wanted], map(str, record))
+        names = {found: name for name, (found,) in matches.items()}
+        return {names.get(str(key), key): cell for key, cell in record.items()}
 
     def freeze(self, op: Builder, tensors: Sequence[TensorSpec]) -> list[str]:
         """A frozen model has one input for each raw column."""

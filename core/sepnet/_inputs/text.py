@@ -16,9 +16,10 @@ from .._arrays import Array, Tensors, TensorSpec
 from .._documents import Notice
 from .._errors import SepnetError, listing, require_extra
 from .._onnx import Builder, Session
+from .._series import Series
 from .._spec import Spec
 from .._tables import Table, bad_cell, text_of, texts_of
-from .encoder import Encoded, cells_of
+from .encoder import Encoded, Mixture, Record, cells_of
 from .ngrams import ngram_ids
 from .table import FEATURES, TableEncoder
 
@@ -29,6 +30,7 @@ MASK = "attention_mask"
 MAX_CHARACTERS = 10_000
 
 _MAX_TOKENS_AT_ONCE = 1_024
+_MAX_WATCHED_SCORES = 24
 _EXAMPLE = "Type a text here."
 _PROBES = (_EXAMPLE, "", "Grüße, 世界! " * 5)
 
@@ -136,6 +138,31 @@ class TextTableEncoder(TableEncoder):
 
     def example(self) -> dict[str, Any]:
         return dict.fromkeys(self.texts, _EXAMPLE) | super().example()
+
+    def series(self, tensors: Tensors) -> list[Series]:
+        """A text is watched through what the model makes of it."""
+        scores = tensors[FEATURES][:, len(self.columns) + len(self.calendar) :].T
+        watched = range(0, len(scores), -(-len(scores) // _MAX_WATCHED_SCORES))
+        return super().series(tensors) + [
+            Series(self._name, scores[at], measure=f"text score {at + 1}", is_fitted=True)
+            for at in watched
+        ]
+
+    def typical(self, tensors: Tensors | None) -> dict[str, Any]:
+        return dict.fromkeys(self.texts, "") | super().typical(tensors)
+
+    def mixture(self, record: Record, background: Record) -> Mixture:
+        """The texts are read together, and so count as one column."""
+        pair = ({**each, self._name: self._text_of(each, 0)} for each in (record, background))
+        return super().mixture(*pair)
+
+    def _owners(self, features: int) -> tuple[list[str], Array]:
+        names, owners = super()._owners(features)
+        return [*names, self._name], np.array([*owners, *[len(names)] * (features - len(owners))])
+
+    @property
+    def _name(self) -> str:
+        return " + ".join(self.texts)
 
     def freeze(self, op: Builder, tensors: Sequence[TensorSpec]) -> list[str]:
         """ONNX has no tokenizer, so a frozen model takes a text's ids."""

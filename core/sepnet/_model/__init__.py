@@ -1,12 +1,16 @@
-"""A loaded bundle at work: predictions, fronts, the selection of a ray, and freezing.
+"""A loaded bundle at work: predictions, fronts, the selection of a ray, evidence and freezing.
 
 `Model` is the public face of all this. The server and the commands use the `Predictor` behind it.
 """
 
-from .batch import Batch, Call, PreparedCall, Result, TradeOff, prepare_batch
+from .batch import Batch, Call, Outputs, PreparedCall, Result, TradeOff, prepare_batch
+from .drift import Observer, about_reading
 from .evaluator import EncodedRows, Evaluator, read_labelled
 from .freeze import frozen_warnings
+from .fronts import compute_front
 from .model import Model, load
 from .predictor import Predictor, scorer_of
+from .reasons import check_reasons, with_reasons
 from .recalibration import front_to_store, recalibrated, rows_to_store
 from .selector import pilot_of
+from .verdicts import check_policies

@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 
 from .._arrays import Array, Tensors, row_count, take_rows
-from .._documents import Notice
+from .._documents import Explanation, Notice
 from .._errors import InputError, SepnetError, quote
 from .._inputs import Encoder
 from .._pareto import PhiValue, RayLike
@@ -88,6 +88,8 @@ class Outputs:
         self._json_rows: list[bytes] = []
         self._objects: list[dict[str, Any]] = []
         self.arrays: dict[str, Tensors] = {}
+        self.explanations: Sequence[Mapping[str, Explanation]] = ()
+        """For each row, by target, if reasons were asked for."""
         for target, output in zip(format.targets, raw, strict=True):
             if not np.isfinite(output).all():
                 row = first_row + np.argwhere(~np.isfinite(output))[0, 0]
@@ -101,12 +103,20 @@ class Outputs:
             by_target = (each.present(self.arrays[each.name]) for each in self._format.targets)
             rows = zip(*by_target, strict=True)
             self._objects = [dict(zip(self.arrays, row, strict=True)) for row in rows]
+            for row, explanations in zip(self._objects, self.explanations, strict=False):
+                for target, explanation in explanations.items():
+                    row[target] |= explanation
         return self._objects
 
     def json(self, rows: slice = slice(None)) -> bytes:
         """These rows' `objects` as JSON, between commas."""
+        return b",".join(self.json_rows()[rows])
+
+    def json_rows(self) -> list[bytes]:
+        if not self._json_rows and self.explanations:
+            self._json_rows = [*map(orjson.dumps, self.objects())]
         self._json_rows = self._json_rows or self._format.write(self.arrays)
-        return b",".join(self._json_rows[rows])
+        return self._json_rows
 
 
 class Result(NamedTuple):

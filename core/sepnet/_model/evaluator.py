@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays import Array, Floats
-from .._documents import Notice
+from .._documents import GroupReport, Notice
 from .._inputs import Encoder, cells_of
 from .._onnx import Network
 from .._pareto import PhiValue, RayScores
 from .._tables import Table, as_table, bad_cell
-from .._task import LabelledRows, Labels, Scorer, Target, Task, is_numeric
+from .._task import LabelledRows, Labels, Outcome, Scorer, Target, Task, is_numeric
 
 _CACHED_RAYS = 2_048
 
@@ -20,7 +20,11 @@ _CACHED_RAYS = 2_048
 class Evaluator:
     """Rays are scored one at a time, so memory does not grow with rays x rows."""
 
-    def __init__(self, network: Network, scorer: Scorer, rows: LabelledRows) -> None:
+    def __init__(
+        self, network: Network, scorer: Scorer, rows: LabelledRows, warnings: Sequence[Notice] = ()
+    ) -> None:
+        """`warnings` are those that reading the rows gave."""
+        self.warnings = warnings
         self._network = network
         self._scorer = scorer
         self.rows = rows
@@ -35,10 +39,19 @@ class Evaluator:
     def _score_afresh(
         self, ray: tuple[float, ...], phi: PhiValue, allow: tuple[str, ...]
     ) -> RayScores:
-        outputs = self._outputs_at(np.array(ray), phi)
-        if chooser := self._scorer.task.chooser:
-            outputs = [outputs[0] + chooser.penalty(allow)]
+        outputs = self._scorer.task.only(allow, self._outputs_at(np.array(ray), phi))
         return self._scorer.score(ray, outputs, self.rows.labels)
+
+    def detailed_groups(self, scores: RayScores, phi: PhiValue, risk: float) -> list[GroupReport]:
+        """The reports in `scores`, with counts and intervals."""
+        task = self._scorer.task
+        outputs = self._outputs_at(np.array(scores.ray), phi)
+        reports = []
+        for each in scores.groups:
+            target = task.target(each["target"])
+            outcome = Outcome.of(target, outputs[task.targets.index(target)], self.rows.labels)
+            reports.append(outcome.by_grouping[each["column"]].detailed_report(risk))
+        return reports
 
     @cached_property
     def _outputs_at(self) -> Callable[[Floats, PhiValue], list[Array]]:

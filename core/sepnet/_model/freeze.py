@@ -93,10 +93,9 @@ def _check(frozen: bytes, predictor: Predictor, trade_off: TradeOff) -> None:
         feeds, tensors = predictor.encoder.probes(predictor.sample().tensors)
         outputs = Session(frozen).run_named(feeds)
     expected = predictor.network.run(tensors, np.array(trade_off.ray), trade_off.phi)
-    for target, raw in zip(predictor.task.targets, expected, strict=True):
-        wanted = target.predict(
-            raw + target.penalty(trade_off.allow) if has_options(target) else raw
-        )
+    task = predictor.task
+    for target, raw in zip(task.targets, task.only(trade_off.allow, expected), strict=True):
+        wanted = target.predict(raw)
         got = {part: outputs[f"{target.name}.{part}"] for part in wanted}
         if target.differ(got, wanted, _TOLERANCE):
             name = quote(target.name)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
@@ -33,7 +32,7 @@ from .._task import (
     unscored_rows,
 )
 from . import notices
-from .evaluator import Evaluator, read_labelled
+from .evaluator import Evaluator
 from .predictor import Predictor
 from .search import nearest_ray
 
@@ -47,12 +46,12 @@ def compute_front(
     predictor: Predictor,
     phi: PhiValue,
     rays: int,
-    data: Any,
+    evaluator: Evaluator | None,
     axes: str | Sequence[str] | None,
     reference: str | Sequence[float] | None,
     confidence: float | None,
     ray: RayLike,
-    policy: str | None,
+    policy: str | None = None,
 ) -> Front:
     task = predictor.task
     stored = predictor.selector.stored
@@ -65,11 +64,7 @@ def compute_front(
     bounds = predictor.bounds({"policy": policy})
     asked = None if ray is policy is None else predictor.resolve(phi, ray, bounds).ray
 
-    evaluator = predictor.holdout
-    warnings = list[Notice]()
-    if data is not None:
-        rows, warnings = read_labelled(data, predictor.encoder, task)
-        evaluator = Evaluator(predictor.network, predictor.scorer, rows)
+    warnings = [*evaluator.warnings] if evaluator else []
     scores = evaluator.sweep(spread, phi) if evaluator else stored.scores
     as_stored = rays == len(stored.scores) and not confidence and not asked
     head = _scored(predictor, evaluator, phi, names, as_stored=as_stored)

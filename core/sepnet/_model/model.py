@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-from .._documents import Description, Front, Predictions, Selection
+from .._documents import Audit, Description, Drift, Front, Predictions, Selection
 from .._inputs import Record
 from .._onnx import Device
 from .._pareto import DEFAULT_RAYS, RayLike
-from .._task import Bounds, BoundsArguments
+from .._task import Bounds, BoundsArguments, familiar_axes, titles, units
+from .audit import compute_audit
 from .batch import Call, TradeOff
 from .freeze import freeze
 from .fronts import compute_front, compute_selection
 from .predictor import Predictor
+from .reasons import check_reasons, with_reasons
 
 _STORED_ONLY: Any = {
     "centre": True,
@@ -55,6 +57,7 @@ class Model:
         *,
         rays: Sequence[RayLike] | None = None,
         snap: bool = False,
+        reasons: int = 0,
         alpha: float | None = None,
         lambda_: float | None = None,
         **bounds: Unpack[BoundsArguments],
@@ -63,11 +66,19 @@ class Model:
 
         `records` is one record, a list of them, a data frame or the path of a table. For an
         image model, a record may be the image itself: bytes, a `Path` or a Pillow image. With
-        `snap`, a ray whose point is dominated moves to the nearest one that dominates it.
+        `snap`, a ray whose point is dominated moves to the nearest one that dominates it. With
+        `reasons`, each prediction names up to that many of the columns that moved it most.
         """
+        check_reasons(reasons)
+        predictor = self._predictor
         trade_off = self._resolve(ray, snap, alpha, lambda_, bounds)
-        batch = self._predictor.prepare(Call(records, trade_off, rays))
-        return self._predictor.present(*self._predictor.run(batch))
+        rows = predictor.encoder.rows_in(records)
+        batch = predictor.prepare(Call(rows, trade_off, rays))
+        (result,) = predictor.run(batch)
+        if reasons:
+            cells = predictor.encoder.records_of(rows, batch.tensors)
+            next(with_reasons(predictor, result.call, cells, reasons, [result.outputs]))
+        return predictor.present(result)
 
     def front(
         self,
@@ -89,8 +100,9 @@ class Model:
         is scored too, as `chosen`.
         """
         phi = self._phi.resolve(alpha, lambda_)
+        evaluator = self._predictor.evaluator(data)
         return compute_front(
-            self._predictor, phi, rays, data, axes, reference, confidence, ray, policy
+            self._predictor, phi, rays, evaluator, axes, reference, confidence, ray, policy
         )
 
     def select(
@@ -119,6 +131,34 @@ class Model:
         """A standalone ONNX model of one trade-off, which takes raw columns and no ray."""
         return freeze(self._predictor, self._resolve(ray, snap, alpha, lambda_, bounds))
 
+    def audit(
+        self,
+        ray: RayLike = None,
+        *,
+        data: Any = None,
+        rays: int = DEFAULT_RAYS,
+        axes: str | Sequence[str] | None = None,
+        alpha: float | None = None,
+        lambda_: float | None = None,
+        **bounds: Unpack[BoundsArguments],
+    ) -> Audit:
+        """The evidence on the trade-off that a ray names or bounds select, or else on the knee.
+
+        It is taken on the held-out rows, or on the labelled rows in `data`. `rays` and `axes` are
+        those of the front of alternatives.
+        """
+        predictor = self._predictor
+        phi = self._phi.resolve(alpha, lambda_)
+        name = Path(data).name if isinstance(data, str | os.PathLike) else "the rows given"
+        return compute_audit(
+            predictor, phi, predictor.evaluator(data), name, ray, bounds, rays, axes
+        )
+
+    def drift(self, data: Any) -> Drift:
+        """Compare unlabelled rows, which `predict` would take, with those that the model knows."""
+        tensors, warnings = self._predictor.encoder.encode(data)
+        return self._predictor.drift(self._predictor.watch.tally(tensors), warnings)
+
     def describe(self) -> Description:
         """The objectives, metrics, inputs and targets, how training went, and an example."""
         predictor = self._predictor
@@ -128,8 +168,11 @@ class Model:
         return {
             **predictor.answer(phi.found),
             "axes": [*task.axes],
+            "familiar_axes": familiar_axes(task),
             "metrics": [*task.metrics],
             "meanings": {name: metric.kind.meaning for name, metric in task.metrics.items()},
+            "titles": titles(task),
+            "units": units(task),
             "maximized": [name for name, metric in task.metrics.items() if metric.kind.maximised],
             "reference": [manifest.reference[axis] for axis in task.axes],
             "policies": {name: bounds.stated() for name, bounds in manifest.policies.items()},
@@ -143,6 +186,7 @@ class Model:
             "inputs": manifest.encoder.describe(),
             "targets": [target.model_dump(exclude=_STORED_ONLY) for target in task.targets],
             "example": {"inputs": [manifest.encoder.example()]},
+            "background": {**predictor.background},
         }
 
     def _resolve(

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 from .._arrays import Floats
-from .._documents import Notice
-from .._errors import quote
+from .._documents import GroupReport, Notice
+from .._errors import listing, quote
 from .._pareto import RayScores, format_numbers
 from .._task import Bounds
+
+_SMALL_GROUP = 30  # rows
 
 
 def constant_predictor(chosen: RayScores) -> list[Notice]:
@@ -85,6 +87,20 @@ def ungrouped_rows(scores: RayScores, rows: int) -> list[Notice]:
             notice = Notice(code="ungrouped_rows", column=report["column"], message=message)
             notices.setdefault(report["column"], notice)
     return [*notices.values()]
+
+
+def small_groups(reports: Sequence[GroupReport]) -> list[Notice]:
+    """One for each sensitive column, however many targets its groups are compared on."""
+    found: dict[str, Notice] = {}
+    for report in reports:
+        column = report["column"]
+        if small := [name for name, own in report["rates"].items() if own["rows"] < _SMALL_GROUP]:
+            message = (
+                f"In column {quote(column)}, fewer than {_SMALL_GROUP} rows belong to "
+                f"{listing(small)}, so its gaps are mostly noise."
+            )
+            found.setdefault(column, Notice(code="small_group", column=column, message=message))
+    return [*found.values()]
 
 
 def beyond_reference(

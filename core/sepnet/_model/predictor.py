@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate, repeat
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import orjson
@@ -20,18 +20,20 @@ from .._bundle import (
     read_bundle,
     score_file,
 )
-from .._documents import Answer, Predictions
+from .._documents import Answer, Drift, Notice, Predictions
 from .._errors import InputError
 from .._onnx import Device, Network, ScoreGraph
 from .._pareto import PhiValue, RayLike
 from .._task import Bounds, BoundsArguments, Scorer, Task, parse_bounds
 from .batch import Batch, Call, Outputs, PreparedCall, Result, RowFormat, TradeOff, prepare_batch
-from .evaluator import Evaluator
+from .drift import Observer, Watch, about_reading
+from .evaluator import Evaluator, read_labelled
 from .notices import constant_predictor, percentages
 from .selector import Selector
 
 _PIECE_VALUES = 2**16
 _CACHED_PHIS = 64
+_MIN_ROWS_FOR_RANGES = 200
 
 
 class Predictor:
@@ -66,6 +68,12 @@ class Predictor:
         if HOLDOUT in bundle.files:
             rows = parse_holdout(bundle.files[HOLDOUT], self.network.feature_names, self.task)
             self.holdout = Evaluator(self.network, self.scorer, rows)
+            if len(rows) >= _MIN_ROWS_FOR_RANGES:
+                self.encoder = self.encoder.with_ranges(rows.inputs)
+        held_out = self.holdout.rows.inputs if self.holdout else None
+        self.observer = Observer(self.encoder, self.task, self.network, self.manifest.phi.found)
+        self.watch = Watch(self.observer, self.manifest.baseline, held_out)
+        self.background = self.manifest.background or self.encoder.typical(held_out)
         stored = corrected_front(self.manifest.front, self.task)
         self.selector = Selector(self.task, self.holdout, stored, self.manifest.pilot)
         self._format = RowFormat(self.task.targets)
@@ -129,6 +137,18 @@ class Predictor:
         key = b"rays" if row_rays else b"ray"
         value = orjson.dumps(row_rays or trade_off.ray)
         return b'%s,"%s":%s,"predictions":[' % (self._answer_json(trade_off.phi), key, value)
+
+    def evaluator(self, data: Any) -> Evaluator | None:
+        """On a caller's labelled rows, or without any on the held-out rows, if there are some."""
+        if data is None:
+            return self.holdout
+        return Evaluator(self.network, self.scorer, *read_labelled(data, self.encoder, self.task))
+
+    def drift(self, tallied: Floats | None, warnings: Sequence[Notice] = ()) -> Drift:
+        """From a sum of `watch.tally`, or None for no rows, and the warnings on reading those."""
+        fields = self.watch.compare(tallied)
+        fields["warnings"] += about_reading(warnings)
+        return cast(Drift, {"model": self.name, "version": self.version, **fields})
 
     def answer(self, phi: PhiValue) -> Answer:
         """The fields that every document starts with."""

@@ -18,7 +18,7 @@ from .._documents import (
     Recalibration,
     UnmetPolicy,
 )
-from .._errors import InputError, listing, quote
+from .._errors import InputError
 from .._onnx import Network
 from .._pareto import DEFAULT_RAYS, PhiValue, RayScores, Sweep, hypervolume, spread_rays, values_of
 from .._tables import Table
@@ -28,7 +28,6 @@ from .evaluator import EncodedRows, Evaluator, read_labelled
 from .predictor import Predictor
 
 _MIN_ROWS = 30
-_SMALL_GROUP = 30  # rows
 _FAR_FEWER = 0.5  # of the old rows
 _SAMPLE_SEED = 0
 _CHANCE = 0.5
@@ -60,7 +59,10 @@ def recalibrated(folder: Path, bundle: Bundle, table: Table) -> tuple[Bundle, Re
         raise InputError(message, code=fault.code) from None
     _refuse_reversed(table, front, old)
     # Policies are resolved on the very bytes that a server would load.
-    new = Predictor(folder, bundle=with_holdout(bundle, rows_to_store(rows, old.network), front))
+    baseline = old.observer.baseline("recalibration", rows.inputs)
+    following = {"front": front, "baseline": baseline, "background": old.background or None}
+    stored = rows_to_store(rows, old.network)
+    new = Predictor(folder, bundle=with_holdout(bundle, stored, **following))
     warnings += unscored_rows(old.task.targets, rows.labels)
     warnings += _about_front(front, old)
 
@@ -154,7 +156,7 @@ def _about_front(front: Sweep, old: Predictor) -> list[Notice]:
     any_ray = front.scores[0]
     return [
         *_fewer_rows(front.rows, old.manifest.front.rows),
-        *_small_groups(any_ray),
+        *notices.small_groups(any_ray.groups),
         *notices.ungrouped_rows(any_ray, front.rows),
         *_undefined_metrics(front.scores, task),
         *notices.beyond_reference(values, _reference(old), task.signs(task.axes)),
@@ -169,20 +171,6 @@ def _fewer_rows(rows: int, before: int) -> list[Notice]:
         "confidence has to choose a safer ray."
     )
     return [Notice(code="fewer_rows", message=message)]
-
-
-def _small_groups(scores: RayScores) -> list[Notice]:
-    """One for each sensitive column, however many targets its groups are compared on."""
-    found: dict[str, Notice] = {}
-    for report in scores.groups:
-        column = report["column"]
-        if small := [name for name, own in report["rates"].items() if own["rows"] < _SMALL_GROUP]:
-            message = (
-                f"In column {quote(column)}, fewer than {_SMALL_GROUP} rows belong to "
-                f"{listing(small)}, so its gaps are mostly noise."
-            )
-            found.setdefault(column, Notice(code="small_group", column=column, message=message))
-    return [*found.values()]
 
 
 def _undefined_metrics(scores: Sequence[RayScores], task: Task) -> list[Notice]:

@@ -16,6 +16,7 @@ from .._errors import InputError
 
 # The most points, by number of objectives, whose exact hypervolume takes under about 0.1 s.
 _MAX_POINTS_FOR_EXACT = {6: 300, 7: 120, 8: 60, 9: 40, 10: 30}
+_LEVEL_SHARE = 0.01  # of the reference point
 
 
 class Volume(NamedTuple):
@@ -33,6 +34,12 @@ def dominated(points: Floats) -> Array:
 def dominating(points: Floats, point: Floats) -> Array:
     """For each of the points, whether it dominates `point`."""
     return np.asarray((points <= point).all(axis=1) & (points < point).any(axis=1))
+
+
+def are_level(points: Floats, reference: Sequence[float]) -> Array:
+    """For each point, whether it is about as good as the best on every axis at once."""
+    regret = (points - points.min(axis=0)) / np.abs(reference).clip(min=1e-30)
+    return np.asarray(regret.max(axis=1) < _LEVEL_SHARE)
 
 
 def hypervolume(points: Floats, reference: Sequence[float]) -> Volume:

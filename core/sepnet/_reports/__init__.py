@@ -1,12 +1,15 @@
-"""Documents as people read them: plots, spreadsheets, terminal tables and progress."""
+"""Documents as people read them: plots, pages, spreadsheets, terminal tables and progress."""
 
 from .escapes import binary_stdout, escape_streams, plain, printable
-from .formats import FRONT_FORMATS, delimited, delimited_columns
+from .formats import AUDIT_FORMATS, FRONT_FORMATS, delimited, delimited_columns
 from .style import FONT_SIZE, drawing, saved
 from .terminal import (
     Progress,
     console,
     now_and_then,
+    print_audit,
+    print_checks,
+    print_drift,
     print_front,
     print_point,
     print_selected,

@@ -1,4 +1,4 @@
-"""Fronts and predictions as files. In a spreadsheet's cells, users' text stays text."""
+"""Fronts, audits and predictions as files. In a spreadsheet's cells, users' text stays text."""
 
 import csv
 import io
@@ -6,13 +6,13 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import chain, groupby
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import orjson
 
 from .._arrays import Array
-from .._documents import Front
+from .._documents import Audit, Front
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
@@ -91,9 +91,9 @@ def _inert(cell: object) -> object:
     return cell
 
 
-class FrontFormat(NamedTuple):
+class Format(NamedTuple):
     media_type: str
-    render: Callable[[Front], bytes]
+    render: Callable[[Any], bytes]
 
 
 def _plot(format: Literal["png", "svg"]) -> Callable[[Front], bytes]:
@@ -105,9 +105,19 @@ def _plot(format: Literal["png", "svg"]) -> Callable[[Front], bytes]:
     return render
 
 
+def _page(audit: Audit) -> bytes:
+    from .pages import audit_page  # as is Jinja
+
+    return audit_page(audit).encode()
+
+
+AUDIT_FORMATS = {
+    "html": Format("text/html", _page),
+    "json": Format("application/json", orjson.dumps),
+}
 FRONT_FORMATS = {
-    "png": FrontFormat("image/png", _plot("png")),
-    "svg": FrontFormat("image/svg+xml", _plot("svg")),
-    "json": FrontFormat("application/json", orjson.dumps),
-    "csv": FrontFormat("text/csv", front_csv),
+    "png": Format("image/png", _plot("png")),
+    "svg": Format("image/svg+xml", _plot("svg")),
+    "json": Format("application/json", orjson.dumps),
+    "csv": Format("text/csv", front_csv),
 }

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Collection, Mapping
 from itertools import combinations
 from typing import Any, Literal
 
@@ -10,9 +11,10 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import Normalize, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter
 
 from .._arrays import Array, Floats
 from .._documents import Front, Point
@@ -21,6 +23,7 @@ from .style import drawing, saved
 from .terminal import name_selected, summarise
 
 _GREY = "0.35"
+_PLAIN_COLOUR = "#2458d3"
 _INTERVAL: Any = {"color": "0.72", "linewidth": 0.8, "zorder": 1}
 _CHOSEN: Any = {"marker": "o", "ms": 14, "mfc": "none", "mec": "black", "ls": "", "zorder": 4}
 _OPTION: Any = {"marker": "s", "ms": 6, "mfc": "none", "mec": "#c0392b", "ls": "", "zorder": 4}
@@ -29,15 +32,44 @@ _SCALE = ScalarMappable(Normalize(0, 1), "viridis")
 
 
 def plot_front(front: Front, format: Literal["png", "svg"]) -> bytes:
-    draw = {2: _draw_two, 3: _draw_pairs}.get(len(front["axes"]), _draw_parallel)
     with drawing():
-        figure, key = draw(front)
-        _explain_colours(figure, front, key)
-        title = f"Pareto front of {_label(front['model'], 60)}\n{summarise(front)}"
-        if len(front["positive"]) == 1:
-            title += f"\n{_label(name_selected(front), 70)}"
-        figure.suptitle(title, fontsize=10.5, linespacing=1.5)
-        return saved(figure, format)
+        return saved(front_figure(front), format)
+
+
+def front_figure(front: Front) -> Figure:
+    """Call it inside `drawing`."""
+    draw = {2: _draw_two, 3: _draw_pairs}.get(len(front["axes"]), _draw_parallel)
+    figure, key = draw(front)
+    _explain_colours(figure, front, key)
+    title = f"Pareto front of {_label(front['model'], 60)}\n{summarise(front)}"
+    if len(front["positive"]) == 1:
+        title += f"\n{_label(name_selected(front), 70)}"
+    figure.suptitle(title, fontsize=10.5, linespacing=1.5)
+    return figure
+
+
+def plot_alternatives(front: Front, titles: Mapping[str, str], shares: Collection[str]) -> bytes:
+    """For an audit: each axis against the first, under its name in plain words, as SVG."""
+    others = range(1, len(front["axes"]))
+    across = min(2, len(others))
+    down = -(-len(others) // across)
+    with drawing():
+        figure = Figure(figsize=(7.2, 0.4 + 3.3 * down))
+        for position in others:
+            axes = figure.add_subplot(down, across, position)
+            _scatter(axes, front, 0, position, _PLAIN_COLOUR)
+            for axis, name in (
+                (axes.xaxis, front["axes"][0]),
+                (axes.yaxis, front["axes"][position]),
+            ):
+                axis.set_label_text(_label(titles[name], 44), fontsize=9)
+                if name in shares:
+                    axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.4g}%"))
+            axes.locator_params(nbins=6)
+        key = _marker_key(front, ("a setting", "one that another beats"), _PLAIN_COLOUR)
+        key[-1].set_label("the setting audited")
+        figure.legend(handles=key, loc="outside lower center", ncols=4, fontsize=8.5)
+        return saved(figure, "svg")
 
 
 def _draw_two(front: Front) -> tuple[Figure, list[Artist]]:
@@ -118,11 +150,11 @@ def _draw_parallel(front: Front) -> tuple[Figure, list[Artist]]:
     return figure, key
 
 
-def _scatter(axes: Axes, front: Front, first: int, second: int) -> None:
+def _scatter(axes: Axes, front: Front, first: int, second: int, colour: str | None = None) -> None:
     x, y = _values(front["points"])[:, [first, second]].T
     names = front["axes"][first], front["axes"][second]
     beaten = _column(front, "dominated")
-    colours = _colours(front)
+    colours = np.tile(to_rgba(colour), (len(x), 1)) if colour else _colours(front)
     for point, *centre in zip(front["points"], x, y, strict=True):
         across, up = (point.get("intervals", {}).get(name) for name in names)
         if across:
@@ -177,10 +209,12 @@ def _explain_colours(figure: Figure, front: Front, key: list[Artist]) -> None:
     figure.legend(handles=key, loc="outside lower center", ncols=3)
 
 
-def _marker_key(front: Front) -> list[Artist]:
+def _marker_key(
+    front: Front, labels: tuple[str, str] = ("on the front", "dominated"), colour: str = _GREY
+) -> list[Artist]:
     key: list[Artist] = [
-        Line2D([], [], color=_GREY, marker=marker, ls="", label=label)
-        for marker, label in (("o", "on the front"), ("x", "dominated"))
+        Line2D([], [], color=colour, marker=marker, ls="", label=label)
+        for marker, label in zip("ox", labels, strict=True)
     ]
     if "options" in front:
         key.append(Line2D([], [], **_OPTION, label="one option for all"))

@@ -11,7 +11,7 @@ from rich.measure import Measurement
 from rich.table import Table
 from rich.text import Text
 
-from .._documents import Front, Hypervolume, Notice, Point, Scored
+from .._documents import Audit, Drift, Front, Hypervolume, Notice, Point, PolicyCheck, Scored
 from .._pareto import format_numbers
 from .._task import Metric
 from .escapes import plain
@@ -108,6 +108,43 @@ def print_point(out: Console, point: Point) -> None:
         about = f"{report['target']} = {report['label']}" if "label" in report else report["target"]
         out.print()
         print_table(out, [f"{about}, by {report['column']}", *names], rows, justify="right")
+
+
+def print_checks(out: Console, policies: Mapping[str, PolicyCheck]) -> None:
+    for name, check in policies.items():
+        if check["ray"] is None:
+            out.print(f"\nNo ray meets the policy {name} on the held-out rows.")
+            continue
+        state = "is broken" if check["broken"] else "is met"
+        out.print(f"\nThe policy {name}, at ray {format_numbers(check['ray'])}, {state}.")
+        for verdict in check["verdicts"]:
+            out.print(f"  {verdict['message']}")
+
+
+def print_audit(out: Console, audit: Audit) -> None:
+    comparison = audit["comparison"]
+    paragraphs = [
+        [audit["traded"], audit["choice"]],
+        [
+            f"On {audit['data']['name']}, at ray {format_numbers(audit['chosen']['ray'])}:",
+            *audit["gives"],
+        ],
+        [comparison["message"], *(each["message"] for each in comparison["changes"])],
+        [f"{each['status'].capitalize()}. {each['message']}" for each in audit["verdicts"]],
+    ]
+    out.print("\n\n".join("\n".join(lines) for lines in paragraphs if lines))
+
+
+def print_drift(out: Console, drift: Drift) -> None:
+    moved = [each for each in drift["columns"] if each["drifted"]]
+    if moved:
+        rows = ([each["name"], each["role"], each["message"]] for each in moved)
+        print_table(out, ["drifted", "", "how"], rows)
+        out.print()
+    out.print(
+        f"{len(moved) or 'None'} of {len(drift['columns'])} inputs and outputs drifted, on "
+        f"{drift['rows']:,} rows against the {drift['reference']} rows."
+    )
 
 
 def print_selected(out: Console, scored: Scored) -> None:

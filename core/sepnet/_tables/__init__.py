@@ -15,6 +15,7 @@ from .categories import LOOKS_LIKE_QUANTITY, OTHER, Categories, CategoryFormat
 from .cells import MISSING, MISSING_QUANTITY, PADDING, TRUTH, category_key, fold, text_of
 from .columns import Counts, Reading, assumption, bad_cell, count_categories, texts_of
 from .dates import ORDERS, DateFormat, parse_date
+from .files import LOG_FORMAT, LOG_KEY
 from .format import NO_DIALECT, Assumed, BooleanFormat, Dialect, Format
 from .inference import FormatInference, profile, sample
 from .numbers import NumberFormat, unrecorded_format

@@ -5,6 +5,7 @@ Training and serving both score through `Scorer`, so a figure cannot differ betw
 
 from .bounds import Bound, Bounds, BoundsArguments, check_confidence, find_policy, parse_bounds
 from .decision import Costs, DecisionTarget, is_decision
+from .estimates import Proportions
 from .labels import (
     NO_GROUP,
     POOL,
@@ -43,7 +44,8 @@ from .objectives import (
     kinds_for,
 )
 from .options import OptionOutcome, OptionTarget, OutcomeFormat, has_options
-from .outcome import Rate, UndefinedMetricError
+from .outcome import Outcome, Rate, UndefinedMetricError
 from .scorer import Scorer, default_reference, trivial_scores, unscored_rows
 from .targets import ClassTarget, NumericTarget, Target, has_classes, is_binary, is_numeric
 from .task import MAX_OBJECTIVES, Metric, ObjectiveSpec, Task, check_objectives
+from .words import CASES, among_many, amount, familiar_axes, figure, percent, title, titles, units

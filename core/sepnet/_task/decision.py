@@ -8,10 +8,12 @@ from pydantic import Field
 
 from .._arrays import Array, Floats, Tensors
 from .._documents import ClassPrediction
+from .._errors import quote
 from .._onnx import Builder
+from .._series import Series
 from .._spec import Spec
 from .._tables import NumberFormat
-from .targets import ClassTarget, Target
+from .targets import ClassTarget, Target, lead_of
 
 Matrix = list[list[float]]
 """By the true class, and then by the class decided on."""
@@ -96,6 +98,18 @@ class DecisionTarget(ClassTarget):
         if self.defers:
             columns[f"{self.name}.deferred"] = np.where(parts["deferred"], "true", "false")
         return columns
+
+    def series(self, output: Array) -> list[Series]:
+        deferred = Series(f"{self.name}.deferred", self.deferred(output), ["false", "true"])
+        return super().series(output) + [deferred] * self.defers
+
+    def explained(self, output: Array) -> tuple[str, Floats]:
+        """The margin decides. The probabilities would show nothing of the ray or the costs."""
+        margins = output[:, self.margins].astype(np.float64)
+        if not self.binary:
+            return lead_of(margins, self.classes)
+        negative, positive = map(quote, self.classes)
+        return f"margin of {positive} over {negative}", margins[:, 0]
 
     def freeze(self, op: Builder, output: str, sample: Array) -> dict[str, str]:
         start = self.margins.start

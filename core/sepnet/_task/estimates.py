@@ -66,6 +66,10 @@ class Proportions:
     heaviest: Floats
     """The largest weight among the hits and the misses, which the unseen row is given."""
 
+    @staticmethod
+    def of_counts(hits: Floats, rows: Floats) -> "Proportions":
+        return Proportions(Tally(hits, hits), Tally(rows - hits, rows - hits), np.ones_like(hits))
+
     @property
     def values(self) -> Floats:
         """NaN where there is no row."""

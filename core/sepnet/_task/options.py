@@ -10,6 +10,7 @@ from .._arrays import Array, Floats, Tensors
 from .._documents import OptionPrediction
 from .._errors import InputError, quote, suggestion
 from .._onnx import Builder
+from .._series import Series
 from .._spec import Spec
 from .._tables import (
     NO_DIALECT,
@@ -22,7 +23,7 @@ from .._tables import (
     category_key,
     text_of,
 )
-from .targets import Target
+from .targets import Target, lead_of
 
 _RULED_OUT = -1e30  # far below any margin, and still finite as a float32
 
@@ -133,6 +134,24 @@ class OptionTarget(Target):
         expected = parts["expected"].reshape(len(parts["label"]), -1).T
         pairs = zip(headings, expected, strict=True)
         return {self.name: parts["label"], **{f"{self.name}.expected.{h}": e for h, e in pairs}}
+
+    def series(self, output: Array) -> list[Series]:
+        expected = self.decode(output).mean(axis=1).T
+        return [
+            Series(f"{self.name}.label", self.choose(output), self.options, "option"),
+            *(
+                Series(f"{self.name}.expected", values, measure=f"options' mean {outcome.name}")
+                for outcome, values in zip(self.outcomes, expected, strict=True)
+                if outcome.columns
+            ),
+        ]
+
+    def explained(self, output: Array) -> tuple[str, Floats]:
+        """Where only one option is allowed, no column can move the choice."""
+        margins = output[:, : len(self.options)]
+        if np.count_nonzero(margins[-1] > _RULED_OUT / 2) == 1:
+            return "margin of the only option that is allowed", np.zeros(len(output))
+        return lead_of(margins, self.options)
 
     def freeze(self, op: Builder, output: str, sample: Array) -> dict[str, str]:
         count = len(self.options)

@@ -207,8 +207,7 @@ class GroupRates:
         outcome = self._outcome
         report = GroupReport(target=target.name, column=self._grouping, rates={}, ratios={})
         report["ungrouped_rows"] = self._ungrouped
-        rows = np.bincount(self._index[self._weights > 0], minlength=len(self._present))
-        figures: dict[str, Array] = {"rows": rows[self._present]}
+        figures: dict[str, Array] = {"rows": self._rows_by_group()}
         if not has_classes(target):
             figures["mean_prediction"] = self._mean_by_group(outcome.predicted)
             figures["mean_label"] = self._mean_by_group(outcome.truth)
@@ -228,6 +227,53 @@ class GroupRates:
             own = ((name, values[position].item()) for name, values in figures.items())
             report["rates"][group] = {name: value for name, value in own if not math.isnan(value)}
         return report
+
+    def detailed_report(self, risk: float) -> GroupReport:
+        """With the rows that each rate is of, and its limits at this one-sided risk."""
+        report = self.report()
+        outcome = self._outcome
+        target = self.target
+        limits: dict[str, tuple[Floats, Floats]] = {}
+        counts: dict[str, Array] = {}
+        if has_classes(target):
+            label = target.classes.index(report["label"])
+            for rate, rates in self._class_rates.items():
+                with np.errstate(invalid="ignore"):  # a rate of no rows, which is left out below
+                    low, high = (each[:, label - target.binary] for each in rates.limits(risk))
+                limits[rate.value] = low, high
+            selected = outcome.decisions == label
+            positive = outcome.truth == label
+            counts = {"selected": selected, "positives": positive, "negatives": ~positive}
+            counts |= {
+                "true_positives": selected & positive,
+                "false_positives": selected & ~positive,
+            }
+            if defers(target):
+                counts["deferred"] = outcome.deferred
+                limits["deferral_rate"] = self._share_by_group(outcome.deferred).limits(risk)
+        elif not (predictions := self.mean_predictions())[1]:
+            limits["mean_prediction"] = predictions[0].limits(risk)
+        tallies = {name: self._rows_by_group(among).tolist() for name, among in counts.items()}
+        report["counts"] = {}
+        report["intervals"] = {}
+        for position, (group, own) in enumerate(report["rates"].items()):
+            report["counts"][group] = {name: each[position] for name, each in tallies.items()}
+            report["intervals"][group] = {
+                name: [float(end[position]) for end in ends]
+                for name, ends in limits.items()
+                if name in own
+            }
+        return report
+
+    def _rows_by_group(self, among: Array | bool = True) -> Array:
+        counted = self._index[(self._weights > 0) & among]
+        return np.bincount(counted, minlength=len(self._present))[self._present]
+
+    def _share_by_group(self, is_hit: Array) -> Proportions:
+        def tally(among: Array) -> Tally:
+            return Tally(*(self._tally(values=among * each)[:, 0] for each in (1, self._weights)))
+
+        return Proportions(tally(is_hit), tally(~is_hit), self._weights.max())
 
     @cached_property
     def _class_rates(self) -> dict[Rate, Proportions]:

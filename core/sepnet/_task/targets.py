@@ -10,8 +10,9 @@ import numpy as np
 
 from .._arrays import Array, Floats, Tensors
 from .._documents import ClassPrediction, Prediction, ValuePrediction
-from .._errors import listing
+from .._errors import listing, quote
 from .._onnx import Builder
+from .._series import Series
 from .._spec import Spec, since_format_2
 from .._tables import (
     NO_DIALECT,
@@ -68,6 +69,14 @@ class Target(Spec):
     @abstractmethod
     def tabulate(self, parts: Tensors) -> Tensors:
         """What `predict` gave, as the columns of a spreadsheet."""
+
+    @abstractmethod
+    def series(self, output: Array) -> list[Series]:
+        """What is watched for drift, under the names of the parts of `predict`."""
+
+    @abstractmethod
+    def explained(self, output: Array) -> tuple[str, Floats]:
+        """The number that reasons explain of the last row, in words, and its value in every row."""
 
     @abstractmethod
     def freeze(self, op: Builder, output: str, sample: Array) -> dict[str, str]:
@@ -154,6 +163,22 @@ class ClassTarget(Target):
         probabilities = dict(zip(headings, parts["probabilities"].T, strict=True))
         return {self.name: parts["label"], **probabilities}
 
+    def series(self, output: Array) -> list[Series]:
+        probabilities = self.decode(output)
+        watched = probabilities[:, 1] if self.binary else probabilities.max(axis=1)
+        measure = (
+            f"probability of {quote(self.classes[1]) if self.binary else 'the likeliest class'}"
+        )
+        return [
+            Series(f"{self.name}.label", self.decide(output, probabilities), self.classes, "label"),
+            Series(f"{self.name}.probabilities", watched, measure=measure),
+        ]
+
+    def explained(self, output: Array) -> tuple[str, Floats]:
+        probabilities = self.decode(output)
+        position = 1 if self.binary else probabilities[-1].argmax()
+        return f"probability of {quote(self.classes[position])}", probabilities[:, position]
+
     def freeze(self, op: Builder, output: str, sample: Array) -> dict[str, str]:
         probabilities = self._freeze_probabilities(op, output, sample.size)
         if self.binary:
@@ -205,6 +230,13 @@ class NumericTarget(Target):
     def tabulate(self, parts: Tensors) -> Tensors:
         return {self.name: parts["value"]}
 
+    def series(self, output: Array) -> list[Series]:
+        values = self.decode(output).reshape(len(output), -1).mean(axis=1)
+        return [Series(f"{self.name}.value", values)]
+
+    def explained(self, output: Array) -> tuple[str, Floats]:
+        return "value", self.decode(output)
+
     def freeze(self, op: Builder, output: str, sample: Array) -> dict[str, str]:
         values = op("Reshape", output, [0, *self.decode(sample).shape[1:]])
         return {"value": op("Add", op("Mul", values, self.scale), self.centre)}
@@ -218,6 +250,13 @@ class NumericTarget(Target):
 
     def constant_output(self, labels: Array, weights: Floats) -> Array:
         return np.asarray((weights @ labels / (weights.sum() or 1) - self.centre) / self.scale)
+
+
+def lead_of(margins: Array, names: Sequence[str]) -> tuple[str, Floats]:
+    """The lead of the last row's highest margin over its next highest, in every row."""
+    first, second = np.argsort(-margins[-1], kind="stable")[:2]
+    lead = margins[:, first].astype(np.float64) - margins[:, second]
+    return f"margin of {quote(names[first])} over {quote(names[second])}", lead
 
 
 def has_classes(target: Target) -> TypeGuard[ClassTarget]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import PlainSerializer, PlainValidator, SerializeAsAny
 
-from .._arrays import Floats
+from .._arrays import Array, Floats
 from .._documents import Notice
 from .._errors import InputError, TooLargeError, listing, quote, suggestion
 from .._pareto import RayLike, RayScores, parse_ray, values_of
@@ -109,6 +109,10 @@ class Task(Spec):
     def chooser(self) -> OptionTarget | None:
         """A choice among options, which is then the only target."""
         return next(filter(has_options, self.targets), None)
+
+    def only(self, allow: Sequence[str], outputs: list[Array]) -> list[Array]:
+        """The network's outputs with every other option ruled out, unless `allow` is empty."""
+        return [outputs[0] + self.chooser.penalty(allow)] if allow and self.chooser else outputs
 
     def target(self, name: str) -> Target:
         return next(target for target in self.targets if target.name == name)

@@ -16,14 +16,14 @@ from sepnet import SepnetError
 from .._errors import ERROR_CODE, HttpError, error_response
 from .._observability import AccessLog, Answered, logger
 from .._serving import HEADERS, Service
-from .predict import ANSWERED_BY, DirectRoute
-from .site import FILES, page, route_path
+from .predict import ANSWERED_BY, REQUEST_ID, DirectRoute
+from .site import DOCS_FILES, FILES, page, route_path
 
 _PROBE = re.compile(r"(/v2)?/health/(live|ready)")
-_PAGE = re.compile(r"/|(/models/[^/]+)?/front")
+_PAGE = re.compile(r"/|/docs|(/models/[^/]+)?/front")
 _CACHED_PATHS = 256
 _TRACEPARENT = re.compile(rb"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}[\w-]{0,200}")
-_REQUEST_ID = re.compile(rb"[\w.:=-]{1,128}")
+_OFFERED_ID = re.compile(rb"[\w.:=-]{1,128}")
 
 
 class Gateway:
@@ -43,7 +43,7 @@ class Gateway:
         status = 0
         path = route_path(scope)
         headers = scope[HEADERS] = dict(scope["headers"])
-        request_id = offered_id(headers) or self.new_id()
+        request_id = scope[REQUEST_ID] = offered_id(headers) or self.new_id()
 
         async def send_with_id(message: Message) -> None:
             nonlocal status
@@ -96,7 +96,7 @@ class Gateway:
 
 def offered_id(headers: Mapping[bytes, bytes]) -> str | None:
     offered = headers.get(b"x-request-id", b"")
-    return offered.decode() if _REQUEST_ID.fullmatch(offered) else None
+    return offered.decode() if _OFFERED_ID.fullmatch(offered) else None
 
 
 def traceparent(headers: Mapping[bytes, bytes]) -> str | None:
@@ -105,7 +105,7 @@ def traceparent(headers: Mapping[bytes, bytes]) -> str | None:
 
 
 def _is_open(path: str) -> bool:
-    return path.startswith(FILES) or _PROBE.fullmatch(path) is not None
+    return path.startswith((FILES, f"{DOCS_FILES}/")) or _PROBE.fullmatch(path) is not None
 
 
 def _turn_away(scope: Scope, path: str, accept: bytes) -> Response:
@@ -114,7 +114,7 @@ def _turn_away(scope: Scope, path: str, accept: bytes) -> Response:
     refusal = error_response(scope, HttpError(message, 401, "unauthorized"))
     if not (_PAGE.fullmatch(path) and b"text/html" in accept):
         return refusal
-    shell = page(scope)
+    shell = page(scope, "docs.html" if path == "/docs" else "index.html")
     shell.status_code = refusal.status_code
     shell.headers["WWW-Authenticate"] = refusal.headers["WWW-Authenticate"]
     return shell

@@ -1,5 +1,6 @@
 """The routes that each model has, apart from /predict's endpoint."""
 
+import asyncio
 import urllib.parse
 from collections.abc import Callable
 from functools import partial
@@ -8,22 +9,24 @@ from typing import Annotated, Any
 import orjson
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 
-from sepnet import Description, Front, Model, Predictions, Selection
+from sepnet import Audit, Description, Drift, Front, Model, Predictions, Selection
 from sepnet._documents import Hypervolume
 from sepnet._errors import InputError, TooLargeError
+from sepnet._inputs import Encoded
 from sepnet._model import EncodedRows, Predictor, read_labelled
 from sepnet._pareto import DEFAULT_RAYS
-from sepnet._reports import FRONT_FORMATS
+from sepnet._reports import AUDIT_FORMATS, FRONT_FORMATS
 from .._errors import HttpError
 from .._serving import (
+    AuditQuery,
     BodyLimits,
     FrontQuery,
     HypervolumeQuery,
     ModelQuery,
-    PredictQuery,
     SelectQuery,
     ServedModel,
     Service,
+    TradeOffQuery,
     Upload,
 )
 from .openapi import predict_operation
@@ -70,8 +73,8 @@ def add_model_routes(app: FastAPI, service: Service, model_name: Any) -> None:
             openapi_extra=predict_operation(documented, model_name if prefix else None),
             route_class_override=DirectRoute,
         )
-        app.include_router(_front_routes(service, named), prefix=prefix, tags=[tag])
-        app.include_router(_trade_off_routes(service, named), prefix=prefix, tags=[tag])
+        for routes in (_front_routes, _trade_off_routes, _evidence_routes):
+            app.include_router(routes(service, named), prefix=prefix, tags=[tag])
 
     @app.get("/models/{name}", tags=["A named model"])
     async def describe(
@@ -95,7 +98,7 @@ def _trade_off_routes(service: Service, named: Any) -> APIRouter:
 
     @router.get("/model", response_class=Response, responses={200: {"content": {_ONNX: {}}}})
     async def freeze(
-        request: Request, query: Annotated[PredictQuery, Query()], name: str | None = named
+        request: Request, query: Annotated[TradeOffQuery, Query()], name: str | None = named
     ) -> Response:
         """One trade-off as a standalone ONNX model, which takes raw columns and no ray."""
         if service.settings.no_freeze:
@@ -141,6 +144,45 @@ def _front_routes(service: Service, named: Any) -> APIRouter:
     return router
 
 
+def _evidence_routes(service: Service, named: Any) -> APIRouter:
+    router = APIRouter()
+
+    async def audit(
+        request: Request, query: Annotated[AuditQuery, Query()], name: str | None = named
+    ) -> Response:
+        """The evidence on one trade-off, on the held-out rows or on labelled rows in the body."""
+        format = query.format or ("json" if _accepted(request) == "json" else "html")
+        work = partial(_render_audit, query.model_dump(exclude={"version", "format"}), format)
+        content = await _on_labelled_rows(service, request, name, query, work)
+        return Response(content, 200, {"Vary": "Accept"}, AUDIT_FORMATS[format].media_type)
+
+    formats: Any = {200: {"content": {"text/html": {}}}}
+    for add, extra in ((router.get, None), (router.post, {"requestBody": _LABELLED_BODY})):
+        add("/audit", response_model=Audit, responses=formats, openapi_extra=extra)(audit)
+
+    @router.get("/drift")
+    async def drift(query: Annotated[ModelQuery, Query()], name: str | None = named) -> Drift:
+        """The latest rows that were predicted, beside those that the model knows."""
+        served = service.store.get(name, query.version)
+        if not service.settings.drift_rows:
+            raise HttpError("This server does not watch its traffic.", 404, "drift_disabled")
+        return await asyncio.to_thread(lambda: served.predictor.drift(served.traffic.tally()))
+
+    rows = {"requestBody": _LABELLED_BODY | {"description": "Rows as for /predict."}}
+
+    @router.post("/drift", response_model=Drift, openapi_extra=rows)
+    async def drift_of_rows(
+        request: Request, query: Annotated[ModelQuery, Query()], name: str | None = named
+    ) -> Response:
+        """The rows in the body, beside those that the model knows."""
+        served = service.store.get(name, query.version)
+        limits = served.limits._replace(is_isolated=True)
+        parse = partial(_encoded_rows, await service.bodies.read(request), limits)
+        return Response(await _compute(service, request, served, _drift, parse), media_type=_JSON)
+
+    return router
+
+
 def _accepted(request: Request) -> str:
     """The first format that the Accept header names."""
     formats = {**_MEDIA_TYPES, "text/html": "html"} if request.method == "GET" else _MEDIA_TYPES
@@ -170,9 +212,20 @@ async def _front(
     format: str | None,
 ) -> bytes:
     """Without a format, the document without its points."""
+    work = partial(_render_front, query.model_dump(exclude={"version", "format"}), format)
+    return await _on_labelled_rows(service, request, name, query, work)
+
+
+async def _on_labelled_rows(
+    service: Service,
+    request: Request,
+    name: str | None,
+    query: HypervolumeQuery | AuditQuery,
+    work: Callable[[Predictor, EncodedRows | None], bytes],
+) -> bytes:
+    """The body's, or with GET the held-out ones."""
     served = service.store.get(name, query.version)
     most = service.settings.max_ray_rows // served.row_cost
-    work = partial(_render_front, query.model_dump(exclude={"version", "format"}), format)
     if request.method == "GET":
         if query.rays > DEFAULT_RAYS or served.row_cost == 1:  # the usual front is always allowed
             _check_size(query.rays, served.description["holdout_rows"], most)
@@ -191,7 +244,7 @@ def _check_size(rays: int, rows: int, most: int) -> None:
         )
 
 
-# These four run in the worker process.
+# These run in the worker process.
 
 
 def _labelled_rows(
@@ -211,9 +264,23 @@ def _render_front(
     return orjson.dumps({key: value for key, value in front.items() if key != "points"})
 
 
+def _render_audit(
+    options: dict[str, Any], format: str, predictor: Predictor, rows: EncodedRows | None
+) -> bytes:
+    return AUDIT_FORMATS[format].render(Model(predictor).audit(data=rows, **options))
+
+
+def _encoded_rows(upload: Upload, limits: BodyLimits, predictor: Predictor) -> Encoded:
+    return predictor.encoder.encode(parse_body(upload, predictor.encoder, limits).records)
+
+
+def _drift(predictor: Predictor, rows: Encoded) -> bytes:
+    return orjson.dumps(predictor.drift(predictor.watch.tally(rows.tensors), rows.warnings))
+
+
 def _select(query: SelectQuery, predictor: Predictor, _: None) -> bytes:
     return orjson.dumps(Model(predictor).select(**query.model_dump(exclude={"version"})))
 
 
-def _freeze(query: PredictQuery, predictor: Predictor, _: None) -> bytes:
+def _freeze(query: TradeOffQuery, predictor: Predictor, _: None) -> bytes:
     return Model(predictor).freeze(**query.model_dump(exclude={"version"}))

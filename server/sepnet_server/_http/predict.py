@@ -2,10 +2,11 @@
 
 A small body is parsed at once, and joins a batch. Any other is parsed in the worker process. Its
 rows then join a batch too if they are few, and run in pieces on a thread if they are many.
+A request for reasons, or a trial, goes that second way whatever its size.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -18,13 +19,14 @@ from starlette.types import Receive, Scope, Send
 
 from sepnet._documents import Notice
 from sepnet._inputs import Encoder
-from sepnet._model import Batch, Call, Predictor, PreparedCall, Result
+from sepnet._model import Batch, Call, Outputs, Predictor, PreparedCall, Result
 from .._errors import HttpError
 from .._serving import (
     MAX_BATCH_ROWS,
     BodyLimits,
     Job,
     NeedsIsolation,
+    Origin,
     Parsed,
     Parser,
     Reply,
@@ -39,6 +41,7 @@ Value = TypeVar("Value")
 
 ANSWERED_BY = "sepnet.model"
 """The key under which a request's scope tells the log which model answered."""
+REQUEST_ID = "sepnet.request_id"
 SMALL_BYTES = 2**15
 
 _NUMPY = orjson.OPT_SERIALIZE_NUMPY
@@ -64,7 +67,7 @@ def parse_predict(upload: Upload, encoder: Encoder, limits: BodyLimits) -> Parse
     body = parse_body(upload, encoder, limits)
     ids = b"" if body.ids is None else b',"ids":' + orjson.dumps(body.ids)
     writer = _JsonWriter(ids, body.warnings) if ids or body.warnings else _PLAIN
-    return Parsed(body.records, body.rays, upload.query, writer)
+    return Parsed(body.records, body.rays, upload.query, writer, body.ids)
 
 
 def parse_small(served: ServedModel, upload: Upload, parse: Parser) -> Parsed:
@@ -72,9 +75,14 @@ def parse_small(served: ServedModel, upload: Upload, parse: Parser) -> Parsed:
     if len(upload.content) > SMALL_BYTES:
         raise NeedsIsolation
     parsed = parse(upload, served.predictor.encoder, served.limits)
-    if len(parsed.records) > MAX_BATCH_ROWS:
+    if not _shares_a_batch(served, len(parsed.records), parsed.query):
         raise NeedsIsolation
     return parsed
+
+
+def _shares_a_batch(served: ServedModel, rows: int, query: bytes) -> bool:
+    asked = served.asked(query)
+    return rows <= MAX_BATCH_ROWS and not (asked.reasons or asked.trial)
 
 
 async def answer(
@@ -83,23 +91,27 @@ async def answer(
     request.scope[ANSWERED_BY] = served.model
     upload = await service.bodies.read(request)
     with suppress(NeedsIsolation):
-        records, rays, query, writer = parse_small(served, upload, parse)
+        records, rays, query, writer, ids = parse_small(served, upload, parse)
         trade_off = served.known_trade_off(query) or await unless_left(
             request, served.trade_off(query)
         )
         work = Call(records, trade_off, rays)
-        return await _in_batch(served, work, len(records), len(upload.content), writer)
+        origin = Origin(request.scope[REQUEST_ID], query, ids)
+        return await _in_batch(served, work, len(records), len(upload.content), writer, origin)
     served.known_trade_off(upload.query)  # a bad query is refused before any parsing
     parsing = service.parsing.run(partial(served.parse_isolated, parse, upload))
     del upload
-    (tensors, (call,)), query, writer = await unless_left(request, parsing)
-    tensor_bytes = sum(each.nbytes for each in tensors.values())
-    service.bodies.hold(request.scope, tensor_bytes + call.rows * served.answer_bytes)
+    parsed = await unless_left(request, parsing)
+    (tensors, (call,)), query, writer, _, entries = parsed
+    held_bytes = sum(each.nbytes for each in tensors.values()) + sum(map(len, entries))
+    service.bodies.hold(request.scope, held_bytes + call.rows * served.answer_bytes)
     batch = Batch(tensors, [call.at(await unless_left(request, served.trade_off(query)))])
-    if call.rows <= MAX_BATCH_ROWS:
-        return await unless_left(request, _in_batch(served, batch, call.rows, 0, writer))
-    bulk = service.bulk.run(partial(served.predict_bulk, batch, writer))
-    return ReplyResponse(await unless_left(request, bulk))
+    origin = Origin(request.scope[REQUEST_ID], query, entries=entries)
+    if _shares_a_batch(served, call.rows, query):
+        return await unless_left(request, _in_batch(served, batch, call.rows, 0, writer, origin))
+    queue = service.reasons if served.asked(query).reasons else service.bulk
+    apart = queue.run(partial(served.predict_apart, batch, parsed, origin))
+    return ReplyResponse(await unless_left(request, apart))
 
 
 async def unless_left(request: Request, work: Awaitable[Value]) -> Value:
@@ -122,10 +134,15 @@ async def unless_left(request: Request, work: Awaitable[Value]) -> Value:
 
 
 async def _in_batch(
-    served: ServedModel, work: Call | Batch, rows: int, body_bytes: int, writer: Writer
+    served: ServedModel,
+    work: Call | Batch,
+    rows: int,
+    body_bytes: int,
+    writer: Writer,
+    origin: Origin,
 ) -> Response:
     reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
-    served.batcher.submit(Job(work, rows, body_bytes, writer, reply))
+    served.batcher.submit(Job(work, rows, body_bytes, writer, reply, origin))
     return ReplyResponse(await reply)
 
 
@@ -139,13 +156,14 @@ class _JsonWriter(Writer):
         call, outputs, rows = result
         return Reply([predictor.json_opening(call) + outputs.json(rows) + self._closing(call)])
 
-    def write_bulk(self, predictor: Predictor, batch: Batch) -> Reply:
-        (call,) = batch.calls
-        pieces = [predictor.json_opening(call)]
-        for outputs in predictor.run_in_pieces(batch):
-            pieces += [outputs.json(), b","]
-        pieces[-1] = self._closing(call)
-        return Reply(pieces)
+    def write_bulk(
+        self, predictor: Predictor, call: PreparedCall, pieces: Iterable[Outputs]
+    ) -> Reply:
+        texts = [predictor.json_opening(call)]
+        for outputs in pieces:
+            texts += [outputs.json(), b","]
+        texts[-1] = self._closing(call)
+        return Reply(texts)
 
     def _closing(self, call: PreparedCall) -> bytes:
         notices = [*call.warnings, *self.about_body]

@@ -19,7 +19,7 @@ from uvicorn.server import ServerState
 from sepnet import Model
 from sepnet._model import Call
 from .._observability import Answered
-from .._serving import Job, Reply, Upload
+from .._serving import Job, Origin, Reply, Upload
 from .gateway import Gateway, offered_id, traceparent
 from .predict import SMALL_BYTES, parse_predict, parse_small
 
@@ -108,13 +108,13 @@ class ShortCut:
                 return False
             served = self.gateway.service.store.get(head.model)
             upload = Upload(body, head.headers, head.query)
-            records, rays, query, writer = parse_small(served, upload, parse_predict)
+            records, rays, query, writer, ids = parse_small(served, upload, parse_predict)
             if not (trade_off := served.known_trade_off(query)):
                 return False
-            request = _Request(self, data, head, served.model, start)
-            served.batcher.submit(
-                Job(Call(records, trade_off, rays), len(records), len(body), writer, request)
-            )
+            origin = Origin(head.request_id or self.gateway.new_id(), query, ids)
+            request = _Request(self, data, head, origin.request_id, served.model, start)
+            work = Call(records, trade_off, rays)
+            served.batcher.submit(Job(work, len(records), len(body), writer, request, origin))
         except Exception:  # the application meets it again, and says what it is
             return False
         self.waiting = request
@@ -134,6 +134,7 @@ class _Request:
     short_cut: ShortCut
     data: bytes
     head: _Head
+    id: str
     model: Model
     start: float
 
@@ -145,16 +146,14 @@ class _Request:
 
     def set_result(self, reply: Reply) -> None:
         short_cut = self.short_cut
-        gateway = short_cut.gateway
         head = self.head
-        request_id = head.request_id or gateway.new_id()
         (body,) = reply.pieces
         lines = _header_lines(*short_cut.server.default_headers, *reply.headers)
-        short_cut.socket.write(_OK % (lines, len(body), request_id.encode(), body))
+        short_cut.socket.write(_OK % (lines, len(body), self.id.encode(), body))
         short_cut.waiting = None
         seconds = time.perf_counter() - self.start
-        gateway.access_log.add(
-            Answered(request_id, head.traceparent, "POST", head.route, 200, seconds, self.model)
+        short_cut.gateway.access_log.add(
+            Answered(self.id, head.traceparent, "POST", head.route, 200, seconds, self.model)
         )
 
 

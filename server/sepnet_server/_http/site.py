@@ -19,6 +19,7 @@ from sepnet import Description
 from .._serving import Service
 
 FILES = "/page/"
+DOCS_FILES = "/static-offline-docs"
 _FOLDER = Path(__file__).parents[1] / "page"
 _POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:"
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}
@@ -75,7 +76,7 @@ def server_routes(service: Service) -> APIRouter:
     @get_and_head(router, "/metrics", response_class=Response)
     async def metrics() -> Response:
         """For Prometheus."""
-        text = await asyncio.to_thread(service.metrics.render)
+        text = await asyncio.to_thread(lambda: service.metrics.render(service.drifts()))
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return router
@@ -87,13 +88,13 @@ def route_path(scope: Scope) -> str:
     return path.removeprefix(scope.get("root_path", ""))
 
 
-def page(scope: Scope) -> Response:
+def page(scope: Scope, file: str = "index.html") -> Response:
     """The page holds nothing about any model: it asks the routes, as any client does.
 
     Its links are relative to the server's root, so that it works behind any prefix.
     """
     root = "../" * (route_path(scope).count("/") - 1) or "./"
-    html = (_FOLDER / "index.html").read_text("utf-8").replace("{root}", root)
+    html = (_FOLDER / file).read_text("utf-8").replace("{root}", root)
     return HTMLResponse(html, headers={"Content-Security-Policy": _POLICY})
 
 

@@ -1,5 +1,6 @@
-"""What an operator sees: JSON logs and Prometheus metrics."""
+"""What an operator sees: JSON logs, Prometheus metrics and the decision log."""
 
 from .access import AccessLog, Answered
+from .decisions import DecisionLog
 from .logs import LOG_CONFIG, log, logger
 from .metrics import SHARED_FOLDER, Metrics

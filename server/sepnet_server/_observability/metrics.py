@@ -5,11 +5,14 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector, mark_process_dead
 
+from sepnet import Drift
 from sepnet._model import PreparedCall
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
@@ -58,6 +61,9 @@ class Metrics:
                 "out_of_range_values", "Cells far outside the training range.", "model", "column"
             ),
         }
+        self.decisions = cache(
+            counter("decisions", "Lines written to the log, or lost.", "model", "outcome").labels
+        )
         self.loaded = gauge("model_loaded", "Workers serving a version.", "model", "version").labels
         self.refused = gauge(
             "bundle_refused", "Workers that refused the bundle now on disk.", "model"
@@ -75,13 +81,35 @@ class Metrics:
             if cells := self._cells.get(warning["code"]):
                 cells.labels(model, warning["column"]).inc(len(warning["rows"]))
 
-    def render(self) -> bytes:
+    def render(self, drifts: Sequence[Drift]) -> bytes:
+        return generate_latest(self._of_all_workers()) + generate_latest(_DriftGauges(drifts))
+
+    def _of_all_workers(self) -> CollectorRegistry:
         if SHARED_FOLDER not in os.environ:
-            return generate_latest(self._registry)
+            return self._registry
         _forget_dead_workers(Path(os.environ[SHARED_FOLDER]))
         everyone = CollectorRegistry()
         MultiProcessCollector(everyone)  # type: ignore[no-untyped-call]
-        return generate_latest(everyone)
+        return everyone
+
+
+class _DriftGauges(NamedTuple):
+    """Made at each scrape, from reports that already cover all the workers."""
+
+    drifts: Sequence[Drift]
+
+    def collect(self) -> list[GaugeMetricFamily]:
+        labels = ["model", "column", "role"]
+        rows = GaugeMetricFamily("sepnet_drift_rows", "Recent rows compared.", labels=labels[:1])
+        drifted = GaugeMetricFamily("sepnet_drifted", "1 if it has drifted.", labels=labels)
+        change = GaugeMetricFamily("sepnet_drift_change", "Change in a share.", labels=labels)
+        for drift in self.drifts:
+            rows.add_metric([drift["model"]], drift["rows"])
+            for each in drift["columns"]:
+                own = [drift["model"], each["name"], each["role"]]
+                drifted.add_metric(own, each["drifted"])
+                change.add_metric(own, abs(each["change"]))
+        return [rows, drifted, change]
 
 
 def observe_all(histogram: Histogram, values: Sequence[float]) -> None:

@@ -3,10 +3,10 @@
 import io
 import math
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
-from urllib.parse import urlencode
+from urllib.parse import parse_qs, urlencode
 
 import numpy as np
 import orjson
@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field, ValidationError
 from sepnet._arrays import Array, Tensors, TensorSpec
 from sepnet._errors import TooLargeError, listing, quote, suggestion
 from sepnet._inputs import Encoder
-from sepnet._model import Batch, Predictor, PreparedCall, Result
+from sepnet._model import Outputs, Predictor, PreparedCall, Result
 from .._http import check_rows, expanded, parse_json
 from .._serving import BodyLimits, Parsed, Reply, Upload, Writer, invalid_body
 
@@ -169,7 +169,10 @@ def parse_inference(upload: Upload, encoder: Encoder, limits: BodyLimits) -> Par
     records, rays = inference.records(body[int(given) :], encoder, limits)
     all_binary = bool((inference.parameters or {}).get("binary_data_output"))
     writer = _InferenceWriter(inference.id or "", inference.outputs, all_binary)
-    return Parsed(records, rays, upload.query + b"&" + inference.query(), writer)
+    query = upload.query + b"&" + inference.query()
+    if "reasons" in parse_qs(query.decode(errors="replace")):
+        raise invalid_body("This protocol has no tensor for reasons. Ask /predict for them.")
+    return Parsed(records, rays, query, writer)
 
 
 @dataclass(frozen=True)
@@ -182,12 +185,11 @@ class _InferenceWriter(Writer):
         reply = self._write(predictor, result.call, [result.arrays()])
         return replace(reply, pieces=[b"".join(reply.pieces)])
 
-    def write_bulk(self, predictor: Predictor, batch: Batch) -> Reply:
-        (call,) = batch.calls
-        pieces = [
-            Result(call, each, slice(None)).arrays() for each in predictor.run_in_pieces(batch)
-        ]
-        return self._write(predictor, call, pieces)
+    def write_bulk(
+        self, predictor: Predictor, call: PreparedCall, pieces: Iterable[Outputs]
+    ) -> Reply:
+        arrays = [Result(call, each, slice(None)).arrays() for each in pieces]
+        return self._write(predictor, call, arrays)
 
     def _write(self, predictor: Predictor, call: PreparedCall, pieces: Sequence[Tensors]) -> Reply:
         parameters = {} if call.row_rays else {"ray": ",".join(map(repr, call.trade_off.ray))}

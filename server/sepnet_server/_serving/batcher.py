@@ -6,14 +6,14 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, Protocol
+from typing import Any
 
-from sepnet._model import Batch, Call, Predictor, PreparedCall
+from sepnet._model import Batch, Call, Predictor, Result
 from .._errors import overloaded
 from .._observability import Metrics
-from .messages import NeedsIsolation, Reply, Writer
+from .messages import Job, NeedsIsolation, Reply
+from .witness import Witness
 
 MAX_BATCH_ROWS = 256
 _ENOUGH_REQUESTS = 64  # a larger batch is no cheaper for each row
@@ -22,39 +22,22 @@ _QUICK_SECONDS = 0.025
 _QUICK_BYTES = 2**17
 
 
-class Waiter(Protocol):
-    """The part of a future that a batch needs. The short cut has a faster stand-in for one."""
-
-    def cancelled(self) -> bool: ...
-    def set_result(self, reply: Reply, /) -> None: ...
-    def set_exception(self, fault: Exception, /) -> None: ...
-
-
-@dataclass(slots=True)
-class Job:
-    work: Call | Batch
-    """A `Batch`, if the worker process has prepared it."""
-    rows: int
-    body_bytes: int
-    """Of what has yet to be encoded."""
-    writer: Writer
-    waiter: Waiter
-
-
 class Batcher:
     """It sets no timer: a batch is whatever arrived while the last one was being answered."""
 
-    def __init__(self, predictor: Predictor, max_queue: int, metrics: Metrics) -> None:
+    def __init__(
+        self, predictor: Predictor, max_queue: int, metrics: Metrics, witness: Witness
+    ) -> None:
         self._predictor = predictor
         self._max_queue = max_queue
-        self._metrics = metrics
+        self._witness = witness
         self._depth = metrics.queue_depth("predictions")
         self._queue: deque[Job] = deque()
         self._is_busy = False
         self._on_thread = 0
         self._reported = 0
         self._gathered = 0
-        self._uncounted: list[PreparedCall] = []
+        self._unseen: list[tuple[Sequence[Job], list[Batch], list[Result]]] = []
         self._last_seconds = math.inf
         self._last_rows = 1
 
@@ -120,7 +103,8 @@ class Batcher:
                 job.waiter.set_result(outcome)
         self._on_thread = 0
         self._report_depth()
-        self._count()
+        while self._unseen:  # after the answers have left, so that no caller waits for it
+            self._witness.saw_batch(*self._unseen.pop(0))
 
     def _bisect(self, jobs: Sequence[Job]) -> list[Reply | Exception]:
         """A batch that fails is halved until only the requests that cause it fail."""
@@ -141,7 +125,7 @@ class Batcher:
         replies = [
             job.writer.write(predictor, each) for job, each in zip(jobs, results, strict=True)
         ]
-        self._uncounted += [each.call for each in results]
+        self._unseen.append((jobs, batches, results))
         self._last_seconds = time.perf_counter() - start
         self._last_rows = results[-1].rows.stop
         return replies
@@ -151,15 +135,6 @@ class Batcher:
         if change := len(self._queue) + self._on_thread - self._reported:
             self._depth.inc(change)
             self._reported += change
-
-    def _count(self) -> None:
-        """After the answers have left, so that no caller waits for it."""
-        calls = self._uncounted
-        self._uncounted = []
-        name = self._predictor.name
-        if calls:
-            self._metrics.batch_rows(name).observe(sum(call.rows for call in calls))
-            self._metrics.count_predictions(name, self._predictor.task.names, calls)
 
     def _prepare(self, calls: Sequence[Call]) -> Batch:
         encoder = self._predictor.encoder

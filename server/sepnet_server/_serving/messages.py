@@ -1,11 +1,11 @@
 """A request for predictions and its answer, in the forms that every protocol shares."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from sepnet._inputs import Encoder
-from sepnet._model import Batch, Predictor, Result
+from sepnet._model import Batch, Call, Outputs, Predictor, PreparedCall, Result
 from sepnet._tables import Table
 
 
@@ -42,8 +42,10 @@ class Writer(Protocol):
     def write(self, predictor: Predictor, result: Result) -> Reply:
         """For a few rows, which ran in a batch."""
 
-    def write_bulk(self, predictor: Predictor, batch: Batch) -> Reply:
-        """Run many rows in pieces, and write them with no object for each row."""
+    def write_bulk(
+        self, predictor: Predictor, call: PreparedCall, pieces: Iterable[Outputs]
+    ) -> Reply:
+        """For many rows, which run as they are written, with no object for each row."""
 
 
 class Parsed(NamedTuple):
@@ -51,6 +53,38 @@ class Parsed(NamedTuple):
     rays: list[Any] | None
     query: bytes
     writer: Writer
+    ids: list[Any] | None = None
+
+
+@dataclass(slots=True)
+class Origin:
+    """What the decision log needs of a request, besides its records and its answer."""
+
+    request_id: str
+    query: bytes
+    ids: list[Any] | None = None
+    entries: Sequence[bytes] = ()
+    """Its `log_entries`, if the worker process has read its records."""
+
+
+class Waiter(Protocol):
+    """The part of a future that a batch needs. The short cut has a faster stand-in for one."""
+
+    def cancelled(self) -> bool: ...
+    def set_result(self, reply: Reply, /) -> None: ...
+    def set_exception(self, fault: Exception, /) -> None: ...
+
+
+@dataclass(slots=True)
+class Job:
+    work: Call | Batch
+    """A `Batch`, if the worker process has prepared it."""
+    rows: int
+    body_bytes: int
+    """Of what has yet to be encoded."""
+    writer: Writer
+    waiter: Waiter
+    origin: Origin
 
 
 Parser = Callable[[Upload, Encoder, BodyLimits], Parsed]

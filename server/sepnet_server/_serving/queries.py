@@ -45,12 +45,29 @@ class SelectQuery(PhiQuery):
         return cast(BoundsArguments, self.model_dump(include={*BoundsArguments.__annotations__}))
 
 
-class PredictQuery(SelectQuery):
+class TradeOffQuery(SelectQuery):
     ray: str | None = Field(None, description=f"{_RAY} Default: equal, or what bounds select.")
     snap: bool = Field(False, description="Move a dominated ray to the nearest that dominates it.")
 
 
-QUERY_NAMES = frozenset(each.alias or name for name, each in PredictQuery.model_fields.items())
+class PredictQuery(TradeOffQuery):
+    reasons: int = Field(0, ge=0, description="Name this many of the columns that moved each most.")
+    trial: bool = Field(False, description="These are no decisions: neither log nor watch them.")
+
+
+QUERY_NAMES = frozenset(each.alias or name for name, each in TradeOffQuery.model_fields.items())
+"""Those that choose the trade-off, and so must not be lost in a body."""
+
+
+class AuditQuery(SelectQuery):
+    ray: str | None = Field(None, description=f"{_RAY} Default: what bounds select, or the knee.")
+    rays: int = Field(
+        DEFAULT_RAYS, ge=2, le=MAX_RAYS, description="How many alternatives to score."
+    )
+    axes: str | None = Field(None, description="The metrics to plot the alternatives by.")
+    format: Literal["html", "json"] | None = Field(
+        None, description="Default: what the Accept header asks for, or else HTML."
+    )
 
 
 class HypervolumeQuery(PhiQuery):

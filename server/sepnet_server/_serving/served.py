@@ -1,29 +1,31 @@
 """One version of one model, as the server holds it. A request keeps to the one it started with."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from copy import copy
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from sepnet import Model, SepnetError
-from sepnet._errors import InputError, quote
-from sepnet._inputs import VALUES_PER_ROW_COST
-from sepnet._model import Batch, Call, Predictor, TradeOff, prepare_batch
+from sepnet._errors import InputError, TooLargeError, quote
+from sepnet._inputs import VALUES_PER_ROW_COST, Record
+from sepnet._model import Batch, Call, Predictor, TradeOff, prepare_batch, with_reasons
 from sepnet._pareto import PhiValue, RayLike
 from sepnet._task import Bounds
 from .._errors import HttpError
-from .._observability import Metrics
+from .._observability import DecisionLog, Metrics
 from .._settings import Settings
 from .batcher import Batcher
 from .executor import BoundedExecutor
-from .messages import BodyLimits, Parser, Reply, Upload, Writer
+from .messages import BodyLimits, Origin, Parser, Reply, Upload, Writer
 from .queries import parse_predict_query
+from .traffic import Traffic
+from .witness import Witness, log_entries
 from .worker import Resident, worker_process
 
 Value = TypeVar("Value")
@@ -31,6 +33,19 @@ Value = TypeVar("Value")
 _CACHED_QUERIES = 1_024
 _MAX_TENSOR_BYTES = 64 * 2**20  # of one request's encoded rows
 _SPARE_DIGITS = 6  # for each number, which in another row may be longer
+_MAX_ROWS_WITH_REASONS = 100
+
+
+class Isolated(NamedTuple):
+    """A request that the worker process has parsed."""
+
+    batch: Batch
+    """At the default trade-off."""
+    query: bytes
+    writer: Writer
+    records: Sequence[Record]
+    """If reasons were asked for."""
+    log_entries: Sequence[bytes]
 
 
 class _Search:
@@ -67,13 +82,21 @@ class _Search:
 
 class ServedModel:
     def __init__(
-        self, predictor: Predictor, settings: Settings, searches: BoundedExecutor, metrics: Metrics
+        self,
+        predictor: Predictor,
+        settings: Settings,
+        searches: BoundedExecutor,
+        metrics: Metrics,
+        log: DecisionLog | None,
     ) -> None:
         predictor.encoder.load()
         self.predictor = predictor
         self.model = Model(predictor)
         self.description = self.model.describe()
-        self.batcher = Batcher(predictor, settings.max_queue, metrics)
+        self.asked = lru_cache(_CACHED_QUERIES)(parse_predict_query)
+        self.traffic = Traffic(predictor, settings.drift_rows)
+        self._witness = Witness(predictor, self.asked, self.traffic, metrics, log)
+        self.batcher = Batcher(predictor, settings.max_queue, metrics, self._witness)
         sample = predictor.sample()
         (self.example,) = predictor.run(sample)  # for its shapes; it warms up too
         values = sum(each.size for each in self.example.arrays().values())
@@ -86,7 +109,6 @@ class ServedModel:
         """The work of one row at one ray of a front, as a multiple of a table row's."""
         self._settings = settings
         self._searches = searches
-        self._metrics = metrics
         self._resolve = lru_cache(_CACHED_QUERIES)(self._resolve_afresh)
         self._policies: dict[Bounds | None, TradeOff] = {}
         for name in predictor.manifest.policies:
@@ -110,19 +132,26 @@ class ServedModel:
         known = self._resolve(query)
         return (known.found() or await known.wait()) if isinstance(known, _Search) else known
 
-    def parse_isolated(self, parse: Parser, upload: Upload) -> tuple[Batch, bytes, Writer]:
-        """The rows at the default trade-off, the query and the writer. Call it on a thread."""
+    def parse_isolated(self, parse: Parser, upload: Upload) -> Isolated:
+        """Call it on a thread."""
         predictor = self.predictor
         default = predictor.resolve(predictor.manifest.phi.found)
         state = (predictor.encoder, predictor.task.ray, default)
         resident = Resident(predictor.name, predictor.version, partial(tuple, state))
-        job = partial(_prepare, parse, upload, self.limits._replace(is_isolated=True))
+        limits = self.limits._replace(is_isolated=True)
+        job = partial(_prepare, parse, upload, limits, self._witness.keeps_log)
         return worker_process("parsing").run(resident, job, None, self._settings)
 
-    def predict_bulk(self, batch: Batch, writer: Writer) -> Reply:
-        reply = writer.write_bulk(self.predictor, batch)
-        self._metrics.count_predictions(self.model.name, self.model.objectives, batch.calls)
-        return reply
+    def predict_apart(self, batch: Batch, parsed: Isolated, origin: Origin) -> Reply:
+        """A request that shares no batch. Call it on a thread."""
+        (call,) = batch.calls
+        asked = self.asked(parsed.query)
+        pieces = self.predictor.run_in_pieces(batch)
+        if asked.reasons:
+            pieces = with_reasons(self.predictor, call, parsed.records, asked.reasons, pieces)
+        if not asked.trial:
+            pieces = self._witness.watching(origin, batch, pieces)
+        return parsed.writer.write_bulk(self.predictor, call, pieces)
 
     def compute(
         self,
@@ -140,7 +169,7 @@ class ServedModel:
         return worker_process(purpose).run(resident, parse, work, self._settings)
 
     def _resolve_afresh(self, text: bytes) -> TradeOff | _Search:
-        query = parse_predict_query(text)
+        query = self.asked(text)
         self.check_version(query.version)
         tuned = self.predictor.manifest.phi
         phi = tuned.resolve(query.alpha, query.lambda_)
@@ -160,10 +189,16 @@ def _search(
 
 
 def _prepare(
-    parse: Parser, upload: Upload, limits: BodyLimits, state: tuple[Any, ...]
-) -> tuple[Batch, bytes, Writer]:
+    parse: Parser, upload: Upload, limits: BodyLimits, keeps_log: bool, state: tuple[Any, ...]
+) -> Isolated:
     encoder, parse_ray, default = state
-    records, rays, query, writer = parse(upload, encoder, limits)
+    records, rays, query, writer, ids = parse(upload, encoder, limits)
+    asked = parse_predict_query(query)
+    if asked.reasons and len(records) > _MAX_ROWS_WITH_REASONS:
+        raise TooLargeError(
+            f"Reasons are given for up to {_MAX_ROWS_WITH_REASONS} rows in a request, and this has "
+            f"{len(records):,}. Split it up, or use `sepnet predict --reasons`."
+        )
     batch = prepare_batch(encoder, parse_ray, [Call(records, default, rays)])
     # Millions of Python's integers would hold the server up while it unpickled them.
     warnings: Any = batch.calls[0].warnings
@@ -171,4 +206,7 @@ def _prepare(
         each.update(
             {key: np.array(each[key], np.int32) for key in ("rows", "lines") if key in each}
         )
-    return batch, query, writer
+    is_logged = keeps_log and not asked.trial
+    cells = encoder.records_of(records, batch.tensors) if asked.reasons or is_logged else []
+    entries = log_entries(cells, ids) if is_logged else []
+    return Isolated(batch, query, writer, cells if asked.reasons else [], entries)

@@ -3,15 +3,17 @@
 import asyncio
 import signal
 import threading
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from types import FrameType
 
+from sepnet import Drift
 from sepnet._bundle import Bundle
 from sepnet._model import Predictor
 from .._errors import HttpError
-from .._observability import Metrics, logger
+from .._observability import DecisionLog, Metrics, logger
 from .._settings import Settings
 from .body_reader import BodyReader
 from .executor import BoundedExecutor
@@ -19,7 +21,9 @@ from .served import ServedModel
 from .store import ModelStore
 from .worker import worker_process
 
-_QUEUES = ("parsing", "bulk", "fronts", "choices")
+_QUEUES = ("parsing", "bulk", "fronts", "choices", "reasons")
+_TALLY_SECONDS = 1
+_MAX_TALLY_SHARE = 0.01  # of the time, beyond which the rows between two tallies go unseen
 
 
 class Service:
@@ -29,7 +33,12 @@ class Service:
         self.settings = settings
         self.metrics = Metrics()
         self._executors = [BoundedExecutor(n, settings.max_queue, self.metrics) for n in _QUEUES]
-        self.parsing, self.bulk, self.fronts, self.choices = self._executors
+        self.parsing, self.bulk, self.fronts, self.choices, self.reasons = self._executors
+        self._log = None
+        if settings.decision_log:
+            self._log = DecisionLog(
+                settings.decision_log, settings.decision_log_bytes, self.metrics
+            )
         self.bodies = BodyReader(settings.max_body_bytes)
         self.store = ModelStore(settings, self._load, self.metrics)
         self._draining = False
@@ -41,17 +50,27 @@ class Service:
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:
         self._drain_on_sigterm()
-        watcher = asyncio.create_task(self._watch())
+        if self._log:
+            self._log.start()
+        chores = [asyncio.create_task(each) for each in (self._watch(), self._tally_traffic())]
         yield
-        watcher.cancel()
+        for each in chores:
+            each.cancel()
         for name, executor in zip(_QUEUES, self._executors, strict=True):
             executor.close()
             worker_process(name).stop()
+        if self._log:
+            self._log.close()
+
+    def drifts(self) -> list[Drift]:
+        """Of each model that has had requests. Call it on a thread."""
+        tallies = ((each.predictor, each.traffic.tally()) for each in self.store.listing())
+        return [predictor.drift(tallied) for predictor, tallied in tallies if tallied is not None]
 
     def _load(self, folder: Path, bundle: Bundle) -> ServedModel:
         settings = self.settings
         predictor = Predictor(folder, settings.device, settings.cpus, bundle)
-        return ServedModel(predictor, settings, self.choices, self.metrics)
+        return ServedModel(predictor, settings, self.choices, self.metrics, self._log)
 
     async def _watch(self) -> None:
         while seconds := self.settings.reload_seconds:
@@ -60,6 +79,23 @@ class Service:
                 await asyncio.to_thread(self.store.refresh)
             except Exception:  # such as a volume that has gone away; the next look may succeed
                 logger.exception("Cannot look for new bundles")
+
+    async def _tally_traffic(self) -> None:
+        """So that whichever worker is asked about drift has the others' rows too."""
+
+        def tally() -> float:
+            start = time.thread_time()
+            for served in self.store.listing():
+                served.traffic.catch_up()
+            return time.thread_time() - start
+
+        spent = 0.0
+        while self.settings.drift_rows:
+            await asyncio.sleep(max(_TALLY_SECONDS, spent / _MAX_TALLY_SHARE))
+            try:
+                spent = await asyncio.to_thread(tally)
+            except Exception:  # such as a full temporary folder
+                logger.exception("Cannot tally the traffic")
 
     def _drain_on_sigterm(self) -> None:
         """uvicorn goes on serving for a while after the signal, but does not tell the app."""

@@ -4,8 +4,11 @@ export const colour = (name) => getComputedStyle(document.documentElement).getPr
 
 export const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
+// Plotly wraps no text.
+const wrapped = (text) => (text.match(/\S.{0,37}(?=\s|$)|\S{38}/g) ?? []).map(plain).join("<br>");
+
 export const axis = (title, more = {}) => ({
-  title: { text: plain(title), standoff: 8 },
+  title: { text: wrapped(title), standoff: 8, font: { size: 12 } },
   gridcolor: colour("line"),
   zeroline: false,
   automargin: true,

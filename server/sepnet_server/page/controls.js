@@ -1,19 +1,23 @@
 // The ways to pick a ray besides a click: sliders, typed bounds and stored policies.
 
-import { byId, element, fillOptions } from "./dom.js";
+import { byId, capitalised, element, fillOptions } from "./dom.js";
+import { boundText, inPercent, numberField, parseBound, readField } from "./numbers.js";
 
-export const CONFIDENCE = 0.95;
+const CONFIDENCE = 0.95;
 
 const sliders = () => [...byId("sliders").querySelectorAll("input")];
 
-export function buildSliders(objectives, choose) {
-  const slider = (name) => element("input", { type: "range", min: 0, max: 1, step: 0.01, ariaLabel: `Weight on ${name}` });
+// What more weight on each objective brings.
+export const aims = ({ familiar_axes, titles, maximized }) =>
+  familiar_axes.map((name) => `${maximized.includes(name) ? "higher" : "lower"} ${titles[name]}`);
+
+export function buildSliders(model, choose) {
+  const slider = (aim) => element("input", { type: "range", min: 0, max: 1, step: 0.01, ariaLabel: `Weight on a ${aim}` });
   const caption = (text) => element("span", {}, text);
-  const [first, second] = objectives;
-  const rows =
-    objectives.length === 2
-      ? [element("label", { className: "two" }, caption(`← better ${first}`), caption(`better ${second} →`), slider(second))]
-      : objectives.map((name) => element("label", {}, caption(name), slider(name), element("output")));
+  const [first, second, ...more] = aims(model);
+  const rows = more.length
+    ? aims(model).map((aim) => element("label", {}, caption(`Weight on a ${aim}`), slider(aim), element("output")))
+    : [element("label", { className: "two" }, caption(`← ${first}`), caption(`${second} →`), slider(second))];
   byId("sliders").replaceChildren(...rows);
   byId("sliders").oninput = ({ target }) => {
     const weights = sliders().map((each) => each.valueAsNumber);
@@ -27,7 +31,7 @@ export function buildSliders(objectives, choose) {
 export function moveSliders(ray) {
   sliders().forEach((slider, index, all) => {
     slider.value = ray[all.length === 1 ? 1 : index];
-    if (slider.nextSibling) slider.nextSibling.value = ray[index].toFixed(2);
+    if (slider.nextSibling) slider.nextSibling.value = `${Math.round(100 * ray[index])}%`;
   });
 }
 
@@ -38,28 +42,57 @@ export function withWeight(ray, position, weight) {
   return ray.map((each, index) => (index === position ? weight : (1 - weight) * share(each)));
 }
 
-export function buildBounds(model, select) {
-  const isMaximized = (metric) => model.maximized.includes(metric);
-  const addRow = () => {
-    const metric = fillOptions(element("select", { ariaLabel: "Metric" }), model.metrics, model.axes.at(-1));
-    const side = element("span");
-    metric.onchange = () => (side.textContent = isMaximized(metric.value) ? "at least" : "at most");
-    metric.onchange();
-    const limit = element("input", { type: "number", step: "any", placeholder: "any", ariaLabel: "Bound" });
-    byId("bounds").append(element("div", { className: "row" }, element("span", {}, "Keep"), metric, side, limit));
+// A choice's bounds, as [side, metric, limit].
+const boundsOf = ({ max, min }) =>
+  Object.entries({ max, min }).flatMap(([side, limits = []]) =>
+    (Array.isArray(limits) ? limits.map((text) => text.split(/:(?=[^:]*$)/)) : Object.entries(limits)).map((pair) => [side, ...pair]),
+  );
+
+export function buildBounds(model, choice, select) {
+  const { titles, units } = model;
+  const usualSide = (name) => (model.maximized.includes(name) ? "min" : "max");
+  const sides = { max: "at most", min: "at least" };
+  const addRow = (side, name, limit) => {
+    const metric = fillOptions(element("select", { ariaLabel: "Measure" }), model.metrics, name, (each) => titles[each]);
+    const relation = fillOptions(element("select", { ariaLabel: "Side" }), Object.keys(sides), side, (each) => sides[each]);
+    const field = numberField({ ariaLabel: "Bound", value: limit === undefined ? "" : boundText(Number(limit), units[name]) });
+    const hint = () => (field.placeholder = inPercent(units[metric.value]) ? "e.g. 5%" : "any");
+    metric.onchange = () => (relation.value = usualSide(metric.value)) && hint();
+    hint();
+    byId("bounds").append(element("div", { className: "row" }, element("span", {}, "Keep the"), metric, relation, field));
   };
+  const addUsualRow = () => addRow(usualSide(model.familiar_axes.at(-1)), model.familiar_axes.at(-1));
   byId("bounds").replaceChildren();
-  addRow();
-  byId("add-bound").onclick = addRow;
+  for (const bound of boundsOf(choice)) addRow(...bound);
+  if (!byId("bounds").children.length) addUsualRow();
+  const level = Number(choice.confidence ?? CONFIDENCE);
+  byId("level").textContent = boundText(level, "share");
+  byId("confident").checked = Boolean(choice.confidence);
+  byId("add-bound").onclick = addUsualRow;
   byId("bounds-form").onsubmit = (event) => {
     event.preventDefault();
-    const query = { max: [], min: [], confidence: byId("confident").checked ? CONFIDENCE : null };
+    const query = { max: [], min: [], confidence: byId("confident").checked ? level : null };
     for (const row of byId("bounds").children) {
-      const [metric, limit] = ["select", "input"].map((tag) => row.querySelector(tag).value);
-      if (limit) query[isMaximized(metric) ? "min" : "max"].push(`${metric}:${limit}`);
+      const [{ value: name }, { value: side }, field] = row.querySelectorAll("select, input");
+      const limit = readField(field, (text) => parseBound(text, units[name]));
+      if (limit === undefined) return field.focus();
+      if (limit === null) continue;
+      field.value = boundText(limit, units[name]);
+      query[side].push(`${name}:${limit}`);
     }
-    select(query);
+    if (query.max.length || query.min.length) return select(query);
+    byId("unmet").textContent = "Type a bound first.";
   };
-  const policy = (name) => element("button", { type: "button", onclick: () => select({ policy: name }) }, `Policy: ${name}`);
-  byId("policies").replaceChildren(...Object.keys(model.policies).map(policy));
+
+  const policy = ([name, bounds]) => {
+    const limits = boundsOf(bounds).map(([side, metric, limit]) => `${titles[metric]} ${sides[side]} ${boundText(limit, units[metric])}`);
+    const sure = bounds.confidence ? `, with ${boundText(bounds.confidence, "share")} confidence` : "";
+    const button = element("button", { type: "button", value: name, onclick: () => select({ policy: name }) }, `Policy: ${name}`);
+    return element("div", { className: "policy" }, button, element("span", { className: "quiet" }, capitalised(limits.join("; ") + sure)));
+  };
+  byId("policies").replaceChildren(...Object.entries(model.policies).map(policy));
+}
+
+export function markPolicy({ policy }) {
+  for (const button of byId("policies").querySelectorAll("button")) button.ariaPressed = button.value === policy;
 }

@@ -8,18 +8,22 @@ export function element(tag, properties = {}, ...children) {
   return node;
 }
 
-export function fillOptions(select, names, chosen = names[0]) {
-  select.replaceChildren(...names.map((name) => new Option(name, name, false, name === chosen)));
+export const paragraph = (className, ...children) => element("p", { className }, ...children);
+
+export const list = (items, className = "") => element("ul", { className }, ...items.map((each) => element("li", {}, ...[each].flat())));
+
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function fillOptions(select, names, chosen = names[0], caption = (name) => name) {
+  select.replaceChildren(...names.map((name) => new Option(caption(name), name, false, name === chosen)));
   return select;
 }
 
-// A point's value is null on an axis that its ray leaves undefined.
-export const figure = (value) =>
-  value?.toLocaleString("en", Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 }) ?? "undefined";
-
-export const percent = (share) => `${(100 * share).toFixed(1)}%`;
-
-export const rayText = (ray) => ray.map((weight) => Number(weight.toFixed(4))).join(",");
+export async function saveAs(name, response) {
+  const href = URL.createObjectURL(await response.blob());
+  element("a", { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
 
 // Runs `work` one call at a time, and of the calls made meanwhile only the last.
 export function latestOnly(work) {

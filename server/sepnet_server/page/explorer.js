@@ -1,31 +1,43 @@
 // One model's page: what is chosen, and everything that follows from it.
 
-import { Refusal, address, ask, curlCommand, send } from "./api.js";
-import { CONFIDENCE, buildBounds, buildSliders, moveSliders } from "./controls.js";
-import { byId, element, figure, fillOptions, latestOnly, rayText } from "./dom.js";
+import { address, ask, curlCommand, send, shownBy } from "./api.js";
+import { buildBounds, buildSliders, markPolicy, moveSliders } from "./controls.js";
+import { byId, fillOptions, latestOnly, paragraph, saveAs } from "./dom.js";
+import { describeChoice, describeDrift, plainly, pointTables, whyUnmet } from "./evidence.js";
+import { chooseFile, scoreFile } from "./file.js";
 import { drawFront } from "./front-chart.js";
-import { buildRecord, readRecord, showRecord, takesFile } from "./record.js";
+import { figure, rayText } from "./numbers.js";
+import { writePlace } from "./place.js";
+import { buildRecord, clearAnswer, requestBody, showRecord } from "./record.js";
 import { showTraining } from "./training.js";
-import { cautions, describeChoice, pointTables } from "./words.js";
 
 const RAYS_PER_OBJECTIVE = 15;
+const ALL_TRADED = "";
 
-// `bounds` is the query that chose the ray, if one did. `overlay` is the front of `file`.
-const state = { model: null, ray: null, bounds: null, file: null, overlay: null };
+// `choice` is the query that selects the ray, and `audit` is the evidence on it, once it has come.
+const state = { model: null, choice: null, audit: null, turn: 0 };
 
-export function explore(model) {
-  const ray = model.objectives.map(() => 1 / model.objectives.length);
-  Object.assign(state, { model, ray, bounds: null, file: null, overlay: null });
-  fillOptions(byId("across"), model.metrics, model.axes[0]);
-  fillOptions(byId("up"), model.metrics, model.axes.at(-1));
-  byId("view").value = ray.length === 2 ? "pair" : "all";
-  byId("view-field").hidden = ray.length === 2;
-  byId("file").value = byId("unmet").textContent = byId("file-summary").textContent = "";
-  buildSliders(model.objectives, choose);
-  moveSliders(ray);
-  buildBounds(model, select);
-  buildRecord(model);
-  return redraw();
+export const currentModel = () => state.model;
+
+const equalWeights = ({ objectives }) => ({ ray: objectives.map(() => 1 / objectives.length).join(",") });
+
+export function explore(model, choice, isNewEntry = false) {
+  const formOf = (each) => each && JSON.stringify([each.model, each.inputs, each.targets, each.metrics]);
+  if (formOf(model) !== formOf(state.model)) {
+    const caption = (name) => model.titles[name] ?? "all that is traded";
+    fillOptions(byId("across"), model.metrics, model.familiar_axes[0], caption);
+    fillOptions(byId("up"), [ALL_TRADED, ...model.metrics], ALL_TRADED, caption);
+    buildRecord(model);
+    chooseFile(null);
+    clear();
+    byId("traded").textContent = "";
+  }
+  Object.assign(state, { model, choice: choice ?? equalWeights(model) });
+  byId("unmet").textContent = "";
+  buildSliders(model, chooseRay);
+  buildBounds(model, state.choice, select);
+  writePlace(model.model, state.choice, isNewEntry);
+  return Promise.all([redraw(), showDrift()]);
 }
 
 export function redraw() {
@@ -33,101 +45,165 @@ export function redraw() {
   return refresh();
 }
 
-function choose(ray, bounds = null) {
-  Object.assign(state, { ray, bounds });
-  byId("unmet").textContent = byId("done").textContent = "";
+// A clicked point's ray keeps all its digits, or it would be another point.
+const chooseRay = (ray, digits = rayText(ray)) => choose({ ray: digits });
+
+function choose(choice, isNewEntry = false) {
+  state.choice = choice;
+  byId("unmet").textContent = byId("done").textContent = byId("audit-done").textContent = "";
+  writePlace(state.model.model, choice, isNewEntry);
   return refresh();
 }
 
+// Bounds that no ray meets leave the choice as it was.
 async function select(bounds) {
-  const { model } = state;
-  byId("done").textContent = "Searching…";
-  try {
-    const { ray } = await ask(address(model.model, "select", bounds));
-    if (model !== state.model) return;
-    moveSliders(ray);
-    await choose(ray, address(model.model, "select", bounds).search ? bounds : null);
-  } catch (refusal) {
-    if (!(refusal instanceof Refusal)) throw refusal;
-    byId("unmet").textContent = refusal.message;
-    byId("done").textContent = "";
-  }
+  const { model, choice } = state;
+  const isCurrent = () => model === state.model && choice === state.choice;
+  byId("unmet").textContent = "";
+  byId("working").textContent = "Searching…";
+  const found = await ask(address(model.model, "select", bounds)).catch(
+    shownBy((refusal) => {
+      if (!isCurrent()) return;
+      byId("unmet").textContent = whyUnmet(refusal, model);
+      byId("working").textContent = "";
+    }),
+  );
+  if (found && isCurrent()) await choose(bounds, true);
 }
 
-const refresh = latestOnly(async () => {
-  const { model, ray } = state;
-  const isPair = byId("view").value === "pair";
-  for (const field of document.querySelectorAll(".pair")) field.hidden = !isPair;
-  const query = {
-    axes: isPair ? `${byId("across").value},${byId("up").value}` : null,
-    rays: ray.length === 2 ? null : RAYS_PER_OBJECTIVE * ray.length,
-    ray: rayText(ray),
-    confidence: CONFIDENCE,
-  };
-  const [front, fresh] = await Promise.all([ask(address(model.model, "front", query)), scoreFile(query), showRecord(model, ray)]);
-  if (model !== state.model) return;
+function auditQuery() {
+  const { model, choice } = state;
+  const [across, up] = [byId("across").value, byId("up").value];
+  const others = (up === ALL_TRADED ? model.familiar_axes : [up]).filter((name) => name !== across);
+  const axes = [across, ...(others.length ? others : model.familiar_axes.filter((name) => name !== across))].slice(0, 10);
+  const objectives = model.objectives.length;
+  return { ...choice, axes: axes.join(","), rays: objectives === 2 ? null : RAYS_PER_OBJECTIVE * objectives };
+}
 
-  const intervals = front.confidence ? ` Bars are ${100 * front.confidence}% intervals.` : "";
-  byId("front-summary").textContent = `${volume(front)}.${intervals} Click a point to choose it.`;
-  byId("problem").textContent = "";
-  byId("ray").textContent = `ray ${query.ray}`;
-  byId("words").replaceChildren(...describeChoice(model, front, front.chosen));
-  byId("groups").replaceChildren(...pointTables(front.chosen, "the held-out rows"), ...(fresh ? pointTables(fresh.chosen, "your file") : []));
-  byId("curl").textContent = curlCommand(chosenAddress("predict"), readRecord(model), takesFile(model));
-  const chart = await drawFront(byId("front-chart"), front, front.chosen, fresh && state.overlay);
-  chart.removeAllListeners("plotly_click");
-  chart.on("plotly_click", ({ points: [{ customdata }] }) => {
-    if (!customdata) return;
-    moveSliders(customdata);
-    choose(customdata);
-  });
+function refresh() {
+  state.turn += 1;
+  state.audit = null;
+  markPolicy(state.choice);
+  showCommand();
+  setBusy(true);
+  return Promise.all([fetchAudit(state.turn), showFile()]);
+}
+
+function setBusy(isBusy) {
+  document.querySelector("main").ariaBusy = isBusy;
+  byId("working").textContent = isBusy ? "Working…" : "";
+}
+
+const fetchAudit = latestOnly(async (turn) => {
+  const { model, choice } = state;
+  const audit = await ask(address(model.model, "audit", auditQuery())).catch(
+    shownBy((refusal) => turn === state.turn && fail(refusal)),
+  );
+  if (!audit || turn !== state.turn) return;
+  if (audit.version !== model.version) dispatchEvent(new Event("swapped"));
+
+  state.audit = audit;
+  const { chosen, front, confidence, rows } = audit;
+  const tables = pointTables(chosen);
+  const bars = chosen.intervals ? ` The bars on this setting are its ${100 * confidence}% intervals.` : "";
+  setBusy(false);
+  if (!choice.ray || !byId("sliders").contains(document.activeElement)) moveSliders(chosen.ray);
+  byId("failure").textContent = "";
+  byId("traded").textContent = audit.traded;
+  byId("words").replaceChildren(...describeChoice(audit));
+  byId("groups").replaceChildren(...(tables.length ? tables : [paragraph("quiet", "This model compares no groups.")]));
+  byId("front-summary").textContent = `Measured on ${figure(rows)} cases that the model did not learn from.${bars} Click a mark to choose it.`;
+  byId("ray").textContent = `ray ${rayText(chosen.ray)}`;
+  byId("volume").textContent = volume(front);
+  await Promise.all([showFront(), answerRecord()]);
 });
 
-// The file's front is kept, so that a move of the slider scores only the chosen ray on it.
-async function scoreFile(query) {
-  const { model, file, overlay } = state;
-  byId("remove-file").hidden = !file;
-  if (!file) return null;
-  const isKept = overlay?.of === query.axes;
-  if (!isKept) byId("file-summary").textContent = `Scoring ${file.name}…`;
-  try {
-    const fresh = await ask(address(model.model, "front", isKept ? { ...query, rays: 2 } : query), file.slice());
-    if (file !== state.file) return null;
-    if (!isKept) state.overlay = { ...fresh, of: query.axes };
-    const scores = fresh.axes.map((name, index) => `${name} ${figure(fresh.chosen.values[index])}`);
-    const summary = `${file.name}: ${volume(state.overlay)}. Your choice has ${scores.join(", ")}.`;
-    byId("file-summary").textContent = [summary, ...cautions(fresh)].join(" ");
-    return fresh;
-  } catch (refusal) {
-    if (!(refusal instanceof Refusal)) throw refusal;
-    byId("file-summary").replaceChildren(element("span", { className: "problem" }, refusal.message));
-    state.file = null;
-    return null;
-  }
+function fail(refusal) {
+  clear();
+  setBusy(false);
+  byId("failure").textContent = whyUnmet(refusal, state.model);
 }
 
-export function overlay(file) {
-  Object.assign(state, { file, overlay: null });
-  byId("file-summary").textContent = byId("file").value = "";
-  return refresh();
+// No figure stays on show that may be of another choice.
+function clear() {
+  for (const chart of byId("front-chart").children) Plotly.purge(chart);
+  for (const id of ["words", "groups", "front-summary", "front-chart", "ray", "volume"]) byId(id).replaceChildren();
+  clearAnswer();
 }
 
-const volume = ({ hypervolume, estimated, reference, rows }) =>
-  `Hypervolume ${estimated ? "about " : ""}${hypervolume.toPrecision(3)} up to the reference ` +
-  `(${reference.map(figure).join("; ")}), on ${rows.toLocaleString("en")} rows`;
+let overlay = null;
 
-const chosenAddress = (route) => address(state.model.model, route, state.bounds ?? { ray: rayText(state.ray) });
+function showFront() {
+  const pick = (ray) => {
+    moveSliders(ray);
+    chooseRay(ray, ray.join(","));
+  };
+  return state.audit && drawFront(byId("front-chart"), state.model, state.audit.front, overlay, pick);
+}
+
+function showFile() {
+  overlay = null;
+  return scoreFile(state.model, auditQuery(), (front) => {
+    overlay = front;
+    return showFront();
+  });
+}
+
+export function useFile(file) {
+  chooseFile(file);
+  return Promise.all([showFile(), showFront()]);
+}
+
+let edits = 0;
+
+export function answerRecord() {
+  edits += 1;
+  showCommand();
+  return fetchAnswer(edits);
+}
+
+const fetchAnswer = latestOnly(async (edit) => {
+  const { model, audit } = state;
+  if (audit) await showRecord(model, audit.chosen.ray, () => edit === edits && audit === state.audit);
+});
+
+export async function showDrift() {
+  const { model } = state;
+  const show = (...nodes) => model === state.model && byId("drift").replaceChildren(...nodes);
+  await ask(address(model.model, "drift")).then(
+    (drift) => show(...describeDrift(drift)),
+    shownBy(({ message, status }) => show(paragraph(status ? "quiet" : "problem", plainly(message)))),
+  );
+}
+
+const volume = ({ hypervolume, estimated, reference, axes }) =>
+  `Hypervolume ${estimated ? "about " : ""}${hypervolume.toPrecision(3)} on ${axes.join(", ")}, ` +
+  `up to the reference (${reference.map(figure).join("; ")}).`;
+
+const chosenAddress = (route, more) => address(state.model.model, route, { ...state.choice, ...more });
+
+function showCommand() {
+  const body = requestBody(state.model);
+  byId("curl").textContent = body ? curlCommand(chosenAddress("predict"), body) : "";
+}
 
 export async function copyCommand() {
+  showCommand();
+  const command = byId("curl").textContent;
   // Browsers offer a clipboard only over HTTPS and on localhost.
-  const copied = await navigator.clipboard?.writeText(byId("curl").textContent).then(() => true, () => false);
-  byId("command").open ||= !copied;
+  const copied = command && (await navigator.clipboard?.writeText(command).then(() => true, () => false));
   if (!copied) getSelection().selectAllChildren(byId("curl"));
-  byId("done").textContent = copied ? "Copied." : "Selected below, for you to copy.";
+  const key = command.includes("SEPNET_KEY") ? " Set SEPNET_KEY to your API key before you run it." : "";
+  byId("done").textContent = command ? `${copied ? "Copied." : "Selected below, for you to copy."}${key}` : "Mend the marked field first.";
 }
 
-export async function download() {
-  const href = URL.createObjectURL(await (await send(chosenAddress("model"))).blob());
-  element("a", { href, download: `${state.model.model}-${rayText(state.ray)}.onnx` }).click();
-  URL.revokeObjectURL(href);
+async function save(url, name, status) {
+  status.textContent = "Preparing it…";
+  await send(url)
+    .then((response) => saveAs(name, response))
+    .then(() => (status.textContent = ""), shownBy(({ message }) => (status.textContent = plainly(message))));
 }
+
+export const downloadModel = () => save(chosenAddress("model"), `${state.model.model}.onnx`, byId("done"));
+
+export const downloadAudit = () => save(chosenAddress("audit", { format: "html" }), `${state.model.model}-audit.html`, byId("audit-done"));

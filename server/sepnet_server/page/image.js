@@ -36,4 +36,6 @@ export function imageField(example) {
   return element("span", { className: "image" }, preview, chooser);
 }
 
+export const imageName = (chooser) => chooser.files[0]?.name ?? "image.png";
+
 export const chosenImage = (chooser) => chooser.previousSibling.src;

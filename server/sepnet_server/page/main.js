@@ -1,64 +1,95 @@
 // Finds the models, asks for a key if need be, and connects the controls.
 
-import { address, ask, rememberKey } from "./api.js";
-import { byId, fillOptions } from "./dom.js";
-import { copyCommand, download, explore, overlay, redraw } from "./explorer.js";
+import { address, ask, forgetKey, rememberKey } from "./api.js";
+import { byId, fillOptions, latestOnly } from "./dom.js";
+import { answerRecord, copyCommand, currentModel, downloadAudit, downloadModel, explore, redraw, showDrift, useFile } from "./explorer.js";
+import { readPlace } from "./place.js";
+
+const WATCH_MILLISECONDS = 5_000;
+
+let models = [];
+let isCutOff = false;
+
+async function findModels() {
+  const listing = await ask(address(null, "models"));
+  ({ models } = listing);
+  byId("download").hidden = !listing.freeze;
+}
+
+function show({ name, choice }, isNewEntry = false) {
+  const named = models.find(({ model }) => model === name);
+  const model = named ?? models[0];
+  document.title = `${model.model} · sepnet`;
+  byId("problem").textContent = name && !named ? `There is no model “${name}” here. This is ${model.model}.` : "";
+  byId("version").textContent = `version ${model.version}`;
+  fillOptions(byId("model"), models.map((each) => each.model), model.model);
+  return explore(model, named || !name ? choice : null, isNewEntry);
+}
 
 async function start() {
-  const listing = await ask(address(null, "models"));
-  const names = listing.models.map(({ model }) => model);
-  const path = location.pathname.slice(new URL(document.baseURI).pathname.length);
-  const named = decodeURIComponent(path.match(/^models\/([^/]+)/)?.[1] ?? location.hash.slice(1));
-  const show = () => {
-    const model = listing.models[byId("model").selectedIndex];
-    document.title = `${model.model} · sepnet`;
-    byId("version").textContent = `version ${model.version}`;
-    return explore(model);
-  };
-  fillOptions(byId("model"), names, named).onchange = () => {
-    if (!path.startsWith("models/")) location.hash = encodeURIComponent(byId("model").value);
-    show();
-  };
-  byId("download").hidden = !listing.freeze;
+  await findModels();
+  if (new URLSearchParams(location.search).get("then") === "docs") return location.replace(address(null, "docs"));
   byId("key-form").hidden = true;
   byId("model-field").hidden = document.querySelector("main").hidden = false;
-  await show();
+  return show(readPlace());
+}
+
+// The model may be replaced, the traffic moves on, and the server may go away and come back.
+const watch = latestOnly(async () => {
+  if (document.hidden || document.querySelector("main").hidden) return;
+  await findModels();
+  const { model, version } = currentModel();
+  const isSame = models.some((each) => each.model === model && each.version === version);
+  const isStale = isCutOff || !isSame;
+  isCutOff = false;
+  await (isStale ? show(readPlace()) : showDrift());
+});
+setInterval(watch, WATCH_MILLISECONDS);
+addEventListener("swapped", watch);
+addEventListener("popstate", () => models.length && show(readPlace()));
+
+function askForKey(why) {
+  forgetKey();
+  byId("problem").textContent = why;
+  byId("key-form").hidden = false;
+  document.querySelector("main").hidden = true;
+  byId("key").focus();
 }
 
 addEventListener("unhandledrejection", (event) => {
-  const needsKey = event.reason.status === 401;
-  if (needsKey) byId("key-form").hidden = false;
-  if (needsKey) byId("key").focus();
-  byId("problem").textContent = needsKey ? byId("key").value && "That key was refused." : event.reason.message;
-  if (event.reason.status) event.preventDefault();
+  const { status, message } = event.reason;
+  isCutOff = true;
+  if (status === 401) askForKey(byId("key").value && "That key was refused.");
+  else byId("problem").textContent = message;
+  if (status !== undefined) event.preventDefault();
 });
 
 byId("key-form").onsubmit = (event) => {
   event.preventDefault();
-  rememberKey(byId("key").value.trim());
-  start();
+  const key = byId("key").value.trim();
+  // A browser refuses to send any other character in a header.
+  if (!/^[ -~]+$/.test(key)) return askForKey("That key holds a character that cannot be sent, such as a curly quote.");
+  rememberKey(key);
+  isCutOff = false;
+  return start();
 };
 
-// One metric cannot be both axes, so the other moves on.
-for (const [own, other] of [["across", "up"], ["up", "across"]].map((ids) => ids.map(byId))) {
-  own.onchange = () => {
-    if (own.value === other.value) other.selectedIndex = (other.selectedIndex + 1) % other.length;
-    redraw();
-  };
-}
-for (const id of ["view", "target", "along", "record"]) byId(id).onchange = redraw;
+byId("model").onchange = ({ target }) => show({ name: target.value, choice: null }, true);
+for (const id of ["across", "up"]) byId(id).onchange = redraw;
+for (const id of ["target", "along", "record"]) byId(id).onchange = answerRecord;
 matchMedia("(prefers-color-scheme: dark)").onchange = () => document.querySelector("main").hidden || redraw();
 byId("record").onsubmit = (event) => event.preventDefault();
 byId("copy").onclick = copyCommand;
-byId("download").onclick = download;
+byId("download").onclick = downloadModel;
+byId("audit").onclick = downloadAudit;
 
-byId("file").onchange = ({ target }) => overlay(target.files[0]);
-byId("remove-file").onclick = () => overlay(null);
+byId("file").onchange = ({ target }) => useFile(target.files[0]);
+byId("remove-file").onclick = () => useFile(null);
 for (const type of ["dragover", "dragleave", "drop"]) {
-  byId("front-card").addEventListener(type, (event) => {
+  byId("file-card").addEventListener(type, (event) => {
     event.preventDefault();
     byId("drop").classList.toggle("over", type === "dragover");
-    if (type === "drop") overlay(event.dataTransfer.files[0]);
+    if (type === "drop") useFile(event.dataTransfer.files[0]);
   });
 }
 

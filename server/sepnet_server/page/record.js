@@ -1,15 +1,20 @@
 // A form made from the model's schema, and how its record's prediction changes with the ray.
 
-import { Refusal, address, ask } from "./api.js";
+import { address, ask, shownBy } from "./api.js";
 import { axis, colour, draw, plain, upright } from "./chart.js";
-import { withWeight } from "./controls.js";
-import { byId, element, figure, fillOptions, percent } from "./dom.js";
-import { chosenImage, imageField } from "./image.js";
+import { aims, withWeight } from "./controls.js";
+import { byId, element, fillOptions, list, paragraph } from "./dom.js";
+import { cautions, plainly } from "./evidence.js";
+import { chosenImage, imageField, imageName } from "./image.js";
+import { figure, numberField, parseNumber, percent, readField } from "./numbers.js";
 
 const WEIGHTS = Array.from({ length: 21 }, (_, step) => step / 20);
 const MAX_CLASSES = 6;
+const REASONS = 5;
+const NEGLIGIBLE = 0.002; // of what is explained
+const MAX_SHOWN_CHARACTERS = 60;
 
-export const takesFile = (model) => model.inputs[0].kind === "picture";
+const controls = () => [...byId("record").querySelectorAll("input, select, textarea")];
 
 function field({ kind, categories }, example) {
   if (kind === "picture") return imageField(example);
@@ -17,13 +22,14 @@ function field({ kind, categories }, example) {
   if (kind === "prose") return element("textarea", { value: example, className: "prose" });
   if (kind === "text") return element("input", { type: "text", value: example });
   if (kind === "boolean") return fillOptions(element("select"), ["true", "false", ""], String(example));
-  if (kind) return element("input", { type: kind === "date" ? "date" : "number", step: "any", value: example });
+  if (kind === "date") return element("input", { type: "date", value: example });
+  if (kind) return numberField({ value: example });
   return element("textarea", { value: JSON.stringify(example), spellcheck: false }); // a tensor
 }
 
 export function buildRecord(model) {
   const [example] = model.example.inputs;
-  const labelled = (input) => element("label", {}, input.name, field(input, example[input.name]));
+  const labelled = (input) => element("label", {}, input.name, Object.assign(field(input, example[input.name]), { ariaLabel: input.name }));
   byId("record").replaceChildren(...model.inputs.map(labelled));
   fillOptions(byId("target"), model.targets.map((target) => target.name));
   fillOptions(byId("along"), model.objectives, model.objectives.at(-1));
@@ -31,46 +37,68 @@ export function buildRecord(model) {
   byId("along-field").hidden = model.objectives.length === 2;
 }
 
-export function readRecord(model) {
-  const read = (control) => {
-    const { type, value } = control;
-    if (type === "file") return chosenImage(control);
-    if (value === "") return null;
-    if (type === "number") return Number(value);
-    try {
-      return type === "textarea" && control.className !== "prose" ? JSON.parse(value) : value;
-    } catch {
-      return value; // the server says what is wrong with it
-    }
-  };
-  const controls = byId("record").querySelectorAll("input, select, textarea");
-  return Object.fromEntries(model.inputs.map(({ name }, index) => [name, read(controls[index])]));
+// Undefined while some field cannot be read.
+function readRecord(model) {
+  const parsers = { numeric: parseNumber, tensor: JSON.parse };
+  const cells = controls().map((control, index) =>
+    control.type === "file" ? chosenImage(control) : readField(control, parsers[model.inputs[index].kind ?? "tensor"] ?? (() => control.value)),
+  );
+  return cells.includes(undefined) ? undefined : Object.fromEntries(model.inputs.map(({ name }, index) => [name, cells[index]]));
 }
 
-export async function showRecord(model, ray) {
-  const [position, target] = [byId("along").selectedIndex, byId("target").value];
-  const rays = [ray, ...WEIGHTS.map((weight) => withWeight(ray, position, weight))];
-  const body = JSON.stringify({ inputs: Array(rays.length).fill(readRecord(model)), rays });
-  let answer;
-  try {
-    answer = await ask(address(model.model, "predict"), body);
-  } catch (refusal) {
-    if (!(refusal instanceof Refusal)) throw refusal;
-    byId("prediction").replaceChildren(element("span", { className: "problem" }, refusal.message));
-    return;
-  }
-  const [now, ...along] = answer.predictions.map((prediction) => prediction[target]);
-  const notes = answer.warnings.map((warning) => ` ${warning.message}`);
-  byId("prediction").replaceChildren(`At your choice, ${target} is `, element("strong", {}, verdict(now)), ".", ...notes);
+// What a request from a terminal would send: the record, or the name of the chosen image.
+export const requestBody = (model) => (controls()[0].type === "file" ? imageName(controls()[0]) : readRecord(model));
 
+export function clearAnswer(...instead) {
+  byId("prediction").replaceChildren(...instead);
+  byId("reasons").replaceChildren();
+  Plotly.purge(byId("record-chart"));
+}
+
+export async function showRecord(model, ray, isCurrent) {
+  const failed = (message) => isCurrent() && clearAnswer(element("span", { className: "problem" }, message));
+  const record = readRecord(model);
+  if (!record) return failed("Mend the marked field to see an answer.");
+  const position = byId("along").selectedIndex;
+  const rays = [ray, ...WEIGHTS.map((weight) => withWeight(ray, position, weight))];
+  const predict = (query, body) => ask(address(model.model, "predict", { ...query, trial: true }), JSON.stringify(body));
+  const hasReasons = Object.keys(model.background).length > 0;
+  const answers = await Promise.all([
+    predict({}, { inputs: Array(rays.length).fill(record), rays }),
+    hasReasons && predict({ reasons: REASONS }, { inputs: [record], rays: [ray] }),
+  ]).catch(shownBy(({ message }) => failed(plainly(message))));
+  if (!answers || !isCurrent()) return;
+
+  const [answer, explained] = answers;
+  const target = byId("target").value;
+  const [now, ...along] = answer.predictions.map((prediction) => prediction[target]);
+  byId("prediction").replaceChildren(`At this setting, ${target} is `, element("strong", {}, verdict(now)), ".");
+  const notes = cautions(answer.warnings.map(({ message }) => ({ message })));
+  byId("reasons").replaceChildren(...notes, ...(explained ? describeReasons(explained.predictions[0][target]) : []));
+  drawAnswers(model, target, along, ray[position], aims(model)[position]);
+}
+
+function describeReasons({ reasons: all, explained: { measure, value, background } }) {
+  const reasons = all.filter(({ effect }) => Math.abs(effect) > NEGLIGIBLE * Math.max(Math.abs(value), Math.abs(background)));
+  const usual = `For a typical case, the ${measure} is ${figure(background)}.`;
+  if (!reasons.length) return [paragraph("quiet", `${usual} This case is much the same. Change a field to see what moves it.`)];
+  const shown = (cell) => String(cell === "" ? "empty" : (cell ?? "empty")).replace(new RegExp(`(?<=^.{${MAX_SHOWN_CHARACTERS}}).+`, "s"), "…");
+  const item = ({ column, value: own, effect, background: other }) => [
+    element("strong", {}, `${column}: ${shown(own)}`),
+    ` (typically ${shown(other)}) ${effect > 0 ? "raises" : "lowers"} it by ${figure(Math.abs(effect))}.`,
+  ];
+  return [paragraph("quiet", `Why? ${usual}`), list(reasons.map(item))];
+}
+
+function drawAnswers(model, target, along, weight, aim) {
   const { kind, classes, threshold } = model.targets.find(({ name }) => name === target);
-  const xaxis = axis(`weight on ${model.objectives[position]}`);
+  const xaxis = axis(`Weight on a ${aim}`, { tickformat: ".0%" });
   if (kind === "decision" || kind === "options") {
     // The ray moves the decision, and leaves what is expected as it is.
     const y = along.map(({ label, deferred }) => (deferred ? "deferred" : plain(label)));
     const line = { color: colour("accent"), width: 2.5, shape: "hvh" };
     const yaxis = axis(kind === "options" ? "option" : "decision", { type: "category" });
-    draw(byId("record-chart"), [{ x: WEIGHTS, y, mode: "lines", line }], { xaxis, yaxis, shapes: [upright(ray[position])] });
+    draw(byId("record-chart"), [{ x: WEIGHTS, y, mode: "lines", line }], { xaxis, yaxis, shapes: [upright(weight)] });
     return;
   }
   const curves = classes ? classCurves(classes, along) : [{ y: along.map(({ value }) => numbers(value)[0]) }];
@@ -79,7 +107,7 @@ export async function showRecord(model, ray) {
   draw(byId("record-chart"), curves.map((curve) => ({ x: WEIGHTS, mode: "lines", ...style, ...curve })), {
     xaxis,
     yaxis: classes ? axis("probability", { range: [0, 1] }) : axis(target),
-    shapes: [upright(ray[position]), ...(classes?.length === 2 ? [upright(0, cut)] : [])],
+    shapes: [upright(weight), ...(classes?.length === 2 ? [upright(0, cut)] : [])],
     showlegend: Boolean(classes),
   });
 }
@@ -93,7 +121,7 @@ function verdict({ label, probabilities, deferred, expected, value }) {
   }
   if (!probabilities) return numbers(value).slice(0, 8).map(figure).join(", ");
   const guess = `${label} (${percent(probabilities[label])})`;
-  return deferred ? `deferred to a person, with the guess ${guess}` : guess;
+  return deferred ? `passed to a person, with the guess ${guess}` : guess;
 }
 
 function classCurves(classes, along) {

@@ -1,7 +1,8 @@
 // The validation hypervolume, alpha and lambda over the epochs of training.
 
 import { axis, colour, draw, upright } from "./chart.js";
-import { byId, figure } from "./dom.js";
+import { byId } from "./dom.js";
+import { figure } from "./numbers.js";
 
 const SERIES = ["hypervolume", "alpha", "lambda"];
 

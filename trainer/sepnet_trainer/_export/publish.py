@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sepnet import Front, Model, Selection, SepnetError
+from sepnet._arrays import Tensors
 from sepnet._bundle import GRAPH, Manifest, Pilot, Provenance, publish_bundle
 from sepnet._inputs import Encoder
-from sepnet._model import Evaluator, Predictor, front_to_store, rows_to_store, scorer_of
+from sepnet._model import Evaluator, Observer, Predictor, front_to_store, rows_to_store, scorer_of
 from sepnet._onnx import Network
-from sepnet._pareto import format_numbers
+from sepnet._pareto import are_level, format_numbers
 from sepnet._reports import print_front
 from sepnet._task import (
     LabelledRows,
@@ -28,7 +29,6 @@ from .._extra import TRAINING_LIBRARIES
 from .._run import Run
 from .._seo import Trained
 
-_SAME_SHARE = 0.01  # of the reference point
 _MAX_CONSTANT_SHARE = 0.2  # of the rays
 
 
@@ -42,10 +42,12 @@ class Export(NamedTuple):
     score_graphs: Mapping[str, bytes] = {}
     """By file name."""
     pilot: Pilot | None = None
+    training: Tensors | None = None
+    """The training rows, if they are in memory. Drift is then measured against them."""
 
 
 def publish(export: Export, trained: Trained, run: Run, out: Path) -> None:
-    graph, encoder, task, holdout, score_graphs, pilot = export
+    graph, encoder, task, holdout, score_graphs, pilot, training = export
     network = Network(graph)
     evaluator = Evaluator(network, scorer_of(task, score_graphs), holdout)
     front = front_to_store(evaluator, task, trained.phi.found)
@@ -53,6 +55,7 @@ def publish(export: Export, trained: Trained, run: Run, out: Path) -> None:
     references = {name: default_reference(task, name, seen) for name in task.metrics}
     validated = trained.tracker.reference * task.signs(task.axes)
     references |= zip(task.axes, validated.tolist(), strict=True)
+    observer = Observer(encoder, task, network, trained.phi.found)
     manifest = Manifest(
         task=task,
         encoder=encoder,
@@ -60,6 +63,10 @@ def publish(export: Export, trained: Trained, run: Run, out: Path) -> None:
         reference=references,
         front=front,
         pilot=pilot,
+        baseline=observer.baseline(
+            "training" if training else "held-out", holdout.inputs, training
+        ),
+        background=encoder.typical(training) or None,
         film_sites=trained.network.sites,
         training=Provenance(
             settings=run.schedule.model_dump(mode="json", exclude={"resume"}),
@@ -122,14 +129,14 @@ def diagnose(front: Front, targets: Sequence[Target]) -> list[str]:
         )
     signs = np.where(np.isin(front["axes"], front["maximized"]), -1, 1)
     values = signs * np.array([point["values"] for point in points])
-    regret = (values - values.min(axis=0)) / np.abs(front["reference"]).clip(min=1e-30)
-    if regret.max() < _SAME_SHARE:
+    level = are_level(values, front["reference"])
+    if level.all():
         notes.append(
             "The objectives do not conflict: every ray scores about the same, so the front is "
             "one point and any ray will do."
         )
-    elif regret.max(axis=1).min() < _SAME_SHARE:
-        ray = points[regret.max(axis=1).argmin()]["ray"]
+    elif level.any():
+        ray = points[np.flatnonzero(level)[level.sum() // 2]]["ray"]
         notes.append(
             f"The objectives hardly conflict: ray {format_numbers(ray)} is near the best on all "
             "of them at once."

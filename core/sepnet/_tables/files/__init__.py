@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from ..grid import Chunk, Grid, note
 from ..source import WESTERN, Source
-from . import arff, delimited, json, parquet, xlsx
+from . import arff, decision_log, delimited, json, parquet, xlsx
+from .decision_log import LOG_FORMAT
+from .json import LOG_KEY
 
 _BINARY = (parquet, xlsx)
 _TEXT = (json, arff, delimited)  # The last takes any text.
@@ -13,6 +15,8 @@ _TEXT = (json, arff, delimited)  # The last takes any text.
 def read_grid(source: Source) -> Grid:
     chosen = next(candidate for candidate in _BINARY + _TEXT if candidate.recognises(source))
     grid: Grid = chosen.read(source)
+    if LOG_KEY in grid.names or (chosen is json and f'"{LOG_KEY}":' in source.opening):
+        grid = decision_log.unwrapped(grid, source.name)
     if chosen in _TEXT and source.encoding == WESTERN != source.options.encoding:
         grid.notes.append(note(f"The text is not UTF-8, and is read as {WESTERN}; see --encoding."))
     grid.chunks = _limited(grid.chunks, source)

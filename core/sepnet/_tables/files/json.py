@@ -15,6 +15,10 @@ from ..source import Source
 _START = re.compile(r"""(?:(?://|```).*\n)?\s*(?:\{\s*["'}]|\[\s*(?:[\[\]{"]|-?[\d.]+\s*[,\]]))""")
 _ENVELOPES = ("inputs", "results")  # of a request, and of benchmark results
 
+LOG_KEY = "sepnet_log"
+"""The key that marks a line of a decision log, and holds its format."""
+_LOG_LINE = f'{{"{LOG_KEY}"'
+
 Record = tuple[int, object]
 
 
@@ -23,9 +27,14 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Grid:
-    by_line = _is_json_lines(source)
-    grid = Grid([], (), "line" if by_line else "record")
-    grid.chunks = chunks_of(_rows(_lines(source) if by_line else _array(source), grid, source.name))
+    if _is_json_lines(source):
+        return grid_of(_lines(source), "line", source.name)
+    return grid_of(_array(source), "record", source.name)
+
+
+def grid_of(records: Iterable[Record], unit: str, source: str) -> Grid:
+    grid = Grid([], (), unit)
+    grid.chunks = chunks_of(_rows(records, grid, source))
     return grid
 
 
@@ -34,14 +43,20 @@ def _is_json_lines(source: Source) -> bool:
         lines = filter(None, map(str.strip, text))
         first = next(lines)
         second = next(lines, "")
-    return first.startswith("{") and first.endswith("}") and second.startswith("{")
+    is_whole = first.startswith("{") and first.endswith("}")
+    return is_whole and (second.startswith("{") or f'"{LOG_KEY}"' in first)
 
 
 def _lines(source: Source) -> Iterator[Record]:
     with source.text() as text:
         for number, line in enumerate(text, start=1):
-            if line.strip():
-                yield number, _parse(line.rstrip(), number, source.name)
+            try:
+                if line.strip():
+                    yield number, _parse(line.rstrip(), number, source.name)
+            except InputError:
+                # A server may still be writing the last line of its log.
+                if line.endswith("\n") or not line.startswith(_LOG_LINE):
+                    raise
 
 
 def _array(source: Source) -> Iterator[Record]:

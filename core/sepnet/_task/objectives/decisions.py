@@ -93,26 +93,54 @@ def _worst_group_recall(outcome: Outcome) -> Estimate:
     return Estimate(float(min(each.values.min() for each in recalls)), limits)
 
 
-_low = partial(ObjectiveKind, suits=is_binary, fixed_reference=1.0)
-_high = partial(ObjectiveKind, suits=is_binary, fixed_reference=0.0, maximised=True)
+_low = partial(ObjectiveKind, suits=is_binary, fixed_reference=1.0, unit="share")
+_high = partial(ObjectiveKind, suits=is_binary, fixed_reference=0.0, unit="share", maximised=True)
 
-COST = ObjectiveKind("cost", "mean cost of a decision", _cost, has_costs, family=ERROR.family)
+COST = ObjectiveKind(
+    "cost",
+    "mean cost of a decision",
+    _cost,
+    has_costs,
+    title="average cost of a decision{decided}",
+    unit="cost",
+    family=ERROR.family,
+)
 DEFERRAL_RATE = _low(
     "deferral_rate",
     "share of rows passed to a person",
     _deferral_rate,
     suits=defers,
+    title="share of cases passed to a person",
     stands_alone=True,
 )
-SELECTION_RATE = _low("selection_rate", "share of rows selected", _selection_rate)
-PRECISION = _high("precision", "share of the selected rows that are positive", _precision)
-RECALL = _high("recall", "share of positives selected", _recall, family=FALSE_NEGATIVE_RATE.family)
-F1 = _high("f1", "harmonic mean of precision and recall", _f1)
-BALANCED_ERROR = _low("balanced_error", "mean of the two classes' error rates", _balanced_error)
+SELECTION_RATE = _low(
+    "selection_rate", "share of rows selected", _selection_rate, title="share of cases {selected}"
+)
+PRECISION = _high(
+    "precision",
+    "share of the selected rows that are positive",
+    _precision,
+    title="share that are right among the cases {selected}",
+)
+RECALL = _high(
+    "recall",
+    "share of positives selected",
+    _recall,
+    title="share of true {positive} cases that are found",
+    family=FALSE_NEGATIVE_RATE.family,
+)
+F1 = _high("f1", "harmonic mean of precision and recall", _f1, title="F1 of {target}", unit="ratio")
+BALANCED_ERROR = _low(
+    "balanced_error",
+    "mean of the two classes' error rates",
+    _balanced_error,
+    title="balanced error of {target}",
+)
 WORST_GROUP_RECALL = _high(
     "worst_group_recall",
     "lowest share of a group's positives selected",
     _worst_group_recall,
+    title="share of true {positive} cases that are found, in the group where it is lowest",
     family=RECALL.family,
     needs_groups=True,
 )

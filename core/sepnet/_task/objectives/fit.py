@@ -81,25 +81,48 @@ def _mae(outcome: Outcome) -> Estimate:
 
 
 _fit = partial(ObjectiveKind, family="fit")
-_rate = partial(ObjectiveKind, suits=is_binary, fixed_reference=1.0)
+_rate = partial(ObjectiveKind, suits=is_binary, fixed_reference=1.0, unit="share")
 
 LOG_LOSS = _fit("loss", "log loss", _log_loss, has_classes)
-ERROR = _fit("error", "share of wrong labels", _error, has_classes, headline=True)
+ERROR = _fit(
+    "error",
+    "share of wrong labels",
+    _error,
+    has_classes,
+    title="share of wrong predictions of {target}{decided}",
+    unit="share",
+    headline=True,
+)
 AUC = _fit("auc", "area under the ROC curve", _auc, is_binary, maximised=True, fixed_reference=0.5)
-RMSE = _fit("rmse", "root mean squared error", _rmse, is_numeric)
-FALSE_POSITIVE_RATE = _rate("false_positive_rate", "share of negatives selected", _false_positives)
+RMSE = _fit("rmse", "root mean squared error", _rmse, is_numeric, title="typical error in {target}")
+FALSE_POSITIVE_RATE = _rate(
+    "false_positive_rate",
+    "share of negatives selected",
+    _false_positives,
+    title="share of the other cases that are wrongly {selected}",
+)
 FALSE_NEGATIVE_RATE = _rate(
-    "false_negative_rate", "share of positives missed", _false_negatives, family="recall"
+    "false_negative_rate",
+    "share of positives missed",
+    _false_negatives,
+    title="share of true {positive} cases that are missed",
+    family="recall",
 )
 KINDS = [
     LOG_LOSS,
     ERROR,
-    ObjectiveKind("calibration_error", "how far probabilities are off", _calibration, has_classes),
+    ObjectiveKind(
+        "calibration_error",
+        "how far probabilities are off",
+        _calibration,
+        has_classes,
+        title="calibration error of {target}",
+    ),
     AUC,
     FALSE_POSITIVE_RATE,
     FALSE_NEGATIVE_RATE,
     RMSE,
-    _fit("mae", "mean absolute error", _mae, is_numeric),
+    _fit("mae", "mean absolute error", _mae, is_numeric, title="average error in {target}"),
 ]
 
 

@@ -57,23 +57,31 @@ def _score_parity_ratio(groups: GroupRates) -> Estimate:
 
 
 def _gap(
-    name: str, meaning: str, rates: Sequence[Rate], suits: Callable[[Target], bool]
+    name: str, meaning: str, subject: str, rates: Sequence[Rate], suits: Callable[[Target], bool]
 ) -> GapKind:
-    return GapKind(name, meaning, partial(_score_gap, rates), suits, rates, family=name)
+    score = partial(_score_gap, rates)
+    title = "gap between {column} groups in " + subject
+    return GapKind(name, meaning, score, suits, rates, title=title, unit="gap", family=name)
 
 
 PARITY_GAP = _gap(
     "parity_gap",
     "widest gap between groups in selection rate, or in mean prediction",
+    "{selection}",
     [Rate.SELECTION],
     lambda target: has_classes(target) or is_numeric(target),
 )
 OPPORTUNITY_GAP = _gap(
-    "opportunity_gap", "widest gap in true positive rate", [Rate.TRUE_POSITIVE], has_classes
+    "opportunity_gap",
+    "widest gap in true positive rate",
+    "how many true {positive} cases are found",
+    [Rate.TRUE_POSITIVE],
+    has_classes,
 )
 ODDS_GAP = _gap(
     "odds_gap",
     "widest gap in true or false positive rate",
+    "either kind of mistake about {target}",
     [Rate.TRUE_POSITIVE, Rate.FALSE_POSITIVE],
     has_classes,
 )
@@ -83,6 +91,8 @@ PARITY_RATIO = GapKind(
     _score_parity_ratio,
     has_classes,
     [Rate.SELECTION],
+    title="ratio between {column} groups in {selection}",
+    unit="ratio",
     maximised=True,
     fixed_reference=0.0,
     family=PARITY_GAP.family,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, Literal, TypeVar
 
 from ..estimates import Estimate
 from ..outcome import GroupRates, Outcome
@@ -25,6 +25,11 @@ class ObjectiveKind(Generic[ScoreInput]):
     """Its value and its confidence limits. None if a graph in the bundle computes it."""
     suits: Callable[[Target], bool]
     _: KW_ONLY
+    title: str | None = None
+    """Its name for someone who is no engineer, with fields such as `{target}` that
+    `words.title` fills in. Default: its meaning."""
+    unit: Literal["share", "gap", "ratio", "cost"] | None = None
+    """A gap is a difference of shares, and a cost is that of one row."""
     maximised: bool = False
     """Whether it is better when higher."""
     fixed_reference: float | None = None

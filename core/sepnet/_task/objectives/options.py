@@ -1,5 +1,7 @@
 """What a choice among options comes to: the mean of one outcome over the options chosen."""
 
+from functools import partial
+
 import numpy as np
 
 from ..._arrays import Floats
@@ -58,11 +60,14 @@ def _ratio(numerators: Floats, denominators: Floats) -> Floats:
     return numerators / np.where(denominators > 0, denominators, np.inf)
 
 
-_MEANING = "mean outcome of the options chosen"
-MAXIMISED_OUTCOME = ObjectiveKind(
-    "maximized_outcome", _MEANING, _mean_outcome, has_options, maximised=True, stands_alone=True
+_outcome = partial(
+    ObjectiveKind,
+    meaning="mean outcome of the options chosen",
+    score=_mean_outcome,
+    suits=has_options,
+    title="average {outcome}",
+    stands_alone=True,
 )
-MINIMISED_OUTCOME = ObjectiveKind(
-    "minimized_outcome", _MEANING, _mean_outcome, has_options, stands_alone=True
-)
+MAXIMISED_OUTCOME = _outcome("maximized_outcome", maximised=True)
+MINIMISED_OUTCOME = _outcome("minimized_outcome")
 KINDS = [MAXIMISED_OUTCOME, MINIMISED_OUTCOME]

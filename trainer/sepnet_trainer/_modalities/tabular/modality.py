@@ -127,7 +127,8 @@ class TabularModality(Modality):
         graph = head.graph(self._base, holdout.inputs[FEATURES].shape[1]).SerializeToString()
         verify(graph, original, holdout.inputs, len(task.objectives), trained.phi)
         pilot = None if isinstance(head, ResidualHead) else self._pilot(head, trained.phi.found)
-        return Export(graph, self.encoder, task, holdout, pilot=pilot)
+        training = self.rows[Subset.TRAINING].inputs
+        return Export(graph, self.encoder, task, holdout, pilot=pilot, training=training)
 
     def signals(self, head: Head, rows: Tensors) -> Tensors:
         return head.signals(self._base.predict(rows[FEATURES]), rows[FEATURES])

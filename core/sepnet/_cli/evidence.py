@@ -1,0 +1,119 @@
+"""`sepnet drift` and `sepnet audit`: watch a trade-off, and write down what is known of it."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import orjson
+
+from .._documents import Notice
+from .._errors import CheckFailedError, InputError, listing
+from .._model import Model, Predictor, about_reading
+from .._reports import (
+    AUDIT_FORMATS,
+    console,
+    now_and_then,
+    print_audit,
+    print_drift,
+    print_warnings,
+)
+from .._tables import ReadOptions, Table, read_table
+from .flags import Alpha, BoundsFlags, FileFlags, Folder, Json, Lambda, Ray
+from .output import open_output, output_format
+from .predict import tables_in
+
+
+def drift(
+    model: Folder,
+    data: Path,
+    /,
+    *,
+    check: bool = False,
+    json: Json = False,
+    file: FileFlags = FileFlags(),
+) -> None:
+    """Compare unlabelled rows with those of training, and name the columns and outputs that moved.
+
+    Args:
+        data: A table, a decision log or its folder. For an image model, also a folder of images.
+        check: Exit with status 3 if anything has drifted.
+    """
+    predictor = Predictor(model)
+    progress = now_and_then(console(stderr=True))
+    total = None
+    warnings: list[Notice] = []
+    for table in _tables(predictor, data, file.options()):
+        tensors, own = predictor.encoder.encode(table)
+        tallied = predictor.watch.tally(tensors)
+        total = tallied if total is None else total + tallied
+        warnings = about_reading([*warnings, *own])
+        progress(f"{total[0]:,.0f} rows read")
+    result = predictor.drift(total, warnings)
+    if json:
+        print(orjson.dumps(result).decode())
+    else:
+        print_drift(console(), result)
+    print_warnings(result["warnings"])
+    if check and result["drifted"]:
+        raise CheckFailedError(f"Drift in {listing(result['drifted'])}.")
+
+
+def _tables(predictor: Predictor, data: Path, options: ReadOptions) -> Iterator[Table]:
+    for path in _logs_in(data, predictor.name) or [data]:
+        yield from tables_in(path, predictor.encoder, options)
+
+
+def _logs_in(folder: Path, model: str) -> list[Path]:
+    """A log's file is named MODEL.TIME.PROCESS.jsonl. A copy of a bundle may have another name."""
+    by_model = defaultdict(list)
+    for path in sorted(folder.glob("*.*.*.jsonl")):
+        if path.stat().st_size:
+            by_model[path.name.rsplit(".", 3)[0]].append(path)
+    if len(by_model) > 1 and model not in by_model:
+        raise InputError(
+            f"{folder} holds the decisions of {listing(by_model)}, and none of {model}. Give the "
+            "bundle's folder the name that it is served under."
+        )
+    return by_model.get(model) or next(iter(by_model.values()), [])
+
+
+def audit(
+    model: Folder,
+    /,
+    *,
+    data: Path | None = None,
+    ray: Ray = None,
+    bounds: BoundsFlags = BoundsFlags(),
+    alpha: Alpha = None,
+    lambda_: Lambda = None,
+    out: Path | None = None,
+    json: Json = False,
+    file: FileFlags = FileFlags(),
+) -> None:
+    """Write the evidence on one trade-off as a page that needs no other file, and prints well.
+
+    Args:
+        data: Labelled rows to take the evidence on. Default: the bundle's held-out rows.
+        out: The .html or .json file to write. Without it, only a summary is printed.
+    """
+    format = output_format(out, AUDIT_FORMATS, reading=data) if out else None
+    table = read_table(data, file.options()) if data else None
+    result = Model(Predictor(model)).audit(
+        ray, data=table, alpha=alpha, lambda_=lambda_, **bounds.arguments()
+    )
+    if data:
+        result["data"]["name"] = data.name
+    if data and data.is_file():  # a pipe has been read to its end
+        with data.open("rb") as stream:
+            result["data"]["sha256"] = hashlib.file_digest(stream, "sha256").hexdigest()
+    if format:
+        with open_output(out) as written:
+            written.write(AUDIT_FORMATS[format].render(result))
+    if json:
+        print(orjson.dumps(result).decode())
+    else:
+        print_audit(console(), result)
+    print_warnings(result["warnings"])
+    if out:
+        console(stderr=True).print(f"Wrote {out}.")

@@ -1,0 +1,199 @@
+"""The evidence on one trade-off, as one document for those who must sign for it."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+
+from .._documents import Audit, Comparison, Front, Notice, Point
+from .._errors import InputError
+from .._pareto import PhiValue, RayLike, RayScores, are_level, format_numbers, values_of
+from .._task import (
+    DEFERRAL_RATE,
+    Bounds,
+    BoundsArguments,
+    Task,
+    check_confidence,
+    familiar_axes,
+    title,
+    titles,
+    units,
+)
+from . import notices, sentences
+from .evaluator import Evaluator
+from .fronts import compute_front
+from .predictor import Predictor
+from .verdicts import DEFAULT_CONFIDENCE, verdicts
+
+_CLEAR_LEAD = 0.05  # of a metric's range along the front
+_ABOUT_THE_PLOT = ("beyond_reference",)
+_ALWAYS = (
+    "The figures describe these rows, and hold for new cases only while those are like them. "
+    "Watch for drift, and check the bounds again on new labels.",
+    "The rows are taken to be independent, and their labels true. A label that was itself unfair, "
+    "or is known only for cases that were once accepted, biases every figure here.",
+    "Each interval holds on its own, and not for all the figures at once.",
+    "This is a record of measurements. It does not establish compliance with any law or policy.",
+)
+
+
+def compute_audit(
+    predictor: Predictor,
+    phi: PhiValue,
+    evaluator: Evaluator | None,
+    data_name: str,
+    ray: RayLike,
+    arguments: BoundsArguments,
+    rays: int,
+    axes: str | Sequence[str] | None,
+) -> Audit:
+    task = predictor.task
+    confidence = check_confidence(arguments.get("confidence"))
+    # Beside a ray, a confidence is only that of the intervals.
+    bounds = predictor.bounds(arguments if ray is None else {**arguments, "confidence": None})
+    if bounds and bounds.allow:
+        raise InputError(
+            "An audit is of all the options. Leave out `allow`.", code="invalid_bounds"
+        )
+    trade_off = predictor.resolve(phi, ray, bounds or (Bounds() if ray is None else None))
+    bounds = bounds or Bounds()
+    confidence = bounds.confidence or confidence or DEFAULT_CONFIDENCE
+
+    def score(weights: Sequence[float]) -> RayScores:
+        if evaluator is None:
+            return predictor.selector.score(tuple(weights), phi)
+        return evaluator.sweep([weights], phi)[0]
+
+    familiar = familiar_axes(task)
+    shown = axes or familiar
+    front = compute_front(predictor, phi, rays, evaluator, shown, None, confidence, trade_off.ray)
+    scores = score(trade_off.ray)
+    chosen = scores.point(familiar, _is_beaten(task, familiar, scores, front), confidence)
+    if evaluator:
+        chosen["groups"] = evaluator.detailed_groups(scores, phi, (1 - confidence) / 2)
+    other, comparison = _alternative(predictor, bounds, trade_off.ray, phi)
+    point = score(other).point(familiar, False, confidence)
+    is_fresh = evaluator is not predictor.holdout
+    warnings = [each for each in front["warnings"] if each["code"] not in _ABOUT_THE_PLOT]
+    warnings += notices.percentages(bounds, predictor.selector.stored.scores)
+    training = predictor.manifest.training
+    corner = [predictor.manifest.reference[axis] for axis in task.axes]
+    is_one_point = are_level(task.costs(predictor.selector.stored.scores), corner).all()
+    return Audit(
+        **predictor.answer(phi if evaluator else predictor.manifest.phi.found),
+        axes=familiar,
+        source=front["source"],
+        rows=front["rows"],
+        positive=front["positive"],
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        data={"name": data_name if is_fresh else "the held-out rows"},
+        training=training.model_dump(include={"seed", "data_sha256", "libraries"}),
+        policy=arguments.get("policy"),
+        bounds=bounds.stated(),
+        confidence=confidence,
+        titles=titles(task),
+        units=units(task),
+        traded=sentences.traded(task, familiar, bool(is_one_point)),
+        choice=_choice(task, arguments.get("policy"), bounds, ray is not None),
+        gives=[*sentences.gives(task, familiar, chosen)],
+        chosen=chosen,
+        comparison=_comparison(task, familiar, comparison, point, chosen),
+        verdicts=verdicts(task, bounds, scores, confidence, is_fresh=is_fresh),
+        front=front,
+        limits=[*_limits(task, chosen, is_fresh), *_ALWAYS],
+        warnings=warnings + _about_point(chosen),
+    )
+
+
+def _is_beaten(task: Task, axes: Sequence[str], scores: RayScores, front: Front) -> bool:
+    """Clearly, since on a sample some neighbour is often ahead by a row or two."""
+    signs = task.signs(axes)
+    others = (
+        np.array([[each["metrics"][name] for name in axes] for each in front["points"]]) * signs
+    )
+    lead = values_of([scores], axes) * signs - others
+    is_clear = (lead > _CLEAR_LEAD * np.ptp(others, axis=0)).any(axis=1)
+    return bool(((lead >= 0).all(axis=1) & is_clear).any())
+
+
+def _about_point(chosen: Point) -> list[Notice]:
+    message = "Another setting does at least as well on all that is traded, on these rows."
+    small = notices.small_groups(chosen["groups"])
+    return small + [Notice(code="dominated", message=message)] * chosen["dominated"]
+
+
+def _choice(task: Task, policy: str | None, bounds: Bounds, by_hand: bool) -> str:
+    if by_hand:
+        return "The setting was chosen by hand, and has no bounds to meet."
+    if not (goal := bounds.minimize or bounds.maximize):
+        return "No setting was asked for, so this is the one that best balances what is traded."
+    whose = f"the bounds of the policy “{policy}”" if policy else "the bounds"
+    among = f", among those that meet {whose}" if bounds.limits else ""
+    extreme = "highest" if bounds.maximize else "lowest"
+    return f"This is the setting with the {extreme} {title(task, goal)}{among}."
+
+
+def _alternative(
+    predictor: Predictor, bounds: Bounds, ray: Sequence[float], phi: PhiValue
+) -> tuple[list[float], bool]:
+    """The ray that the same request would come to without fairness, and whether it had any.
+
+    For a model that has no fairness to give up, it is all the weight on the first objective.
+    """
+    task = predictor.task
+
+    def is_fair(name: str) -> bool:
+        kind = task.metrics[name].kind
+        return kind.by_group or kind.needs_groups
+
+    first = task.ray({task.names[0]: 1})
+    if not any(map(is_fair, task.axes)):
+        return first, False
+    goal = bounds.minimize or bounds.maximize
+    if goal and not is_fair(goal) and any(is_fair(each.metric) for each in bounds.limits):
+        kept = {
+            side: {name: limit for name, limit in limits.items() if not is_fair(name)}
+            for side, limits in (("max", bounds.max), ("min", bounds.min))
+        }
+        return predictor.selector.select(bounds.model_copy(update=kept), phi).ray, True
+    weights = [0.0 if is_fair(axis) else each for axis, each in zip(task.axes, ray, strict=True)]
+    return task.ray(weights) if any(weights) else first, True
+
+
+def _comparison(
+    task: Task, axes: Sequence[str], is_of_fairness: bool, other: Point, chosen: Point
+) -> Comparison:
+    changes = sentences.changes(task, axes, other, chosen)
+    aim = "ignoring fairness" if is_of_fairness else f"caring only about the {title(task, axes[0])}"
+    return Comparison(
+        about="fairness" if is_of_fairness else "first objective",
+        message=f"Compared with {aim}:" if changes else f"This scores the same as {aim}.",
+        point=other,
+        changes=changes,
+    )
+
+
+def _limits(task: Task, chosen: Point, is_fresh: bool) -> Iterator[str]:
+    if is_fresh:
+        yield "If the model trained on any of these rows, they flatter it. sepnet cannot tell."
+    if "intervals" not in chosen:
+        yield (
+            "The bundle holds no rows, so these figures are those stored for the nearest setting, "
+            f"ray {format_numbers(chosen['ray'])}, and have no intervals."
+        )
+    if columns := ", ".join(each.name for each in task.groupings):
+        yield (
+            f"Only the groups of {columns} are compared. The model may infer a case's group from "
+            "its other columns, and a small gap does not make each decision fair."
+        )
+    elif not task.chooser:
+        yield "The model was trained with no sensitive column, so no groups are compared."
+    if any(metric.kind is DEFERRAL_RATE for metric in task.metrics.values()):
+        yield (
+            "What a person decides of the cases passed to them is not measured. Every figure but "
+            "the error and the cost counts the model's own guess for those cases."
+        )
+    if task.chooser:
+        yield "Outcomes are averages over the cases. A bound does not limit any single case."
+    if task.weight_column:
+        yield f"Rates are weighted by {task.weight_column}, and counts are not."

@@ -1,0 +1,74 @@
+"""A server's decision log as the table of its inputs, beside whatever was joined to it.
+
+A line is `{"sepnet_log": 1, "time": ..., "inputs": {...}, "prediction": {...}}`. It may since have
+been saved in another format, with its inputs as JSON or as columns such as `inputs.age`.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import pydantic_core
+
+from ..._errors import InputError, quote
+from ..cells import text_of
+from ..grid import Grid
+from .json import LOG_KEY, Record, grid_of
+
+LOG_FORMAT = 1
+_OWN_KEYS = frozenset(
+    [
+        LOG_KEY,
+        "time",
+        "request_id",
+        "row",
+        "id",
+        "model",
+        "version",
+        "policy",
+        "ray",
+        "phi",
+        "allow",
+    ]
+)
+_INPUTS = "inputs"
+_PREDICTION = "prediction"
+
+
+def unwrapped(log: Grid, source: str) -> Grid:
+    grid = grid_of(_records(log, source), log.unit, source)
+    grid.local_decimal = log.local_decimal
+    return grid
+
+
+def _records(log: Grid, source: str) -> Iterator[Record]:
+    for chunk in log.chunks:
+        for place, cells in chunk.rows():
+            line = dict(zip(log.names, cells, strict=False))
+            where = f"{log.unit} {place} of {source}"
+            if text_of(line.get(LOG_KEY)) != str(LOG_FORMAT):
+                raise InputError(
+                    f"At {where}, {LOG_KEY} is {quote(line.get(LOG_KEY))}; this sepnet reads "
+                    f"decision logs of format {LOG_FORMAT}."
+                )
+            yield place, {**_inputs(line.get(_INPUTS, {}), where), **dict(_other_cells(line))}
+
+
+def _inputs(cell: object, where: str) -> dict[str, Any]:
+    with suppress(ValueError):
+        inputs = pydantic_core.from_json(cell) if isinstance(cell, str) else cell
+        if isinstance(inputs, dict):
+            return inputs
+    raise InputError(
+        f"At {where}, `inputs` is not a JSON object. Save the log as JSON Lines or Parquet, or "
+        "flatten it to columns such as inputs.age."
+    )
+
+
+def _other_cells(line: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name, cell in line.items():
+        head, _, rest = name.partition(".")
+        if head == _INPUTS and rest:
+            yield rest, cell
+        elif name not in _OWN_KEYS and head not in (_INPUTS, _PREDICTION, "phi"):
+            yield name, cell

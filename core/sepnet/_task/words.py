@@ -1,0 +1,78 @@
+"""Metrics and their values in the words of someone who is no engineer."""
+
+import numpy as np
+
+from .decision import defers
+from .objectives import ERROR, LOG_LOSS
+from .targets import has_classes, is_binary
+from .task import Task
+
+CASES = 1_000
+"""A share is also given as a count among this many."""
+
+
+def title(task: Task, name: str) -> str:
+    """A metric's name, to follow "the"."""
+    metric = task.metrics[name]
+    target = task.target(metric.target)
+    positive = f"“{target.classes[1]}”" if is_binary(target) else target.name
+    selected = f"given {positive if is_binary(target) else 'each answer'} for {target.name}"
+    return (metric.kind.title or metric.kind.meaning + " for {target}").format(
+        target=target.name,
+        positive=positive,
+        selected=selected,
+        selection=f"how many are {selected}" if has_classes(target) else f"average {target.name}",
+        decided=" (of those not passed to a person)" * defers(target),
+        column=metric.grouping,
+        outcome=metric.outcome,
+    )
+
+
+def familiar_axes(task: Task) -> list[str]:
+    """The objectives' metrics. People know what an error rate is, and few what a log loss is."""
+    errors = {each.target: name for name, each in task.metrics.items() if each.kind is ERROR}
+    metrics = ((axis, task.metrics[axis]) for axis in task.axes)
+    return [errors[each.target] if each.kind is LOG_LOSS else axis for axis, each in metrics]
+
+
+def titles(task: Task) -> dict[str, str]:
+    return {name: title(task, name) for name in task.metrics}
+
+
+def units(task: Task) -> dict[str, str]:
+    """Of the metrics that have one. A gap in a numeric target is in that target's own."""
+    of_classes = (pair for pair in task.metrics.items() if has_classes(task.target(pair[1].target)))
+    return {name: metric.kind.unit for name, metric in of_classes if metric.kind.unit}
+
+
+def amount(task: Task, name: str, value: float) -> str:
+    match units(task).get(name):
+        case "share":
+            return percent(value)
+        case "gap":
+            return percent(value).replace("%", " percentage points")
+    return figure(value)
+
+
+def among_many(task: Task, name: str, value: float, before: float | None = None) -> str:
+    """What a value, or its change from `before`, comes to in cases or money. It ends a sentence."""
+    unit = units(task).get(name)
+    fewer = " less" if unit == "cost" else " fewer"
+    direction = "" if before is None else " more" if value > before else fewer
+    if unit == "cost":
+        total = CASES * float(f"{value if before is None else abs(value - before):.3g}")
+        return f": {figure(total)}{direction} for every {CASES:,}"
+    # Each is rounded first, so that the change agrees with the percentages beside it.
+    count = round(CASES * abs(round(value, 3) - round(before or 0, 3)))
+    return f": {count:,}{direction} in every {CASES:,}" if unit == "share" and count else ""
+
+
+def percent(share: float) -> str:
+    """With more decimals where one would show a small share as none."""
+    return f"{share:.1%}" if share == 0 or abs(share) >= 0.001 else f"{figure(100 * share, 2)}%"
+
+
+def figure(value: float, digits: int = 3) -> str:
+    if abs(value) >= 10 ** (digits - 1):
+        return f"{value:,.0f}"
+    return np.format_float_positional(value, digits, fractional=False, trim="-")

@@ -1,0 +1,21 @@
+# Prometheus alerting rules. Name this file under `rule_files`.
+groups:
+  - name: sepnet
+    rules:
+      - alert: SepnetDecisionsLost
+        expr: increase(sepnet_decisions_total{outcome="lost"}[10m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Decisions of {{ $labels.model }} are served but not logged. Check the disk.
+      - alert: SepnetDrift
+        expr: sepnet_drifted == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.role }} {{ $labels.column }} of {{ $labels.model }} has drifted. See /drift.
+      - alert: SepnetBundleRefused
+        expr: sepnet_bundle_refused > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A new version of {{ $labels.model }} was refused. See /models.

@@ -1,0 +1,116 @@
+"""What is kept of predictions once they are made: metrics, recent traffic and the decision log."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import repeat
+from typing import Any
+
+import orjson
+
+from sepnet._arrays import Tensors, take_rows
+from sepnet._inputs import Record
+from sepnet._model import Batch, Call, Outputs, Predictor, PreparedCall, Result
+from sepnet._tables import LOG_FORMAT, LOG_KEY, text_of
+from .._observability import DecisionLog, Metrics
+from .messages import Job, Origin
+from .queries import PredictQuery
+from .traffic import Traffic
+
+
+def log_entries(records: Sequence[Record], ids: Sequence[Any] | None) -> list[bytes]:
+    """For each record, the part of its line that the request gave."""
+    keys = (b'"id":%s,' % orjson.dumps(each) for each in ids) if ids else repeat(b"")
+    pairs = enumerate(zip(records, keys, strict=False))
+    return [b'"row":%d,%s"inputs":%s' % (row, key, _json(record)) for row, (record, key) in pairs]
+
+
+def _json(record: Record) -> bytes:
+    try:
+        return orjson.dumps(record, default=text_of)
+    except orjson.JSONEncodeError:  # a cell that the model does not read can be nested too deep
+        return orjson.dumps({name: text_of(cell) for name, cell in record.items()})
+
+
+class Witness:
+    def __init__(
+        self,
+        predictor: Predictor,
+        asked: Callable[[bytes], PredictQuery],
+        traffic: Traffic,
+        metrics: Metrics,
+        log: DecisionLog | None,
+    ) -> None:
+        self._predictor = predictor
+        self._asked = asked
+        self._traffic = traffic
+        self._metrics = metrics
+        self._log = log
+        self.keeps_log = log is not None
+        for outcome in ("written", "lost") if log else ():
+            metrics.decisions(predictor.name, outcome)  # an alert needs a 0 to see the first loss
+
+    def saw_batch(
+        self, jobs: Sequence[Job], batches: Sequence[Batch], results: Sequence[Result]
+    ) -> None:
+        encoder = self._predictor.encoder
+        tensors = encoder.collate([batch.tensors for batch in batches])
+        self._metrics.batch_rows(self._predictor.name).observe(results[-1].rows.stop)
+        self._count(tensors, [each.call for each in results])
+        if not self._log:
+            return
+        now = datetime.now(UTC)
+        lines: list[bytes] = []
+        for job, (call, outputs, rows) in zip(jobs, results, strict=True):
+            entries = job.origin.entries
+            if isinstance(job.work, Call):
+                records = encoder.records_of(job.work.records, take_rows(tensors, rows))
+                entries = log_entries(records, job.origin.ids)
+            lines += self._lines(now, job.origin, call, entries, outputs.json_rows()[rows])
+        self._log.write(self._predictor.name, lines)
+
+    def watching(
+        self, origin: Origin, batch: Batch, pieces: Iterable[Outputs]
+    ) -> Iterator[Outputs]:
+        """Pass on one call's outputs. They count as decisions only once the last has been made."""
+        (call,) = batch.calls
+        answers: list[bytes] = []
+        for outputs in pieces:
+            answers += outputs.json_rows() if self._log else ()
+            yield outputs
+        self._count(batch.tensors, batch.calls)
+        if self._log:
+            lines = self._lines(datetime.now(UTC), origin, call, origin.entries, answers)
+            self._log.write(self._predictor.name, lines)
+
+    def _count(self, tensors: Tensors, calls: Sequence[PreparedCall]) -> None:
+        self._metrics.count_predictions(self._predictor.name, self._predictor.task.names, calls)
+        self._traffic.add(tensors)
+
+    def _lines(
+        self,
+        now: datetime,
+        origin: Origin,
+        call: PreparedCall,
+        entries: Sequence[bytes],
+        answers: Sequence[bytes],
+    ) -> list[bytes]:
+        trade_off = call.trade_off
+        head = {
+            LOG_KEY: LOG_FORMAT,
+            "time": now,
+            "request_id": origin.request_id,
+            "model": self._predictor.name,
+            "version": self._predictor.version,
+            "policy": self._asked(origin.query).policy,
+            "phi": trade_off.phi.named(),
+        }
+        if trade_off.allow:
+            head["allow"] = trade_off.allow
+        start = orjson.dumps(head)[:-1]
+        rays = (
+            map(orjson.dumps, call.row_rays)
+            if call.row_rays
+            else repeat(orjson.dumps(trade_off.ray))
+        )
+        parts = zip(repeat(start), rays, entries, answers, strict=False)
+        return [*map(b'%s,"ray":%s,%s,"prediction":%s}\n'.__mod__, parts)]

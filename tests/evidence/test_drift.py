@@ -1,0 +1,139 @@
+"""Drift: quiet on rows of the same population, and exact about what moved in others."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from tests.released.surface import FILES
+from tests.samples import DIGITS, EXAMPLE, applicants
+from tests.text.samples import logs
+
+import sepnet
+from sepnet._bundle import Baseline, Summary, tally
+from sepnet._model.drift import Watch
+from sepnet._series import Series
+
+
+def inputs_of(report):
+    return {e["name"] for e in report["columns"] if e["drifted"] and e["role"] == "input"}
+
+
+def message_of(report, name):
+    return next(each["message"] for each in report["columns"] if each["name"] == name)
+
+
+@pytest.mark.parametrize("rows", [200, 20_000])
+def test_rows_of_the_same_population_have_not_drifted(mixed, rows):
+    report = mixed.drift(applicants(rows, seed=5))
+    assert (report["rows"], report["reference"], report["drifted"]) == (rows, "training", [])
+    outputs = {each["name"] for each in report["columns"] if each["role"] == "output"}
+    assert {"approved.label", "band.probabilities", "amount.value"} < outputs
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "words"),
+    [
+        ("years", lambda c: c * 12, "Its mean is 17"),
+        ("score", lambda c: c + 0.5, "Its mean is 0.5"),
+        (
+            "district",
+            lambda c: c.where(c.index % 10 > 0, "West"),
+            "rarely or never in 10.0% of rows",
+        ),
+        ("owner", lambda c: None, "missing in 100.0% of rows, against 0.0%"),
+        ("joined", lambda c: None, "missing in 100.0% of rows"),
+    ],
+)
+def test_a_change_is_named_and_no_other_input_is(mixed, column, change, words):
+    rows = applicants(2_000, seed=6)
+    report = mixed.drift(rows.assign(**{column: change(rows[column])}))
+    assert inputs_of(report) == {column}
+    assert words in message_of(report, column)
+
+
+def test_the_shares_in_a_message_are_those_of_the_rows(mixed):
+    rows = applicants(2_000, seed=6)
+    rows["score"] += 0.5
+    (moved,) = (e for e in mixed.drift(rows)["columns"] if e["name"] == "score")
+    _, _, _, side, cut, _, share, *_ = moved["message"].split()
+    assert (side, share) == ("above", f"{(rows.score > float(cut)).mean():.1%}")
+
+
+def test_time_moving_on_is_no_drift(mixed):
+    assert inputs_of(mixed.drift(applicants(1_000, seed=6).assign(joined="2031-05-05"))) == set()
+
+
+@pytest.mark.parametrize(("known", "new", "columns"), [(150, 100_000, 3), (5_000, 200, 40)])
+def test_false_alarms_are_rare_whatever_the_two_samples(known, new, columns):
+    rng = np.random.default_rng(0)
+    kinds = [
+        lambda rows: Series("", rng.standard_cauchy(rows)),
+        lambda rows: Series("", rng.poisson(0.1, rows)),
+        lambda rows: Series(
+            "", rng.geometric(0.3, rows).clip(max=20) - 2, [*"abcdefghijklmnopqrs"]
+        ),
+    ]
+    draws = [kinds[at % 3] for at in range(columns)]
+    alarms = 0
+    for _ in range(60):
+        summaries = [Summary.of(d(known)._replace(name=str(n)), False) for n, d in enumerate(draws)]
+        tallies = (tally(d(new), each.cuts) for d, each in zip(draws, summaries, strict=True))
+        watch = Watch(None, Baseline(source="training", summaries=summaries), None)
+        alarms += bool(watch.compare(np.concatenate([[new], *tallies]))["drifted"])
+    assert alarms <= 3
+
+
+def test_a_text_and_the_options_are_watched(router_folder):
+    router = sepnet.load(router_folder)
+    fresh = logs(1_000, seed=7)
+    assert router.drift(fresh)["drifted"] == []
+    drifted = router.drift(fresh[fresh.team == "shipping"])["drifted"]
+    assert {"prompt", "option.label", "option.expected"} == set(drifted)
+
+
+def test_images_are_watched_through_their_pixels(tiler, tiles_folder):
+    images = [Image.open(path).copy() for path in sorted(tiles_folder.glob("tiles/0-1*.png"))]
+    assert tiler.drift(images)["drifted"] == []
+    assert "photo" in tiler.drift([each.point(lambda v: v // 2) for each in images])["drifted"]
+
+
+def test_a_released_bundle_is_compared_with_its_held_out_rows(adult, adult_rows, record):
+    report = adult.drift(adult_rows.assign(hours_per_week=adult_rows.hours_per_week * 60))
+    assert inputs_of(report) == {"hours_per_week"}
+    (warning,) = adult.predict(record | {"age": 500})["warnings"]
+    assert (warning["code"], warning["column"]) == ("out_of_range", "age")
+    released = sepnet.load(FILES / "table").drift(FILES / "table-rows.csv")
+    assert (released["reference"], released["drifted"]) == ("held-out", [])
+
+
+def test_a_bundle_with_nothing_to_compare_says_so():
+    with pytest.raises(sepnet.SepnetError, match="neither summaries nor held-out rows"):
+        sepnet.load(DIGITS).drift([Image.new("L", (36, 36))])
+
+
+def test_check_has_its_own_exit_status(run, adult_rows, tmp_path):
+    adult_rows.to_csv(same := tmp_path / "same.csv", index=False)
+    adult_rows.assign(race="?").to_csv(moved := tmp_path / "moved.csv", index=False)
+    assert run("drift", EXAMPLE, same, "--check")[0] == run("drift", EXAMPLE, moved)[0] == 0
+    status, out, error = run("drift", EXAMPLE, moved, "--check", "--json")
+    assert (status, json.loads(out)["drifted"]) == (3, ["race"])
+    assert "Drift in 'race'" in error
+    assert run("drift", EXAMPLE, tmp_path / "absent.csv", "--check")[0] == 1
+
+
+def test_recalibrating_moves_the_reference_and_keeps_the_background(
+    run, mixed_folder, mixed, tmp_path
+):
+    folder = shutil.copytree(mixed_folder, tmp_path / "mixed")
+    old, new = (applicants(1_000, seed).assign(owner="yes") for seed in (8, 9))
+    old.to_csv(tmp_path / "new.csv", index=False)
+    assert run("recalibrate", folder, tmp_path / "new.csv")[0] == 0
+    model = sepnet.load(folder)
+    assert (model.drift(new)["reference"], model.drift(new)["drifted"]) == ("recalibration", [])
+    assert model.describe()["background"] == mixed.describe()["background"]
+
+
+def test_few_rows_are_warned_of(adult, adult_rows):
+    assert [each["code"] for each in adult.drift(adult_rows[:20])["warnings"]] == ["few_rows"]
