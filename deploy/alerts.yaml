@@ -19,3 +19,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A new version of {{ $labels.model }} was refused. See /models.
+      - alert: SepnetStoreUnavailable
+        expr: sepnet_store_unavailable > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The models' store cannot be reached, so no new replica can start.

@@ -92,3 +92,12 @@ def saved(image, format="PNG", **options):
     content = io.BytesIO()
     image.save(content, format, **options)
     return content.getvalue()
+
+
+def run_frozen(content, rows):
+    import onnxruntime  # after conftest.py has switched its telemetry off
+
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    types = {each.name: object if "string" in each.type else float for each in session.get_inputs()}
+    outputs = session.run(None, {name: rows[name].to_numpy(kind) for name, kind in types.items()})
+    return dict(zip((each.name for each in session.get_outputs()), outputs, strict=True))

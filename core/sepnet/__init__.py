@@ -1,11 +1,12 @@
 """One network for every trade-off between your objectives.
 
-    model = sepnet.load("exported_models/adult")
-    model.predict(records, ray=(0.3, 0.7))
-    model.front()
+    model = sepnet.load("exported_models/adult")  # or sepnet.connect("http://localhost:8000")
+    model.predict_frame(frame, ray=(0.3, 0.7))
+    sepnet.plot(model.front())
     model.select(max={"parity_gap": 0.02})
 
-The names below are the public interface. Modules that start with an underscore are private.
+The names below are the public interface, with the modules `sepnet.ranking` and `sepnet.mlflow`.
+Modules that start with an underscore are private.
 """
 
 from importlib import import_module
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 
 __all__ = [
     "Audit",
+    "Client",
     "Description",
     "Drift",
     "Front",
@@ -20,28 +22,31 @@ __all__ = [
     "Predictions",
     "Selection",
     "SepnetError",
+    "SepnetWarning",
+    "connect",
     "load",
+    "plot",
 ]
 
 if TYPE_CHECKING:
+    from ._client import Client, connect
     from ._documents import Audit, Description, Drift, Front, Predictions, Selection
-    from ._errors import SepnetError
+    from ._errors import SepnetError, SepnetWarning
     from ._model import Model, load
+    from ._reports import plot
 else:
     # These import NumPy, polars and pydantic, and `sepnet --help` needs none of them.
     _HOMES = {
-        "Audit": "_documents",
-        "Description": "_documents",
-        "Drift": "_documents",
-        "Front": "_documents",
-        "Predictions": "_documents",
-        "Selection": "_documents",
-        "SepnetError": "_errors",
-        "Model": "_model",
-        "load": "_model",
+        **dict.fromkeys(__all__, "_documents"),
+        **dict.fromkeys(["Client", "connect"], "_client"),
+        **dict.fromkeys(["SepnetError", "SepnetWarning"], "_errors"),
+        **dict.fromkeys(["Model", "load"], "_model"),
+        "plot": "_reports",
     }
 
     def __getattr__(name: str) -> object:
+        if name == "mlflow":
+            return import_module(f"{__name__}.mlflow")
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

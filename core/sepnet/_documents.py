@@ -198,9 +198,9 @@ class Change(TypedDict):
 
 
 class Comparison(TypedDict):
-    """The chosen point beside one that ignores fairness, or else all but the first objective."""
+    """The chosen point beside one that ignores fairness, or else all but one objective."""
 
-    about: Literal["fairness", "first objective"]
+    about: Literal["fairness", "one objective"]
     message: str
     point: Point
     changes: list[Change]

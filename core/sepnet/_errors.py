@@ -49,6 +49,13 @@ class BundleError(SepnetError):
     code = "broken_bundle"
 
 
+class StoreError(SepnetError):
+    """An object store that cannot be reached, or refuses. It says nothing about what is stored."""
+
+    status = 503
+    code = "store_unavailable"
+
+
 class TrainingError(SepnetError):
     """A training run or an export that could not finish."""
 
@@ -78,6 +85,10 @@ class SettingError(InputError, ValidationError):
 
 class MissingExtraError(SepnetError, ImportError):
     code = "missing_extra"
+
+
+class SepnetWarning(UserWarning):
+    """An entry of `warnings`, from a call whose result has no place for those."""
 
 
 def require_extra(purpose: str, extra: str, libraries: Iterable[str]) -> None:

@@ -57,7 +57,8 @@ def serve(
     SEPNET_API_KEYS lists, between commas, the keys that callers must send.
 
     Args:
-        path: A bundle or a folder of bundles. Default: the packaged example.
+        path: A bundle or a folder of bundles, also at an s3:// or gs:// address. Default: the
+            packaged example.
     """
     given = flags.model_dump(exclude_unset=True) if flags else {}
     given |= {"path": path, "http_port": given.pop("port", None)}

@@ -99,7 +99,13 @@ def test_the_rows_and_the_front_change_and_nothing_else(recalibrate, bundle, adu
     assert status == 0
     old = manifest(EXAMPLE)
     new = manifest(bundle)
-    assert {key for key in new if new[key] != old[key]} == {"version", "files", "front"}
+    assert {key for key in new if new[key] != old.get(key)} == {
+        "version",
+        "files",
+        "front",
+        "baseline",
+        "background",
+    }
     assert new["files"]["model.onnx"] == old["files"]["model.onnx"]
     assert (bundle / "notes.txt").read_text() == "mine"
 

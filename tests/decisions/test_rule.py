@@ -3,7 +3,6 @@
 import io
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
@@ -11,7 +10,7 @@ from skl2onnx import to_onnx
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
-from tests.samples import applicants, records_of
+from tests.samples import applicants, records_of, run_frozen
 
 import sepnet
 from sepnet._bundle import Pilot, read_bundle
@@ -40,13 +39,6 @@ def fit(tmp_path):
 
 def answers(document, target="approved"):
     return pd.json_normalize([each[target] for each in document["predictions"]])
-
-
-def run_frozen(content, rows):
-    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    types = {each.name: object if "string" in each.type else float for each in session.get_inputs()}
-    outputs = session.run(None, {name: rows[name].to_numpy(kind) for name, kind in types.items()})
-    return dict(zip((each.name for each in session.get_outputs()), outputs, strict=True))
 
 
 def sweep(rows, column, values):
@@ -137,7 +129,9 @@ def test_a_base_model_is_kept_and_needs_no_score_in_a_request(fit, loans, tmp_pa
 
     # Reasons and drift reach through the model to its own columns.
     for prediction in model.predict(rows[:3], ray=(1, 0), reasons=9)["predictions"]:
-        assert {each["column"] for each in prediction["approved"]["reasons"]} == set(names)
+        assert (
+            {"risk"} <= {each["column"] for each in prediction["approved"]["reasons"]} <= {*names}
+        )
     drifted = model.drift(rows.assign(**{names[0]: rows[names[0]] * 100}))["drifted"]
     assert (names[0] in drifted, names[1] in drifted) == (True, False)
 

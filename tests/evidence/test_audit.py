@@ -142,3 +142,25 @@ def test_the_route_and_the_command_give_one_document(run, client):
     served = client.get("/audit?ray=3,7&confidence=0.9&format=json").json()
     assert served | {"created": ""} == printed | {"created": ""}
     assert served["confidence"] == 0.9
+
+
+def test_rows_that_cannot_prove_a_bound_leave_it_unproven(run, bundle, adult_rows, tmp_path):
+    def status(model, rows, **bounds):
+        return model.audit(data=rows, **bounds)["verdicts"][0]["status"]
+
+    run("select", bundle, "--max", "parity_gap:0.9", "--save", "lax")
+    adult_rows.to_csv(tmp_path / "new.csv", index=False)
+    assert status(sepnet.load(bundle), adult_rows, policy="lax") == "holds"
+    flipped = adult_rows.replace({"income": {">50K": "<=50K", "<=50K": ">50K"}})
+    assert status(sepnet.load(bundle), flipped, policy="lax") == "unproven"
+    flipped.to_csv(tmp_path / "flipped.csv", index=False)
+    assert run("front", bundle, "--data", tmp_path / "flipped.csv", "--check")[0] == 1
+    others = adult_rows.assign(sex=adult_rows.sex.replace("Male", "Other"))
+    assert status(sepnet.load(bundle), others, policy="lax") == "unproven"
+    run("recalibrate", bundle, tmp_path / "new.csv")
+    assert status(sepnet.load(bundle), adult_rows, policy="lax") == "unproven"
+
+
+def test_the_point_that_ignores_fairness_has_no_weight_on_it(mixed):
+    audit = mixed.audit(max={"parity_gap": 0.3, "amount.rmse": 400})
+    assert audit["chosen"]["ray"][3:] != audit["comparison"]["point"]["ray"][3:] == [0, 0, 0]

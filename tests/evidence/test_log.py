@@ -1,6 +1,7 @@
 """The decision log, and the traffic that /drift compares."""
 
 import json
+import os
 import stat
 import sys
 from contextlib import contextmanager
@@ -106,6 +107,17 @@ def test_drift_reads_the_log_as_it_is_even_in_mid_line(
     assert "decision logs of format 1" in run("drift", EXAMPLE, tmp_path / "next.jsonl")[2]
 
 
+def test_drift_reads_the_last_day_of_a_folder(run, log_folder, client, tmp_path):
+    (file,) = log_folder.iterdir()
+    for day in (1, 9, 10):
+        (path := tmp_path / f"adult.{day}.1.jsonl").write_bytes(file.read_bytes())
+        os.utime(path, (day * 86_000,) * 2)
+    for flags, rows, codes in (([], 1_200, ["older_files"]), (["--days", 30], 1_800, [])):
+        report = json.loads(run("drift", EXAMPLE, tmp_path, "--json", *flags)[1])
+        assert (report["rows"], [each["code"] for each in report["warnings"]]) == (rows, codes)
+    assert client.post("/drift", content=file.read_bytes()).json()["rows"] == 600
+
+
 @pytest.mark.parametrize("saved_as", ["jsonl", "json", "csv", "parquet"])
 def test_a_log_with_labels_joined_is_a_labelled_table(
     log_folder, adult, adult_rows, tmp_path, saved_as
@@ -143,7 +155,7 @@ def test_a_full_disk_fails_no_prediction_and_is_counted(tmp_path, record):
         assert server.process.stderr.read().count(b"Decisions are being lost") == 1
     for rule in yaml.safe_load((ROOT / "deploy" / "alerts.yaml").read_text())["groups"][0]["rules"]:
         name = rule["expr"].removeprefix("increase(").replace("{", " ").split()[0]
-        assert f"\n{name}{{" in metrics
+        assert f"# TYPE {name} " in metrics
 
 
 def test_a_folder_that_cannot_be_written_stops_the_server_at_once(run, tmp_path):

@@ -96,7 +96,7 @@ def test_a_file_gets_a_verdict_and_its_warnings(visit, adult_rows, tmp_path):
     adult_rows.drop(columns="sex").to_csv(tmp_path / "short.csv", index=False)
     page = visit("/#adult?max=parity_gap:0.05", refusals=[422])
     summary = page.locator("#file-summary")
-    expect(page.locator("#words")).to_contain_text("Not proven")
+    expect(page.locator("#words")).to_contain_text("Unproven")
     page.locator("#file").set_input_files(tmp_path / "new.csv")
     expect(summary).to_contain_text("No, a bound is broken.")
     expect(summary).to_contain_text(

@@ -8,8 +8,8 @@ from PIL import Image
 
 from sepnet._pareto import spread_rays
 from sepnet._reports import console, delimited, print_front
+from sepnet._reports.figures import plot_front
 from sepnet._reports.formats import front_csv
-from sepnet._reports.plot import plot_front
 from sepnet._task import Metric
 
 AWKWARD = ["<script>alert(1)</script>", "=1+1", r"$\frac$", "[/bold]", "收入", "bell\a"]

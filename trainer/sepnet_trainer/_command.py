@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter, Token
 from pydantic import TypeAdapter, ValidationError
 
-from sepnet._bundle import check_destination
+from sepnet._bundle import place_of
 from sepnet._cli import FileFlags
 from sepnet._errors import InputError, invalid_setting, quote, suggestion
 from sepnet._tables import read_table
@@ -44,7 +44,7 @@ def train(
     Args:
         data: The table, CelebA's folder, or a .toml file of these settings. Flags override the
             file.
-        out: The bundle's folder.
+        out: The bundle's folder, or its s3:// or gs:// address.
         validation: A table for SEO to validate on. Default: a tenth of the data.
         test: A table to hold out and compute fronts on. Default: 15% of the data.
         outcome: What each --option brings: its columns, as 'quality={option}_score', or constants,
@@ -64,7 +64,7 @@ def train(
     if data_path is None or out is None:
         missing = "--out, the folder to write to" if data_path else 'data = "FILE", the table'
         raise InputError(f"Give {missing}.")
-    check_destination(out)
+    place_of(out).check_destination()
     try:
         chosen = {name: settings.pop(name) for name in reading if name in settings}
         if isinstance(chosen.get("columns"), list):  # a file may list what the flag joins by commas
@@ -113,5 +113,7 @@ def _read_config_file(path: Path, known: list[str]) -> dict[str, Any]:
         is_path = name in (*_PATHS, "base")
         if is_path and not isinstance(value, str):
             raise InputError(f"In {path}, {key} is {quote(value)}; it takes a path in quotes.")
-        settings[name] = path.parent / Path(value).expanduser() if is_path else value
+        if is_path:
+            value = Path(value) if "://" in value else path.parent / Path(value).expanduser()
+        settings[name] = value
     return settings

@@ -109,7 +109,8 @@ class Config(Schedule):
     min_group: int = Field(default=1, ge=1)
     """Pool the groups that have fewer rows than this into one."""
     split_errors: Names = []
-    """A binary target whose false positives and false negatives are two objectives."""
+    """A target whose false positives and negatives, or over- and underestimates, are two
+    objectives."""
     score: str | None = None
     """The column of your own model's score, which is kept: only the decision rule is learnt."""
     base: Path | None = None

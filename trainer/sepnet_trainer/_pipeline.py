@@ -9,7 +9,7 @@ from rich.console import Console
 from torch import nn
 
 from sepnet import Model
-from sepnet._bundle import check_destination
+from sepnet._bundle import place_of
 from sepnet._errors import WrongTypeError
 from sepnet._reports import console
 from sepnet._tables import as_table
@@ -35,18 +35,19 @@ def _run_pipeline(
     """Prepare the data, optimise a SEPNet on them, export it to ONNX, and publish its bundle."""
     if not isinstance(out, str | os.PathLike):
         raise WrongTypeError.of("`out`", out, "the path of a folder")
-    folder = Path(out)
-    check_destination(folder)
+    place_of(out).check_destination()
     with reproducibly(schedule.seed):
         data = prepare(console(quiet=quiet))
     with (
-        start_run(schedule, folder, data.data_sha256, data.identity, quiet=quiet) as run,
+        start_run(
+            schedule, place_of(out).local_path, data.data_sha256, data.identity, quiet=quiet
+        ) as run,
         reproducibly(schedule.seed, data.threads),
     ):
         trained = optimise(data.problem(run), run)
         run.say("Exporting to ONNX")
-        run.group.on_rank_zero(lambda: publish(data.export(trained, run), trained, run, folder))
-    return report(run, folder)
+        run.group.on_rank_zero(lambda: publish(data.export(trained, run), trained, run, out))
+    return report(run, out)
 
 
 def train(
@@ -58,7 +59,7 @@ def train(
     test: object = None,
     quiet: bool = False,
 ) -> Model:
-    """Train a SEPNet on a table, write its bundle to the folder `out`, and load it.
+    """Train a SEPNet on a table, write its bundle to the folder or address `out`, and load it.
 
     Each of `data`, `validation` and `test` is a pandas or polars data frame, a mapping of column
     names to values, or the path of a file. `test` becomes the bundle's held-out rows. Whichever of

@@ -1,22 +1,21 @@
-"""The bundle: the folder that training writes and everything else reads. See docs/bundle.md."""
+"""The bundle: the files that training writes and everything else reads. See docs/bundle.md."""
 
 from .baseline import Baseline, Summary, tally
 from .bundle import (
-    GRAPH,
-    HOLDOUT,
     Bundle,
-    check_destination,
-    check_swappable,
+    Where,
+    amended,
     copy_bundle,
     editing_bundle,
-    is_bundle,
-    is_bundle_file,
+    place_of,
     publish_bundle,
     read_bundle,
     rewrite_manifest,
-    score_file,
     swap_bundle,
+    verified,
     with_holdout,
 )
+from .folder import is_bundle_file
 from .holdout import MAX_HOLDOUT_ROWS, parse_holdout
 from .manifest import Epoch, FilmSite, Manifest, Pilot, Provenance, corrected_front
+from .place import GRAPH, HOLDOUT, MANIFEST, Place, score_file

@@ -2,14 +2,19 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
+from typing import Annotated
 
 import orjson
+from cyclopts import Parameter, validators
 
 from .._documents import Notice
 from .._errors import CheckFailedError, InputError, listing
 from .._model import Model, Predictor, about_reading
+from .._remote import address_of
 from .._reports import (
     AUDIT_FORMATS,
     console,
@@ -18,10 +23,12 @@ from .._reports import (
     print_drift,
     print_warnings,
 )
-from .._tables import ReadOptions, Table, read_table
+from .._tables import read_table
 from .flags import Alpha, BoundsFlags, FileFlags, Folder, Json, Lambda, Ray
 from .output import open_output, output_format
 from .predict import tables_in
+
+_DAY = 86_400
 
 
 def drift(
@@ -29,6 +36,7 @@ def drift(
     data: Path,
     /,
     *,
+    days: Annotated[float, Parameter(validator=validators.Number(gt=0))] = 1,
     check: bool = False,
     json: Json = False,
     file: FileFlags = FileFlags(),
@@ -37,13 +45,15 @@ def drift(
 
     Args:
         data: A table, a decision log or its folder. For an image model, also a folder of images.
+        days: Of a log's folder, read the files that were written to in its last so many days.
         check: Exit with status 3 if anything has drifted.
     """
     predictor = Predictor(model)
     progress = now_and_then(console(stderr=True))
     total = None
-    warnings: list[Notice] = []
-    for table in _tables(predictor, data, file.options()):
+    logs, warnings = _latest(_logs_in(data, predictor.name), days)
+    files = (tables_in(path, predictor.encoder, file.options()) for path in logs or [data])
+    for table in chain.from_iterable(files):
         tensors, own = predictor.encoder.encode(table)
         tallied = predictor.watch.tally(tensors)
         total = tallied if total is None else total + tallied
@@ -59,9 +69,18 @@ def drift(
         raise CheckFailedError(f"Drift in {listing(result['drifted'])}.")
 
 
-def _tables(predictor: Predictor, data: Path, options: ReadOptions) -> Iterator[Table]:
-    for path in _logs_in(data, predictor.name) or [data]:
-        yield from tables_in(path, predictor.encoder, options)
+def _latest(logs: Sequence[Path], days: float) -> tuple[list[Path], list[Notice]]:
+    """Months of earlier rows would hide what has changed since."""
+    written = {path: path.stat().st_mtime for path in logs}
+    start = max(written.values(), default=0) - days * _DAY
+    latest = [path for path in logs if written[path] >= start]
+    if len(latest) == len(logs):
+        return latest, []
+    message = (
+        f"Only the {len(latest):,} of {len(logs):,} files that were written to since "
+        f"{datetime.fromtimestamp(start, UTC):%Y-%m-%d %H:%M} UTC are read; see --days."
+    )
+    return latest, [Notice(code="older_files", message=message)]
 
 
 def _logs_in(folder: Path, model: str) -> list[Path]:
@@ -116,4 +135,4 @@ def audit(
         print_audit(console(), result)
     print_warnings(result["warnings"])
     if out:
-        console(stderr=True).print(f"Wrote {out}.")
+        console(stderr=True).print(f"Wrote {address_of(out) or out}.")

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from .._tables import ReadOptions
 from .._task import BoundsArguments
 
-Folder = Annotated[Path, Parameter(help="The bundle's folder.")]
+Folder = Annotated[Path, Parameter(help="The bundle's folder, or its s3:// or gs:// address.")]
 Alpha = Annotated[float | None, Parameter(help="The alpha of phi. Default: what training found.")]
 Lambda = Annotated[
     float | None,

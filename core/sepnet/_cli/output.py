@@ -8,6 +8,7 @@ from typing import BinaryIO
 from .._atomic import check_replaceable, is_special_file, replace_file
 from .._bundle import is_bundle_file
 from .._errors import InputError
+from .._remote import address_of
 from .._reports import binary_stdout
 
 
@@ -24,6 +25,8 @@ def output_format(out: Path, formats: Collection[str], *, reading: Path | None) 
 
 def check_output(out: Path) -> None:
     """Refuse a file that cannot or must not be written, so that no work is wasted."""
+    if address_of(out):
+        return
     try:
         if out.is_dir():
             raise InputError(f"{out} is a folder. Name a file for the output.")
@@ -36,4 +39,7 @@ def check_output(out: Path) -> None:
 
 
 def open_output(out: Path | None) -> AbstractContextManager[BinaryIO]:
-    return nullcontext(binary_stdout()) if out is None else replace_file(out)
+    if out is None:
+        return nullcontext(binary_stdout())
+    address = address_of(out)
+    return address.replaced() if address else replace_file(out)

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 import orjson
 
-from .._arrays import Array, Tensors, in_chunks, row_count
+from .._arrays import Array, in_chunks, row_count
 from .._documents import Notice
 from .._errors import InputError
 from .._inputs import Encoder
@@ -21,6 +21,7 @@ from .._model import (
     PreparedCall,
     TradeOff,
     check_reasons,
+    reason_columns,
     with_reasons,
 )
 from .._reports import console, delimited, delimited_columns
@@ -147,27 +148,14 @@ def _tabulated(
         start = 0
         for outputs in pieces:
             predicted = [
-                t.tabulate(outputs.arrays[t.name]) | _reason_columns(outputs, t.name, reasons)
+                t.tabulate(outputs.arrays[t.name])
+                | reason_columns(outputs.explanations, t.name, reasons)
                 for t in targets
             ]
             end = start + row_count(predicted[0])
             columns = [(name, cells[start:end]) for name, cells in kept]
             yield columns + [column for own in predicted for column in own.items()]
             start = end
-
-
-def _reason_columns(outputs: Outputs, target: str, reasons: int) -> Tensors:
-    """A row with fewer reasons has empty cells."""
-    rows: list[list[Any]] = [
-        [*each[target]["reasons"], *[{}] * reasons] for each in outputs.explanations
-    ]
-    return {
-        f"{target}.reason.{rank + 1}.{part}": np.array(
-            [row[rank].get(part) for row in rows], object
-        )
-        for rank in range(reasons)
-        for part in ("column", "value", "effect")
-    }
 
 
 def _as_written(table: Table, name: str) -> Array:

@@ -1,16 +1,16 @@
 """`sepnet front`, `select` and `freeze`: see the trade-offs, choose one, and take it away."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 
 import orjson
 
-from .._bundle import GRAPH, editing_bundle, rewrite_manifest
+from .._bundle import GRAPH, editing_bundle, place_of, rewrite_manifest
 from .._documents import Selection
-from .._errors import CheckFailedError, InputError, listing, quote
+from .._errors import CheckFailedError, InputError, listing
 from .._model import Predictor, check_policies, compute_front, frozen_warnings, load
 from .._pareto import DEFAULT_RAYS
+from .._remote import address_of
 from .._reports import (
     FRONT_FORMATS,
     console,
@@ -21,11 +21,9 @@ from .._reports import (
     print_warnings,
 )
 from .._tables import read_table
-from .._task import Bounds, find_policy
+from .._task import Bounds, check_policy, find_policy
 from .flags import Alpha, BoundsFlags, FileFlags, Folder, Json, Lambda, Ray, Snap
 from .output import open_output, output_format
-
-_POLICY_NAME = re.compile(r"[\w.-]{1,64}")
 
 
 def front(
@@ -63,14 +61,16 @@ def front(
     predictor = Predictor(model)
     checked = [policy] if policy else [*predictor.manifest.policies]
     if check and not checked:
-        raise InputError(f"{model} has no policy to check. `sepnet select --save` stores one.")
+        raise InputError(
+            f"{predictor.name} has no policy to check. `sepnet select --save` stores one."
+        )
     phi = predictor.manifest.phi.resolve(alpha, lambda_)
     evaluator = predictor.evaluator(read_table(data, file.options()) if data else None)
     result = compute_front(
         predictor, phi, rays, evaluator, axes, reference, confidence, ray, policy
     )
     if check:
-        result["policies"] = check_policies(predictor, checked, evaluator, phi)
+        result["policies"] = check_policies(predictor, checked, evaluator, phi, result["warnings"])
     if format:
         with open_output(out) as stream:
             stream.write(FRONT_FORMATS[format].render(result))
@@ -110,8 +110,8 @@ def select(
         _forget(model, forget)
         return
 
-    if save is not None and bounds.allow:
-        raise InputError("A policy cannot hold --allow. Give it with each request.")
+    if save is not None:
+        check_policy(save, bounds.arguments())
 
     def choose() -> Selection:
         return load(model).select(alpha=alpha, lambda_=lambda_, **bounds.arguments())
@@ -127,8 +127,6 @@ def select(
 
 def _save(folder: Path, name: str, choose: Callable[[], Selection]) -> Selection:
     """The choice is made under the lock, so it is made on the bundle that gets the policy."""
-    if not _POLICY_NAME.fullmatch(name):
-        raise InputError(f"The name {quote(name)} must be up to 64 letters, digits, . _ or -.")
     with editing_bundle(folder) as bundle:
         selection = choose()
         policies = bundle.manifest.policies | {name: Bounds(**selection["bounds"])}
@@ -147,7 +145,7 @@ def _forget(folder: Path, name: str) -> None:
 
 
 def _announce(change: str, folder: Path, version: str) -> None:
-    console(stderr=True).print(f"{change}. {folder} is now version {version}.")
+    console(stderr=True).print(f"{change}. {place_of(folder)} is now version {version}.")
 
 
 def freeze(
@@ -172,5 +170,5 @@ def freeze(
     frozen = load(model).freeze(ray, snap=snap, alpha=alpha, lambda_=lambda_, **bounds.arguments())
     with open_output(out) as stream:
         stream.write(frozen)
-    console().print(f"Wrote {out}.")
+    console().print(f"Wrote {address_of(out) or out}.")
     print_warnings(frozen_warnings(frozen))

@@ -10,6 +10,7 @@ from .encoder import VALUES_PER_ROW_COST, Encoded, Encoder, Record, cells_of
 from .image import PIXELS, SUFFIXES, ImageEncoder, ImageFiles, Shape, open_file, paths_in, pixels_of
 from .ngrams import BUCKETS
 from .scored import USER_MODEL, ScoredTableEncoder
+from .sending import records_to_send
 from .table import FEATURES, TableEncoder
 from .tensor import TensorEncoder, TensorInput
 from .text import IDS, MASK, TEXT_GRAPH, TOKENIZER, TextTableEncoder, Tokens, padded, run_on_ids

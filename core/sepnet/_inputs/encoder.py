@@ -94,6 +94,11 @@ class Encoder(Spec):
         """Open now whatever the first record would, so that a server fails before it listens."""
 
     @property
+    def extras(self) -> list[str]:
+        """Those of sepnet's that it needs."""
+        return []
+
+    @property
     def is_costly(self) -> bool:
         """Whether a few bytes can take long to encode, which a server must not do on its loop."""
         return False

@@ -110,7 +110,7 @@ class ImageEncoder(Encoder):
 
     def encode_table(self, table: Table) -> Encoded:
         """A table of the user's own holds paths, and one from a request holds base64."""
-        column = self._name_among(table.names)
+        column = self.name_among(table.names)
         if table.folder is None:
             return self.encode_records(table.column(column).to_list())
         files = ImageFiles(paths_in(table, column), self.shape)
@@ -142,13 +142,13 @@ class ImageEncoder(Encoder):
         Image.new("L", (8, 8), "grey").save(content, "PNG")
         return {self.name: base64.b64encode(content.getvalue()).decode()}
 
-    def _name_among(self, names: Sequence[str] | Mapping[str, object]) -> str:
+    def name_among(self, names: Sequence[str] | Mapping[str, object]) -> str:
         return _USUAL_NAME if self.name not in names and _USUAL_NAME in names else self.name
 
     def _cell(self, record: object, row: int) -> object:
         if not isinstance(record, Mapping):
             return record
-        return cells_of(record, [self._name_among(record)], row)[0]
+        return cells_of(record, [self.name_among(record)], row)[0]
 
     def _content(self, cell: object, row: int) -> bytes:
         if isinstance(cell, bytes):

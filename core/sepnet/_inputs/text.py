@@ -102,6 +102,10 @@ class TextTableEncoder(TableEncoder):
     def is_costly(self) -> bool:
         return self.tokens.model is not None
 
+    @property
+    def extras(self) -> list[str]:
+        return ["text"] if self.tokens.model else []
+
     def load(self) -> None:
         self.encode_records([self.example()])
 

@@ -6,6 +6,7 @@
 from .batch import Batch, Call, Outputs, PreparedCall, Result, TradeOff, prepare_batch
 from .drift import Observer, about_reading
 from .evaluator import EncodedRows, Evaluator, read_labelled
+from .frames import check_frame, frame_like, reason_columns
 from .freeze import frozen_warnings
 from .fronts import compute_front
 from .model import Model, load

@@ -1,6 +1,7 @@
 """The evidence on one trade-off, as one document for those who must sign for it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import numpy as np
@@ -23,6 +24,7 @@ from . import notices, sentences
 from .evaluator import Evaluator
 from .fronts import compute_front
 from .predictor import Predictor
+from .search import search
 from .verdicts import DEFAULT_CONFIDENCE, verdicts
 
 _CLEAR_LEAD = 0.05  # of a metric's range along the front
@@ -71,9 +73,9 @@ def compute_audit(
     chosen = scores.point(familiar, _is_beaten(task, familiar, scores, front), confidence)
     if evaluator:
         chosen["groups"] = evaluator.detailed_groups(scores, phi, (1 - confidence) / 2)
-    other, comparison = _alternative(predictor, bounds, trade_off.ray, phi)
+    other, only = _alternative(predictor, bounds, trade_off.ray, phi)
     point = score(other).point(familiar, False, confidence)
-    is_fresh = evaluator is not predictor.holdout
+    is_given = evaluator is not predictor.holdout
     warnings = [each for each in front["warnings"] if each["code"] not in _ABOUT_THE_PLOT]
     warnings += notices.percentages(bounds, predictor.selector.stored.scores)
     training = predictor.manifest.training
@@ -86,7 +88,7 @@ def compute_audit(
         rows=front["rows"],
         positive=front["positive"],
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        data={"name": data_name if is_fresh else "the held-out rows"},
+        data={"name": data_name if is_given else "the held-out rows"},
         training=training.model_dump(include={"seed", "data_sha256", "libraries"}),
         policy=arguments.get("policy"),
         bounds=bounds.stated(),
@@ -97,10 +99,10 @@ def compute_audit(
         choice=_choice(task, arguments.get("policy"), bounds, ray is not None),
         gives=[*sentences.gives(task, familiar, chosen)],
         chosen=chosen,
-        comparison=_comparison(task, familiar, comparison, point, chosen),
-        verdicts=verdicts(task, bounds, scores, confidence, is_fresh=is_fresh),
+        comparison=_comparison(task, familiar, only, point, chosen),
+        verdicts=verdicts(predictor, bounds, scores, confidence, evaluator, front["warnings"]),
         front=front,
-        limits=[*_limits(task, chosen, is_fresh), *_ALWAYS],
+        limits=[*_limits(task, chosen, is_given), *_ALWAYS],
         warnings=warnings + _about_point(chosen),
     )
 
@@ -130,15 +132,16 @@ def _choice(task: Task, policy: str | None, bounds: Bounds, by_hand: bool) -> st
     whose = f"the bounds of the policy “{policy}”" if policy else "the bounds"
     among = f", among those that meet {whose}" if bounds.limits else ""
     extreme = "highest" if bounds.maximize else "lowest"
-    return f"This is the setting with the {extreme} {title(task, goal)}{among}."
+    return f"On the held-out rows, this setting has the {extreme} {title(task, goal)}{among}."
 
 
 def _alternative(
     predictor: Predictor, bounds: Bounds, ray: Sequence[float], phi: PhiValue
-) -> tuple[list[float], bool]:
-    """The ray that the same request would come to without fairness, and whether it had any.
+) -> tuple[list[float], str | None]:
+    """A ray to compare with, and the one metric that it cares about. None if it ignores fairness.
 
-    For a model that has no fairness to give up, it is all the weight on the first objective.
+    Without fairness to give up, it is the plain model: that of the first objective, or the one that
+    defers nothing.
     """
     task = predictor.task
 
@@ -146,35 +149,39 @@ def _alternative(
         kind = task.metrics[name].kind
         return kind.by_group or kind.needs_groups
 
-    first = task.ray({task.names[0]: 1})
-    if not any(map(is_fair, task.axes)):
-        return first, False
+    fair = np.array([*map(is_fair, task.axes)])
+    if not fair.any():
+        kinds = [each.metric.kind for each in task.objectives]
+        only = kinds.index(DEFERRAL_RATE) if DEFERRAL_RATE in kinds else 0
+        return task.ray({task.names[only]: 1}), familiar_axes(task)[only]
     goal = bounds.minimize or bounds.maximize
-    if goal and not is_fair(goal) and any(is_fair(each.metric) for each in bounds.limits):
+    if goal and not is_fair(goal):
         kept = {
             side: {name: limit for name, limit in limits.items() if not is_fair(name)}
             for side, limits in (("max", bounds.max), ("min", bounds.min))
         }
-        return predictor.selector.select(bounds.model_copy(update=kept), phi).ray, True
-    weights = [0.0 if is_fair(axis) else each for axis, each in zip(task.axes, ray, strict=True)]
-    return task.ray(weights) if any(weights) else first, True
+        blind = [each for each in predictor.selector.front(phi) if not fair @ each.ray]
+        with suppress(InputError):  # no such ray meets the other bounds
+            return search(blind, bounds.model_copy(update=kept), task, score=None).ray, None
+    weights = np.where(fair, 0, ray)
+    return task.ray(weights if weights.any() else {task.names[0]: 1}), None
 
 
 def _comparison(
-    task: Task, axes: Sequence[str], is_of_fairness: bool, other: Point, chosen: Point
+    task: Task, axes: Sequence[str], only: str | None, other: Point, chosen: Point
 ) -> Comparison:
     changes = sentences.changes(task, axes, other, chosen)
-    aim = "ignoring fairness" if is_of_fairness else f"caring only about the {title(task, axes[0])}"
+    aim = f"caring only about the {title(task, only)}" if only else "ignoring fairness"
     return Comparison(
-        about="fairness" if is_of_fairness else "first objective",
+        about="one objective" if only else "fairness",
         message=f"Compared with {aim}:" if changes else f"This scores the same as {aim}.",
         point=other,
         changes=changes,
     )
 
 
-def _limits(task: Task, chosen: Point, is_fresh: bool) -> Iterator[str]:
-    if is_fresh:
+def _limits(task: Task, chosen: Point, is_given: bool) -> Iterator[str]:
+    if is_given:
         yield "If the model trained on any of these rows, they flatter it. sepnet cannot tell."
     if "intervals" not in chosen:
         yield (

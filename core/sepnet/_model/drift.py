@@ -190,9 +190,7 @@ def _describe(summary: Summary, at: int, before: float, after: float) -> str:
 def _few_rows(rows: int, reference_rows: float) -> list[Notice]:
     if min(rows, reference_rows) >= _FEW_ROWS:
         return []
-    message = (
-        f"{rows:,} rows are compared with {reference_rows:,.0f}, so only a large change can show."
-    )
+    message = f"One of the two samples has under {_FEW_ROWS} rows, so only a large change can show."
     return [Notice(code="few_rows", message=message if rows else "There are no rows yet.")]
 
 

@@ -42,6 +42,11 @@ class Evaluator:
         outputs = self._scorer.task.only(allow, self._outputs_at(np.array(ray), phi))
         return self._scorer.score(ray, outputs, self.rows.labels)
 
+    def has_rows_of(self, other: "Evaluator") -> bool:
+        """As when a model is scored on the file that it was recalibrated on."""
+        theirs = other.rows.inputs.items()
+        return all(np.array_equal(self.rows.inputs[n], each, equal_nan=True) for n, each in theirs)
+
     def detailed_groups(self, scores: RayScores, phi: PhiValue, risk: float) -> list[GroupReport]:
         """The reports in `scores`, with counts and intervals."""
         task = self._scorer.task

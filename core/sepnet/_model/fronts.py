@@ -91,6 +91,7 @@ def compute_front(
         ],
     }
     front["warnings"] += warnings + _about_rows(scores[0], head["rows"], confidence)
+    front["warnings"] += notices.worse_than_chance(task, scores, stored.scores)
     front["warnings"] += notices.undefined_axes(scores, names)
     front["warnings"] += notices.beyond_reference(values, corner, signs)
     if task.chooser and evaluator:

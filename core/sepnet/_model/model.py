@@ -1,22 +1,32 @@
 """`Model`: the public interface to a loaded bundle."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack, cast
 
+from .._arrays import take_rows
+from .._bundle import MANIFEST, amended, copy_bundle, verified
 from .._documents import Audit, Description, Drift, Front, Predictions, Selection
+from .._errors import BundleError
 from .._inputs import Record
 from .._onnx import Device
 from .._pareto import DEFAULT_RAYS, RayLike
-from .._task import Bounds, BoundsArguments, familiar_axes, titles, units
+from .._reports import as_html, shown
+from .._task import Bounds, BoundsArguments, check_policy, familiar_axes, titles, units
 from .audit import compute_audit
-from .batch import Call, TradeOff
+from .batch import Call, Result, TradeOff
+from .frames import check_frame, frame_like, reason_columns
 from .freeze import freeze
 from .fronts import compute_front, compute_selection
 from .predictor import Predictor
 from .reasons import check_reasons, with_reasons
 
+Frame = TypeVar("Frame", bound=Sized)
+
+_PICKLE_FORMAT = 1
+_KEPT_UNPICKLED = 4
 _STORED_ONLY: Any = {
     "centre": True,
     "scale": True,
@@ -27,8 +37,19 @@ _STORED_ONLY: Any = {
 
 
 def load(path: str | os.PathLike[str], *, device: Device = "auto") -> "Model":
-    """Verify and load the bundle in the folder `path`."""
-    return Model(Predictor(Path(path), device))
+    """Verify and load the bundle in a folder, or at an s3:// or gs:// address."""
+    return Model(Predictor(path, device))
+
+
+@lru_cache(_KEPT_UNPICKLED)
+def _unpickle(
+    format: int, name: str, device: Device, files: tuple[tuple[str, bytes], ...]
+) -> "Model":
+    """Stored pickles name this function. A worker that is sent a model often loads it once."""
+    if format != _PICKLE_FORMAT:
+        raise BundleError(f"This pickle has format {format}; upgrade sepnet.", code="newer_bundle")
+    bundle = verified(lambda file, _: dict(files)[file], f"the pickle of {name}")
+    return Model(Predictor(name, device, bundle=bundle))
 
 
 class Model:
@@ -50,6 +71,14 @@ class Model:
     def __repr__(self) -> str:
         return f"<sepnet.Model {self.name} {self.version}: {', '.join(self.objectives)}>"
 
+    def _repr_html_(self) -> str:
+        return as_html("model", self.describe())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        bundle = self._predictor.bundle
+        files = ((MANIFEST, bundle.manifest_json), *bundle.files.items())
+        return _unpickle, (_PICKLE_FORMAT, self.name, self._predictor.asked_device, files)
+
     def predict(
         self,
         records: Record | Sequence[Record] | Any,
@@ -69,16 +98,38 @@ class Model:
         `snap`, a ray whose point is dominated moves to the nearest one that dominates it. With
         `reasons`, each prediction names up to that many of the columns that moved it most.
         """
-        check_reasons(reasons)
+        trade_off = self._resolve(ray, snap, alpha, lambda_, bounds)
+        return self._predictor.present(self._run(records, trade_off, rays, reasons))
+
+    def predict_frame(
+        self,
+        frame: Frame,
+        ray: RayLike = None,
+        *,
+        rays: Sequence[RayLike] | None = None,
+        snap: bool = False,
+        reasons: int = 0,
+        alpha: float | None = None,
+        lambda_: float | None = None,
+        **bounds: Unpack[BoundsArguments],
+    ) -> Frame:
+        """`predict` for a pandas or polars frame, as one of the same kind and index.
+
+        It has a frozen model's outputs as columns, such as `income.label`. What `predict` would
+        list under `warnings` is raised as a `SepnetWarning`, but for some cells being empty.
+        """
+        check_frame(frame)
         predictor = self._predictor
         trade_off = self._resolve(ray, snap, alpha, lambda_, bounds)
-        rows = predictor.encoder.rows_in(records)
-        batch = predictor.prepare(Call(rows, trade_off, rays))
-        (result,) = predictor.run(batch)
-        if reasons:
-            cells = predictor.encoder.records_of(rows, batch.tensors)
-            next(with_reasons(predictor, result.call, cells, reasons, [result.outputs]))
-        return predictor.present(result)
+        if len(frame):
+            result = self._run(frame, trade_off, rays, reasons)
+        else:  # Dask asks for the columns this way
+            (result,) = predictor.run(predictor.sample())
+        columns = take_rows(result.arrays(), slice(len(frame)))
+        count = min(reasons, len(predictor.background))
+        for target in predictor.task.targets:
+            columns |= reason_columns(result.outputs.explanations, target.name, count)
+        return cast(Frame, frame_like(frame, columns, result.call.warnings))
 
     def front(
         self,
@@ -101,9 +152,10 @@ class Model:
         """
         phi = self._phi.resolve(alpha, lambda_)
         evaluator = self._predictor.evaluator(data)
-        return compute_front(
+        front = compute_front(
             self._predictor, phi, rays, evaluator, axes, reference, confidence, ray, policy
         )
+        return shown("front", front)
 
     def select(
         self,
@@ -117,7 +169,23 @@ class Model:
         Bounds that no ray meets raise a SepnetError whose `details` hold the nearest values.
         """
         phi = self._phi.resolve(alpha, lambda_)
-        return compute_selection(self._predictor, self._predictor.bounds(bounds) or Bounds(), phi)
+        asked = self._predictor.bounds(bounds) or Bounds()
+        return shown("selection", compute_selection(self._predictor, asked, phi))
+
+    def with_policy(self, name: str, **bounds: Unpack[BoundsArguments]) -> "Model":
+        """A new version that also holds these bounds as a policy. It fails unless they can be met.
+
+        Nothing is written until `save`.
+        """
+        check_policy(name, bounds)
+        predictor = self._predictor
+        policies = predictor.manifest.policies | {name: Bounds(**self.select(**bounds)["bounds"])}
+        bundle = amended(predictor.bundle, predictor.bundle.files, policies=policies)
+        return Model(Predictor(self.name, predictor.asked_device, bundle=bundle))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write this very bundle to a folder or an address, in the place of any that is there."""
+        copy_bundle(self._predictor.bundle, path)
 
     def freeze(
         self,
@@ -150,14 +218,15 @@ class Model:
         predictor = self._predictor
         phi = self._phi.resolve(alpha, lambda_)
         name = Path(data).name if isinstance(data, str | os.PathLike) else "the rows given"
-        return compute_audit(
-            predictor, phi, predictor.evaluator(data), name, ray, bounds, rays, axes
+        evaluator = predictor.evaluator(data)
+        return shown(
+            "audit", compute_audit(predictor, phi, evaluator, name, ray, bounds, rays, axes)
         )
 
     def drift(self, data: Any) -> Drift:
         """Compare unlabelled rows, which `predict` would take, with those that the model knows."""
         tensors, warnings = self._predictor.encoder.encode(data)
-        return self._predictor.drift(self._predictor.watch.tally(tensors), warnings)
+        return shown("drift", self._predictor.drift(self._predictor.watch.tally(tensors), warnings))
 
     def describe(self) -> Description:
         """The objectives, metrics, inputs and targets, how training went, and an example."""
@@ -188,6 +257,19 @@ class Model:
             "example": {"inputs": [manifest.encoder.example()]},
             "background": {**predictor.background},
         }
+
+    def _run(
+        self, records: Any, trade_off: TradeOff, rays: Sequence[RayLike] | None, reasons: int
+    ) -> Result:
+        check_reasons(reasons)
+        predictor = self._predictor
+        rows = predictor.encoder.rows_in(records)
+        batch = predictor.prepare(Call(rows, trade_off, rays))
+        (result,) = predictor.run(batch)
+        if reasons:
+            cells = predictor.encoder.records_of(rows, batch.tensors)
+            next(with_reasons(predictor, result.call, cells, reasons, [result.outputs]))
+        return result
 
     def _resolve(
         self,

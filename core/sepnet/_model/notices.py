@@ -6,8 +6,10 @@ from .._arrays import Floats
 from .._documents import GroupReport, Notice
 from .._errors import listing, quote
 from .._pareto import RayScores, format_numbers
-from .._task import Bounds
+from .._task import AUC, Bounds, Task
 
+_CHANCE = 0.5
+_REVERSAL_RISK = 0.001
 _SMALL_GROUP = 30  # rows
 
 
@@ -87,6 +89,24 @@ def ungrouped_rows(scores: RayScores, rows: int) -> list[Notice]:
             notice = Notice(code="ungrouped_rows", column=report["column"], message=message)
             notices.setdefault(report["column"], notice)
     return [*notices.values()]
+
+
+def worse_than_chance(
+    task: Task, scores: Sequence[RayScores], stored: Sequence[RayScores]
+) -> list[Notice]:
+    """No drift turns a model upside down. A score or a label that is coded anew does."""
+    notices: list[Notice] = []
+    for name in (name for name, metric in task.metrics.items() if metric.kind is AUC):
+        highest = [each.limits[name](_REVERSAL_RISK)[1] for each in scores if name in each.limits]
+        before = max(each.metrics.get(name, 0) for each in stored)
+        if highest and max(highest) < _CHANCE < before:
+            message = (
+                f"On these rows, {name} is {scores[0].metrics[name]:.2f}, worse than chance, where "
+                f"it was {before:.2f}. Check that the labels, and any score, run the same way as "
+                "in training."
+            )
+            notices.append({"code": "worse_than_chance", "message": message})
+    return notices
 
 
 def small_groups(reports: Sequence[GroupReport]) -> list[Notice]:

@@ -1,10 +1,8 @@
 """`Predictor`: the one path from records to predictions."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate, repeat
-from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -15,8 +13,10 @@ from .._bundle import (
     GRAPH,
     HOLDOUT,
     Bundle,
+    Where,
     corrected_front,
     parse_holdout,
+    place_of,
     read_bundle,
     score_file,
 )
@@ -50,14 +50,15 @@ class Predictor:
 
     def __init__(
         self,
-        folder: Path,
+        where: Where,
         device: Device = "auto",
         threads: int | None = None,
         bundle: Bundle | None = None,
     ) -> None:
-        """With a `bundle` that was read before, the folder gives only its name."""
-        self.bundle = bundle = bundle or read_bundle(folder)
-        self.name = Path(os.path.abspath(folder)).name  # noqa: PTH100  (a link keeps its own name)
+        """With a `bundle` that was read before, `where` gives only its name."""
+        self.bundle = bundle = bundle or read_bundle(where)
+        self.name = place_of(where).name
+        self.asked_device = device
         self.version = bundle.version
         self.manifest = bundle.manifest
         self.task = bundle.manifest.task

@@ -22,7 +22,7 @@ from .._errors import InputError
 from .._onnx import Network
 from .._pareto import DEFAULT_RAYS, PhiValue, RayScores, Sweep, hypervolume, spread_rays, values_of
 from .._tables import Table
-from .._task import AUC, Bounds, LabelledRows, Task, UndefinedMetricError, unscored_rows
+from .._task import Bounds, LabelledRows, Task, UndefinedMetricError, unscored_rows
 from . import notices
 from .evaluator import EncodedRows, Evaluator, read_labelled
 from .predictor import Predictor
@@ -30,8 +30,6 @@ from .predictor import Predictor
 _MIN_ROWS = 30
 _FAR_FEWER = 0.5  # of the old rows
 _SAMPLE_SEED = 0
-_CHANCE = 0.5
-_REVERSAL_RISK = 0.001
 # As in training: large inputs are held out in smaller numbers, to keep the bundle small.
 _MAX_HOLDOUT_VALUES = 2**24
 _MIN_CAPACITY = 200
@@ -57,7 +55,8 @@ def recalibrated(folder: Path, bundle: Bundle, table: Table) -> tuple[Bundle, Re
     except UndefinedMetricError as fault:
         message = f"The rows of {table.source} leave an objective undefined. {fault}"
         raise InputError(message, code=fault.code) from None
-    _refuse_reversed(table, front, old)
+    for each in notices.worse_than_chance(old.task, front.scores, old.manifest.front.scores):
+        raise InputError(each["message"].replace("these rows", table.source, 1))
     # Policies are resolved on the very bytes that a server would load.
     baseline = old.observer.baseline("recalibration", rows.inputs)
     following = {"front": front, "baseline": baseline, "background": old.background or None}
@@ -133,21 +132,6 @@ def _renumbered(warning: Notice, kept: Array) -> Notice:
     if "rows" not in warning:
         return warning
     return {**warning, "rows": kept[warning["rows"]].tolist()}
-
-
-def _refuse_reversed(table: Table, front: Sweep, old: Predictor) -> None:
-    """No drift turns a model upside down. A score or a label that is coded anew does."""
-    for name in (name for name, metric in old.task.metrics.items() if metric.kind is AUC):
-        highest = [
-            each.limits[name](_REVERSAL_RISK)[1] for each in front.scores if name in each.limits
-        ]
-        before = max(each.metrics.get(name, 0) for each in old.manifest.front.scores)
-        if highest and max(highest) < _CHANCE < before:
-            raise InputError(
-                f"On {table.source}, {name} is {front.scores[0].metrics[name]:.2f}, worse than "
-                f"chance, where it was {before:.2f}. Check that the labels, and any score, run "
-                "the same way as in training."
-            )
 
 
 def _about_front(front: Sweep, old: Predictor) -> list[Notice]:

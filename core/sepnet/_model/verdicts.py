@@ -1,8 +1,8 @@
 """Whether bounds hold at a ray, and how surely."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from .._documents import PolicyCheck, Verdict
+from .._documents import Notice, PolicyCheck, Verdict
 from .._errors import InputError
 from .._pareto import PhiValue, RayScores
 from .._task import Bound, Bounds, Task, amount, title
@@ -13,15 +13,34 @@ DEFAULT_CONFIDENCE = 0.95
 
 
 def verdicts(
-    task: Task, bounds: Bounds, scores: RayScores, confidence: float, *, is_fresh: bool
+    predictor: Predictor,
+    bounds: Bounds,
+    scores: RayScores,
+    confidence: float,
+    evaluator: Evaluator | None,
+    warnings: Iterable[Notice],
 ) -> list[Verdict]:
-    """`is_fresh` says that the scores are of other rows than those the ray was selected on."""
-    return [_verdict(task, each, scores, confidence, bounds, is_fresh) for each in bounds.limits]
+    """`scores` are of the evaluator's rows, and `warnings` are about those."""
+    codes = {each["code"] for each in warnings}
+    is_fresh = evaluator and not (predictor.holdout and evaluator.has_rows_of(predictor.holdout))
+
+    def doubt(bound: Bound) -> str | None:
+        kind = predictor.task.metrics[bound.metric].kind
+        if "worse_than_chance" in codes:
+            return "the labels of these rows seem to be reversed"
+        if "absent_group" in codes and (kind.by_group or kind.needs_groups):
+            return "a group is missing from these rows"
+        if not (is_fresh or bounds.confidence):
+            return "the setting was picked to fit these rows, so new ones may break the bound"
+        return None
+
+    return [_verdict(predictor.task, b, scores, confidence, doubt(b)) for b in bounds.limits]
 
 
 def _verdict(
-    task: Task, bound: Bound, scores: RayScores, confidence: float, bounds: Bounds, is_fresh: bool
+    task: Task, bound: Bound, scores: RayScores, confidence: float, doubt: str | None
 ) -> Verdict:
+    """`doubt` is any reason why these rows cannot prove the bound."""
     name = bound.metric
     value = scores.metrics.get(name)
     side = "at most" if bound.sign > 0 else "at least"
@@ -37,9 +56,9 @@ def _verdict(
         outcome = "which breaks the bound"
         if ends:
             outcome += f", with {level}" if is_sure else ", though by no more than chance could"
-    elif not (is_fresh or bounds.confidence):
+    elif doubt:
         verdict["status"] = "unproven"
-        outcome = "but the setting was picked to fit these rows, so new ones may break the bound"
+        outcome = f"but {doubt}"
     elif ends and bound.excess(ends[1]) <= 0:
         verdict["status"] = "holds"
         outcome = f"and with {level} it is {side} {amount(task, name, ends[1])}"
@@ -50,9 +69,16 @@ def _verdict(
 
 
 def check_policies(
-    predictor: Predictor, names: Iterable[str], evaluator: Evaluator | None, phi: PhiValue
+    predictor: Predictor,
+    names: Iterable[str],
+    evaluator: Evaluator | None,
+    phi: PhiValue,
+    warnings: Sequence[Notice],
 ) -> dict[str, PolicyCheck]:
     """Each policy's ray, as the held-out rows select it, on the evaluator's rows."""
+    for each in warnings:
+        if each["code"] == "worse_than_chance":
+            raise InputError(each["message"])
     checks = {}
     for name in names:
         bounds = predictor.bounds({"policy": name}) or Bounds()
@@ -63,8 +89,7 @@ def check_policies(
             continue
         (scores,) = evaluator.sweep([scores.ray], phi) if evaluator else [scores]
         level = bounds.confidence or DEFAULT_CONFIDENCE
-        is_fresh = evaluator is not predictor.holdout
-        found = verdicts(predictor.task, bounds, scores, level, is_fresh=is_fresh)
+        found = verdicts(predictor, bounds, scores, level, evaluator, warnings)
         is_broken = any(each["status"] == "broken" for each in found)
         checks[name] = PolicyCheck(ray=scores.ray, broken=is_broken, verdicts=found)
     return checks

@@ -2,6 +2,7 @@
 
 from .escapes import binary_stdout, escape_streams, plain, printable
 from .formats import AUDIT_FORMATS, FRONT_FORMATS, delimited, delimited_columns
+from .shown import as_html, plot, shown
 from .style import FONT_SIZE, drawing, saved
 from .terminal import (
     Progress,

@@ -53,7 +53,8 @@ def _number_fields(matrix: Array, separator: str) -> list[bytes]:
 
 def _text_fields(column: Array, separator: str) -> list[bytes]:
     def written(cell: object) -> bytes:
-        return delimited([[cell]], separator).removesuffix(b"\n")
+        is_empty = cell is None or cell != cell
+        return b"" if is_empty else delimited([[cell]], separator).removesuffix(b"\n")
 
     @cache  # a few labels fill a whole column
     def text(cell: str) -> bytes:
@@ -98,7 +99,7 @@ class Format(NamedTuple):
 
 def _plot(format: Literal["png", "svg"]) -> Callable[[Front], bytes]:
     def render(front: Front) -> bytes:
-        from .plot import plot_front  # matplotlib is slow to import
+        from .figures import plot_front  # matplotlib is slow to import
 
         return plot_front(front, format)
 

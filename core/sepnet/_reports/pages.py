@@ -1,6 +1,8 @@
 """Documents as HTML. Jinja escapes every value, so users' text stays text."""
 
-from collections.abc import Sequence
+import base64
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -8,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from .._documents import Audit, Point
 from .._pareto import format_numbers
 from .._task import figure, percent
-from .plot import plot_alternatives
+from .figures import plot_alternatives, plot_front
 
 _MAX_ALTERNATIVES = 9
 _IN_PERCENT = ("share", "gap")
@@ -43,6 +45,15 @@ def audit_page(audit: Audit) -> str:
         plot=plot[plot.index(b"<svg") :].decode(),  # matplotlib has escaped its text
         alternatives=_alternatives(audit["front"]["points"], audit["chosen"], audit["axes"][0]),
     )
+
+
+def in_notebook(macro: str, document: Mapping[str, Any]) -> str:
+    helpers = {
+        "audit_page": audit_page,
+        "png": lambda f: base64.b64encode(plot_front(f, "png")).decode(),
+    }
+    macros = _TEMPLATES.get_template("notebook.html").make_module(helpers)
+    return str(getattr(macros, macro)(document))
 
 
 def _alternatives(points: Sequence[Point], chosen: Point, by: str) -> list[Point]:

@@ -30,15 +30,26 @@ class _PlainConsole(Console):
 
 
 def console(*, stderr: bool = False, quiet: bool = False) -> Console:
-    """A console that prints users' text as text, whatever brackets and controls it holds."""
+    """A console that prints users' text as text, whatever brackets and controls it holds.
+
+    In a notebook its lines are one stream of text, and not a display each.
+    """
     return _PlainConsole(
-        stderr=stderr, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True
+        stderr=stderr,
+        quiet=quiet,
+        force_jupyter=False,
+        markup=False,
+        emoji=False,
+        highlight=False,
+        soft_wrap=True,
     )
 
 
 def print_warnings(warnings: Iterable[Notice]) -> None:
     for warning in warnings:
-        console(stderr=True).print(warning["message"])
+        rows = len(warning.get("rows", ()))
+        count = f" ({rows:,} row{'s' * (rows > 1)})" if rows else ""
+        console(stderr=True).print(warning["message"] + count)
 
 
 def print_table(
@@ -143,7 +154,7 @@ def print_drift(out: Console, drift: Drift) -> None:
         out.print()
     out.print(
         f"{len(moved) or 'None'} of {len(drift['columns'])} inputs and outputs drifted, on "
-        f"{drift['rows']:,} rows against the {drift['reference']} rows."
+        f"{drift['rows']:,} row{'s' * (drift['rows'] != 1)} against the {drift['reference']} rows."
     )
 
 

@@ -17,6 +17,7 @@ from typing import BinaryIO, TextIO, cast
 import chardet
 
 from .._errors import InputError, TooLargeError, quote
+from .._remote import address_of
 from .format import Mark, Order
 
 WESTERN = "Windows-1252"
@@ -108,6 +109,8 @@ def open_source(origin: Path | bytes, options: ReadOptions) -> Iterator[Source]:
         with ExitStack() as stack:
             if isinstance(origin, bytes):
                 source = Source(name, options, io.BytesIO(origin), None, None)
+            elif address := address_of(origin):
+                source = Source(name, options, stack.enter_context(address.opened()), None, None)
             else:
                 folder = origin.parent if origin.is_file() else Path()  # a pipe is in no folder
                 stream = stack.enter_context(origin.open("rb"))
@@ -123,7 +126,8 @@ def open_source(origin: Path | bytes, options: ReadOptions) -> Iterator[Source]:
                 source.check_size(len(source.rewound().read(options.max_bytes + 1)))
             yield source
     except FileNotFoundError:
-        raise InputError(f"There is no file {origin!s}.", code="missing_file") from None
+        shown = origin if isinstance(origin, bytes) else address_of(origin) or origin
+        raise InputError(f"There is no file {shown!s}.", code="missing_file") from None
     except IsADirectoryError:
         raise InputError(f"{origin!s} is a folder. Name a file inside it.") from None
     except (EOFError, zlib.error, gzip.BadGzipFile):

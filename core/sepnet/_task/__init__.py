@@ -3,7 +3,16 @@
 Training and serving both score through `Scorer`, so a figure cannot differ between the two.
 """
 
-from .bounds import Bound, Bounds, BoundsArguments, check_confidence, find_policy, parse_bounds
+from .bounds import (
+    Bound,
+    Bounds,
+    BoundsArguments,
+    check_confidence,
+    check_keywords,
+    check_policy,
+    find_policy,
+    parse_bounds,
+)
 from .decision import Costs, DecisionTarget, is_decision
 from .estimates import Proportions
 from .labels import (
@@ -30,12 +39,14 @@ from .objectives import (
     NOBODY_SELECTED,
     ODDS_GAP,
     OPPORTUNITY_GAP,
+    OVERESTIMATE,
     PARITY_GAP,
     PARITY_RATIO,
     PRECISION,
     RECALL,
     RMSE,
     SELECTION_RATE,
+    UNDERESTIMATE,
     USER_SCORE,
     WORST_GROUP_RECALL,
     GapKind,

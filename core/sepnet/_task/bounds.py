@@ -1,6 +1,7 @@
 """What a user asks of a trade-off: limits on some metrics, and one metric to make best."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple, TypedDict, cast
@@ -12,6 +13,8 @@ from .._spec import Spec, since_format_2
 from .task import Task
 
 BoundsLike = Mapping[str, float] | str | Sequence[str] | None
+
+_POLICY_NAME = re.compile(r"[\w.-]{1,64}")
 
 
 class BoundsArguments(TypedDict, total=False):
@@ -72,8 +75,7 @@ def parse_bounds(
     arguments: BoundsArguments, task: Task, policies: Mapping[str, Bounds]
 ) -> Bounds | None:
     """The bounds under the task's own names and with their goal, or None if there are none."""
-    for keyword in arguments.keys() - BoundsArguments.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {keyword!r}")
+    check_keywords(arguments)
     given: dict[str, Any] = {k: v for k, v in arguments.items() if v not in (None, [], (), {})}
     if arguments.get("allow") is not None:
         allow = _allowed(given.pop("allow", ()), task)
@@ -97,6 +99,19 @@ def parse_bounds(
         goal = {"maximize" if task.metrics[axis].kind.maximised else "minimize": axis}
     confidence = check_confidence(given.get("confidence"))
     return Bounds.model_validate({"max": upper, "min": lower, "confidence": confidence, **goal})
+
+
+def check_keywords(arguments: Mapping[str, object]) -> None:
+    for keyword in arguments.keys() - BoundsArguments.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {keyword!r}")
+
+
+def check_policy(name: str, arguments: BoundsArguments) -> None:
+    """Of a policy that is to be stored."""
+    if arguments.get("allow"):
+        raise _invalid("A policy cannot hold --allow. Give it with each request.")
+    if not (isinstance(name, str) and _POLICY_NAME.fullmatch(name)):
+        raise InputError(f"The name {quote(name)} must be up to 64 letters, digits, . _ or -.")
 
 
 def find_policy(name: str, policies: Mapping[str, Bounds]) -> Bounds:

@@ -1,6 +1,7 @@
 """From the body of a request to its records."""
 
 import codecs
+import re
 import zlib
 from dataclasses import dataclass
 from typing import Any
@@ -24,6 +25,7 @@ _OTHERS_KEYS = frozenset({"dataframe_records", "dataframe_split", "instances"})
 _USUAL_KEYS = frozenset({"inputs", "rays"})
 _PARAMETERS = ("params", "parameters")
 _STEERING = QUERY_NAMES - {"version"}  # which may well be the sender's own
+_JSON_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\{.*\}\r?\n\{")
 _MAX_PARTS = 1_000
 
 
@@ -112,7 +114,8 @@ def _is_json(body: bytes, content_type: str) -> bool:
     subtype = content_type.partition(";")[0].strip().lower().partition("/")[2]
     if subtype in ("csv", "tab-separated-values", "x-ndjson", "jsonl"):
         return False
-    return subtype == "json" or body[:256].removeprefix(codecs.BOM_UTF8).lstrip()[:1] in b"{["
+    starts_as_json = body[:256].removeprefix(codecs.BOM_UTF8).lstrip()[:1] in b"{["
+    return subtype == "json" or (starts_as_json and not _JSON_LINES.match(body))
 
 
 def _parts_of(body: bytes, content_type: str) -> list[bytes]:

@@ -1,14 +1,13 @@
-"""The models that a server holds, kept in step with the bundles on disk."""
+"""The models that a server holds, kept in step with the bundles on disk or in a store."""
 
 import logging
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from sepnet import SepnetError
-from sepnet._bundle import Bundle, is_bundle, read_bundle
-from sepnet._errors import BundleError, listing, quote, suggestion
+from sepnet._bundle import Bundle, Place, place_of, read_bundle
+from sepnet._errors import BundleError, StoreError, listing, quote, suggestion
 from .._errors import HttpError
 from .._observability import Metrics, log
 from .._settings import Settings
@@ -30,13 +29,14 @@ class ModelStore:
         self._is_fixed = not settings.reload_seconds and bool(self._accepted.copies())
         self._seen_copies: dict[str, object] = {}
         self._seen_folders: dict[str, object] = {}
-        self._unreadable: set[Path] = set()
+        self._unreadable: set[str] = set()
+        self._outage: str | None = None
         self.models: dict[str, ServedModel] = {}
         self.broken: dict[str, str] = {}
         """Why each bundle that is on disk and not in service was refused."""
         self.refresh()
         if not self.models:
-            raise BundleError(next(iter(self.broken.values())))
+            raise BundleError(self._outage or next(iter(self.broken.values())))
         only = next(iter(self.models)) if len(self.models) == 1 else None
         self.default = settings.default_model or only
         if self.default:
@@ -66,36 +66,42 @@ class ModelStore:
         """Load each bundle that is new or has changed. One that is refused harms nothing."""
         # What other workers have accepted comes first, since a new bundle is judged against it.
         for name, copy in self._accepted.copies().items():
-            if _has_changed(name, copy, self._seen_copies):
+            if _has_changed(name, place_of(copy), self._seen_copies):
                 self._seen_folders.pop(name, None)
                 with self._refusing(name):
                     self._follow(name, read_bundle(copy))
-        folders = self._find_bundles() or ([] if self.models else [self._path])
-        on_disk = {_name_of(folder): folder for folder in folders}
-        for name, folder in on_disk.items():
-            if _has_changed(name, folder, self._seen_folders):
+        try:
+            self._refresh_from(place_of(self._path))
+        except StoreError as outage:
+            if not self._outage:
+                log(logging.WARNING, "Store unavailable", cause=str(outage))
+            self._outage = str(outage)
+            self._seen_folders.clear()  # a bundle that could not be read was not refused
+        else:
+            if self._outage:
+                log(logging.INFO, "Store available again")
+            self._outage = None
+        self._metrics.store_unavailable.set(bool(self._outage))
+
+    def _refresh_from(self, root: Place) -> None:
+        inside = [root] if self._holds_bundle(root) else filter(self._holds_bundle, root.children())
+        found = {place.name: place for place in [*inside] or ([] if self.models else [root])}
+        for name, place in found.items():
+            if _has_changed(name, place, self._seen_folders):
                 with self._refusing(name):
-                    self._consider(name, read_bundle(folder))
-        for name in self._seen_folders.keys() - on_disk.keys():
+                    self._consider(name, read_bundle(place))
+        for name in self._seen_folders.keys() - found.keys():
             del self._seen_folders[name]
-        for name in self.broken.keys() - on_disk.keys():
+        for name in self.broken.keys() - found.keys():
             self._forget_refusal(name)
 
-    def _find_bundles(self) -> list[Path]:
-        if self._holds_bundle(self._path):
-            return [self._path]
-        if not os.path.isdir(self._path):  # noqa: PTH112  (`is_dir` can raise)
-            return []
-        # A hidden folder is a bundle still being written, or the innards of a mounted volume.
-        return [each for each in sorted(self._path.glob("[!.]*")) if self._holds_bundle(each)]
-
-    def _holds_bundle(self, folder: Path) -> bool:
+    def _holds_bundle(self, place: Place) -> bool:
         try:
-            return is_bundle(folder)
+            return place.holds_bundle()
         except OSError as fault:  # such as a volume's lost+found
-            if folder not in self._unreadable:
-                self._unreadable.add(folder)
-                log(logging.WARNING, "Folder passed over", folder=str(folder), cause=fault.strerror)
+            if str(place) not in self._unreadable:
+                self._unreadable.add(str(place))
+                log(logging.WARNING, "Folder passed over", folder=str(place), cause=fault.strerror)
             return False
 
     def _follow(self, name: str, bundle: Bundle) -> None:
@@ -132,6 +138,8 @@ class ModelStore:
     def _refusing(self, name: str) -> Iterator[None]:
         try:
             yield
+        except StoreError:
+            raise
         except SepnetError as refusal:
             self._refuse(name, str(refusal))
         except Exception as fault:  # such as a lack of memory, which must not end a worker
@@ -171,24 +179,11 @@ def _prepare(new: ServedModel, replacing: ServedModel | None) -> None:
             )
 
 
-def _name_of(folder: Path) -> str:
-    return Path(os.path.abspath(folder)).name  # noqa: PTH100  (a link keeps its own name)
-
-
-def _has_changed(name: str, folder: Path, seen: dict[str, object]) -> bool:
-    """Whether the folder differs from what `seen` holds for it, which is brought up to date."""
+def _has_changed(name: str, place: Place, seen: dict[str, object]) -> bool:
+    """Whether the place differs from what `seen` holds for it, which is brought up to date."""
     before = seen.get(name)
-    seen[name] = _state_of(folder)
+    seen[name] = place.state()
     return seen[name] != before
-
-
-def _state_of(folder: Path) -> object:
-    """Something that changes whenever a file in the folder does."""
-    try:
-        stats = {file.name: file.stat() for file in folder.iterdir() if file.is_file()}
-    except OSError:
-        return {}
-    return {name: (s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items()}
 
 
 def _example() -> Path:

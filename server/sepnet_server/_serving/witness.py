@@ -95,15 +95,18 @@ class Witness:
         answers: Sequence[bytes],
     ) -> list[bytes]:
         trade_off = call.trade_off
+        asked = self._asked(origin.query)
         head = {
             LOG_KEY: LOG_FORMAT,
             "time": now,
             "request_id": origin.request_id,
             "model": self._predictor.name,
             "version": self._predictor.version,
-            "policy": self._asked(origin.query).policy,
+            "policy": asked.policy,
             "phi": trade_off.phi.named(),
         }
+        if asked.max or asked.min or asked.minimize or asked.maximize:
+            head["bounds"] = {name: each for name, each in asked.bounds().items() if each}
         if trade_off.allow:
             head["allow"] = trade_off.allow
         start = orjson.dumps(head)[:-1]

@@ -3,7 +3,7 @@
 import { capitalised, element, list, paragraph } from "./dom.js";
 import { amount, boundText, figure, percent } from "./numbers.js";
 
-const STATUS = { holds: "Holds", unproven: "Not proven", broken: "Broken" };
+const STATUS = { holds: "Holds", unproven: "Unproven", broken: "Broken" };
 
 const lead = (className, word, message) => paragraph(className, element("strong", {}, `${word}. `), message);
 
@@ -13,6 +13,7 @@ export const plainly = (message, source = "your file") =>
     message
       .replaceAll("the request body", source)
       .replace(/^In row 0, /, "")
+      .replace(/ Choose from .*/, "")
       .replace(/; see --[\w-]+/g, "")
       .split(/(?<=\.) (?=[A-Z])/)
       .filter((sentence, index) => index === 0 || !/ --\w|`/.test(sentence))

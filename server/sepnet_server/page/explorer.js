@@ -60,14 +60,13 @@ async function select(bounds) {
   const { model, choice } = state;
   const isCurrent = () => model === state.model && choice === state.choice;
   byId("unmet").textContent = "";
-  byId("working").textContent = "Searching…";
+  byId("searching").textContent = "Searching…";
   const found = await ask(address(model.model, "select", bounds)).catch(
     shownBy((refusal) => {
-      if (!isCurrent()) return;
-      byId("unmet").textContent = whyUnmet(refusal, model);
-      byId("working").textContent = "";
+      if (isCurrent()) byId("unmet").textContent = `${whyUnmet(refusal, model)} The setting is unchanged.`;
     }),
   );
+  byId("searching").textContent = "";
   if (found && isCurrent()) await choose(bounds, true);
 }
 

@@ -19,22 +19,23 @@ export const rayText = (ray) => ray.map((weight) => Number(weight.toFixed(4))).j
 // A bound as it would be typed, without the digits that multiplying makes up.
 export const boundText = (value, unit) => (inPercent(unit) ? `${Number((100 * value).toPrecision(12))}%` : String(value));
 
-export function parseNumber(text) {
+export function parseNumber(text, example = "37.5") {
   if (/^[-+]?[1-9]\d{0,2},\d{3}$/.test(text)) {
     throw new RangeError(`Write ${text.replace(",", "")} or ${text.replace(",", ".")}.`);
   }
   const isGrouped = /^[-+]?\d{1,3}(,\d{3})+(\.\d*)?$/.test(text) && !/^[-+]?0/.test(text);
   const plain = isGrouped ? text.replaceAll(",", "") : text.replace(",", ".");
   if (!/^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(plain) || !Number.isFinite(Number(plain))) {
-    throw new RangeError("Write one number, such as 37.5.");
+    throw new RangeError(`Write one number, such as ${example}.`);
   }
   return Number(plain);
 }
 
 export function parseBound(text, unit) {
   const isFraction = inPercent(unit) || unit === "ratio";
-  const isPercentage = isFraction && text.endsWith("%");
-  const typed = parseNumber(isPercentage ? text.slice(0, -1).trim() : text);
+  const digits = isFraction ? text.replace(/\s*(%|pp|(percentage )?points?|per ?cent)$/i, "") : text;
+  const isPercentage = digits !== text;
+  const typed = parseNumber(digits, inPercent(unit) ? "5%" : "0.8, without a unit");
   const value = isPercentage ? Number((typed / 100).toPrecision(12)) : typed;
   if (isFraction && !isPercentage && value >= 1 && value <= 100) {
     throw new RangeError(`Write ${typed}% or ${Number((typed / 100).toPrecision(12))}.`);

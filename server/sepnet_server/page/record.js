@@ -32,7 +32,7 @@ export function buildRecord(model) {
   const labelled = (input) => element("label", {}, input.name, Object.assign(field(input, example[input.name]), { ariaLabel: input.name }));
   byId("record").replaceChildren(...model.inputs.map(labelled));
   fillOptions(byId("target"), model.targets.map((target) => target.name));
-  fillOptions(byId("along"), model.objectives, model.objectives.at(-1));
+  fillOptions(byId("along"), aims(model), aims(model).at(-1));
   byId("target-field").hidden = model.targets.length === 1;
   byId("along-field").hidden = model.objectives.length === 2;
 }
@@ -121,7 +121,7 @@ function verdict({ label, probabilities, deferred, expected, value }) {
   }
   if (!probabilities) return numbers(value).slice(0, 8).map(figure).join(", ");
   const guess = `${label} (${percent(probabilities[label])})`;
-  return deferred ? `passed to a person, with the guess ${guess}` : guess;
+  return deferred ? `left for a person to decide, with the guess ${guess}` : guess;
 }
 
 function classCurves(classes, along) {

@@ -2,5 +2,5 @@
 
 from .roles import assign_roles, find_columns
 from .schema import FEW, MAX_CATEGORIES, ValueFormat
-from .split import Split, centre_and_scale, introduce, notes_on, range_of, split_table
+from .split import MIN_ROWS, Split, centre_and_scale, introduce, notes_on, range_of, split_table
 from .subsets import Subset

@@ -3,14 +3,13 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from sepnet import Front, Model, Selection, SepnetError
 from sepnet._arrays import Tensors
-from sepnet._bundle import GRAPH, Manifest, Pilot, Provenance, publish_bundle
+from sepnet._bundle import GRAPH, Manifest, Pilot, Provenance, Where, place_of, publish_bundle
 from sepnet._inputs import Encoder
 from sepnet._model import Evaluator, Observer, Predictor, front_to_store, rows_to_store, scorer_of
 from sepnet._onnx import Network
@@ -46,7 +45,7 @@ class Export(NamedTuple):
     """The training rows, if they are in memory. Drift is then measured against them."""
 
 
-def publish(export: Export, trained: Trained, run: Run, out: Path) -> None:
+def publish(export: Export, trained: Trained, run: Run, out: Where) -> None:
     graph, encoder, task, holdout, score_graphs, pilot, training = export
     network = Network(graph)
     evaluator = Evaluator(network, scorer_of(task, score_graphs), holdout)
@@ -81,7 +80,7 @@ def publish(export: Export, trained: Trained, run: Run, out: Path) -> None:
     publish_bundle(out, manifest, {GRAPH: graph, **score_graphs}, kept)
 
 
-def report(run: Run, out: Path) -> Model:
+def report(run: Run, out: Where) -> Model:
     """Load the bundle that a run wrote, and print its front and the command that serves it."""
     predictor = Predictor(out, "cpu")
     model = Model(predictor)
@@ -99,13 +98,13 @@ def report(run: Run, out: Path) -> Model:
         except SepnetError as fault:
             outcome = f"cannot be served. {fault}"
         run.say(f"The policy {policy}, kept from the last bundle, {outcome}")
-    run.say(f"\nWrote {out}, version {model.version}.")
+    run.say(f"\nWrote {place_of(out)}, version {model.version}.")
     if not run.schedule.no_holdout:
         run.say(
             f"It holds {front['rows']:,} held-out rows of your data, for computing fronts. No "
             "route returns them; --no-holdout leaves them out."
         )
-    run.say(f"Serve it with:\n\n    sepnet serve {shlex.quote(str(out))}\n")
+    run.say(f"Serve it with:\n\n    sepnet serve {shlex.quote(str(place_of(out)))}\n")
     return model
 
 

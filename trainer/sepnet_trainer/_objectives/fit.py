@@ -12,7 +12,9 @@ from sepnet._task import (
     FALSE_NEGATIVE_RATE,
     FALSE_POSITIVE_RATE,
     LOG_LOSS,
+    OVERESTIMATE,
     RMSE,
+    UNDERESTIMATE,
     ClassTarget,
     Metric,
     ObjectiveSpec,
@@ -21,6 +23,7 @@ from sepnet._task import (
     has_classes,
     is_binary,
     is_decision,
+    is_numeric,
 )
 from .._config import Config
 from .._seo import Loss
@@ -33,6 +36,7 @@ _MAX_FORGOTTEN = 0.4  # of what the base models know
 # With fewer rows than this, a head that corrects the base models by the labels mostly fits noise.
 _ROWS_TO_TRUST_LABELS = 20_000
 _ERROR_RATES = [FALSE_POSITIVE_RATE, FALSE_NEGATIVE_RATE]  # on the rows of class 0, and of class 1
+_SIDES = {OVERESTIMATE: 1, UNDERESTIMATE: -1}
 
 
 def target_objective(target: Target) -> ObjectiveSpec:
@@ -52,11 +56,14 @@ def _requested(config: Config, task: Task, find: FindTargets) -> list[ObjectiveS
     for target in task.targets:
         if target not in split:
             objectives.append(target_objective(target))
-        elif is_binary(target):
-            metrics = [Metric(target=target.name, kind=kind) for kind in _ERROR_RATES]
+        elif is_binary(target) or is_numeric(target):
+            kinds = _SIDES if is_numeric(target) else _ERROR_RATES
+            metrics = [Metric(target=target.name, kind=kind) for kind in kinds]
             objectives += named_objectives(metrics, short=len(split) == 1)
         else:
-            raise InputError(f"--split-errors needs two classes, and {quote(target.name)} has not.")
+            raise InputError(
+                f"--split-errors needs two classes or a number, and {quote(target.name)} has not."
+            )
     return objectives
 
 
@@ -67,6 +74,9 @@ def _loss(metric: Metric, labels: TrainingLabels) -> Loss:
         # Each grows without bound at the other's corner, so a measured span would be arbitrary.
         one_sided = partial(_one_sided_loss, _ERROR_RATES.index(metric.kind))
         return labels.loss(metric, one_sided, min_span=1, max_span=1)
+    if metric.kind in _SIDES:
+        # With one span for both, a ray gives that expectile, and equal weights give the mean.
+        return labels.loss(metric, partial(_one_sided_square, _SIDES[metric.kind]), 1, 1)
     if not labels.has_base_models:
         return labels.loss(metric, _plain_loss)
     rows = labels.of(metric)
@@ -76,7 +86,7 @@ def _loss(metric: Metric, labels: TrainingLabels) -> Loss:
     return labels.loss(metric, excess, _MIN_SPAN, max(_MIN_SPAN, _MAX_FORGOTTEN * all_forgotten))
 
 
-FIT = Surrogate([LOG_LOSS, RMSE, *_ERROR_RATES], _requested, _loss)
+FIT = Surrogate([LOG_LOSS, RMSE, *_ERROR_RATES, *_SIDES], _requested, _loss)
 
 
 def _plain_loss(target: Target, output: Tensor, rows: LabelBatch) -> Tensor:
@@ -87,6 +97,10 @@ def _one_sided_loss(label: int, target: ClassTarget, output: Tensor, rows: Label
     """The log loss on one class alone, which stands in for the rate of errors on it."""
     losses = row_losses(2, output - target.threshold_logit, rows.truth)
     return weighted_mean(losses, rows.weights * (rows.truth == label))
+
+
+def _one_sided_square(sign: int, target: Target, output: Tensor, rows: LabelBatch) -> Tensor:
+    return weighted_mean((sign * (output[:, 0] - rows.truth)).relu() ** 2, rows.weights)
 
 
 def excess_loss(label_share: float, target: Target, output: Tensor, rows: LabelBatch) -> Tensor:

@@ -17,26 +17,14 @@ from .json import LOG_KEY, Record, grid_of
 
 LOG_FORMAT = 1
 _OWN_KEYS = frozenset(
-    [
-        LOG_KEY,
-        "time",
-        "request_id",
-        "row",
-        "id",
-        "model",
-        "version",
-        "policy",
-        "ray",
-        "phi",
-        "allow",
-    ]
+    [LOG_KEY, "time", "request_id", "row", "id", "model", "version", "policy", "ray", "allow"]
 )
+_OWN_OBJECTS = frozenset(["bounds", "phi", "inputs", "prediction"])
 _INPUTS = "inputs"
-_PREDICTION = "prediction"
 
 
 def unwrapped(log: Grid, source: str) -> Grid:
-    grid = grid_of(_records(log, source), log.unit, source)
+    grid = grid_of(_records(log, source), log.unit, source, may_vary=True)
     grid.local_decimal = log.local_decimal
     return grid
 
@@ -70,5 +58,5 @@ def _other_cells(line: dict[str, Any]) -> Iterator[tuple[str, Any]]:
         head, _, rest = name.partition(".")
         if head == _INPUTS and rest:
             yield rest, cell
-        elif name not in _OWN_KEYS and head not in (_INPUTS, _PREDICTION, "phi"):
+        elif name not in _OWN_KEYS and head not in _OWN_OBJECTS:
             yield name, cell

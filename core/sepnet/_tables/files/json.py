@@ -32,9 +32,10 @@ def read(source: Source) -> Grid:
     return grid_of(_array(source), "record", source.name)
 
 
-def grid_of(records: Iterable[Record], unit: str, source: str) -> Grid:
+def grid_of(records: Iterable[Record], unit: str, source: str, *, may_vary: bool = False) -> Grid:
+    """Unless the records `may_vary` in their keys, a note says where they do."""
     grid = Grid([], (), unit)
-    grid.chunks = chunks_of(_rows(records, grid, source))
+    grid.chunks = chunks_of(_rows(records, grid, source, may_vary))
     return grid
 
 
@@ -84,7 +85,7 @@ def _parse(text: str, first_line: int, source: str) -> object:
         raise InputError(message, code="invalid_json") from None
 
 
-def _rows(records: Iterable[Record], grid: Grid, source: str) -> Iterator[Row]:
+def _rows(records: Iterable[Record], grid: Grid, source: str, may_vary: bool) -> Iterator[Row]:
     names = grid.names
     positions: dict[str, int] = {}
     folded: dict[str, int] = {}
@@ -112,5 +113,6 @@ def _rows(records: Iterable[Record], grid: Grid, source: str) -> Iterator[Row]:
         held.update(cells.keys())
         rows += 1
         yield place, [cells.get(position) for position in range(len(names))]
-    if absent := [name for at, name in enumerate(names) if held[at] < rows]:
+    absent = [name for at, name in enumerate(names) if held[at] < rows]
+    if absent and not may_vary:
         grid.notes.append(note(f"Some records lack {listing(absent)}, which is then missing."))

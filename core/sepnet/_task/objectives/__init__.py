@@ -15,7 +15,17 @@ from .decisions import (
     SELECTION_RATE,
     WORST_GROUP_RECALL,
 )
-from .fit import AUC, ERROR, FALSE_NEGATIVE_RATE, FALSE_POSITIVE_RATE, LOG_LOSS, RMSE, has_one_label
+from .fit import (
+    AUC,
+    ERROR,
+    FALSE_NEGATIVE_RATE,
+    FALSE_POSITIVE_RATE,
+    LOG_LOSS,
+    OVERESTIMATE,
+    RMSE,
+    UNDERESTIMATE,
+    has_one_label,
+)
 from .gaps import NOBODY_SELECTED, ODDS_GAP, OPPORTUNITY_GAP, PARITY_GAP, PARITY_RATIO, GapKind
 from .kind import USER_SCORE, ObjectiveKind
 from .options import MAXIMISED_OUTCOME, MINIMISED_OUTCOME

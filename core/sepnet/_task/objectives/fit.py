@@ -76,6 +76,12 @@ def _rmse(outcome: Outcome) -> Estimate:
     return outcome.mean_loss(squares, SQUARED_ERROR_TAIL, math.sqrt)
 
 
+def _one_sided(sign: int, outcome: Outcome) -> Estimate:
+    """It has no limits: at its own end of the front, too few rows err that way to give any."""
+    squares = (sign * (outcome.predicted - outcome.truth)).clip(min=0) ** 2
+    return Estimate(outcome.mean_loss(squares, SQUARED_ERROR_TAIL, math.sqrt).value)
+
+
 def _mae(outcome: Outcome) -> Estimate:
     return outcome.mean_loss(np.abs(outcome.predicted - outcome.truth), LOSS_TAIL)
 
@@ -108,6 +114,17 @@ FALSE_NEGATIVE_RATE = _rate(
     title="share of true {positive} cases that are missed",
     family="recall",
 )
+OVERESTIMATE, UNDERESTIMATE = (
+    ObjectiveKind(
+        name,
+        f"root mean square of the {name}s, with the other errors as 0",
+        partial(_one_sided, sign),
+        is_numeric,
+        title=f"typical {name} of {{target}}",
+        stands_alone=True,
+    )
+    for name, sign in (("overestimate", 1), ("underestimate", -1))
+)
 KINDS = [
     LOG_LOSS,
     ERROR,
@@ -123,6 +140,8 @@ KINDS = [
     FALSE_NEGATIVE_RATE,
     RMSE,
     _fit("mae", "mean absolute error", _mae, is_numeric, title="average error in {target}"),
+    OVERESTIMATE,
+    UNDERESTIMATE,
 ]
 
 

@@ -36,6 +36,13 @@ def plot_front(front: Front, format: Literal["png", "svg"]) -> bytes:
         return saved(front_figure(front), format)
 
 
+class _Figure(Figure):
+    def _repr_png_(self) -> bytes:
+        """A notebook shows a plain figure only once pyplot has been used."""
+        with drawing():
+            return saved(self, "png", dpi=100)
+
+
 def front_figure(front: Front) -> Figure:
     """Call it inside `drawing`."""
     draw = {2: _draw_two, 3: _draw_pairs}.get(len(front["axes"]), _draw_parallel)
@@ -74,11 +81,11 @@ def plot_alternatives(front: Front, titles: Mapping[str, str], shares: Collectio
 
 def _draw_two(front: Front) -> tuple[Figure, list[Artist]]:
     if "shares" in front["points"][0] and len(front["objectives"]) == 2:
-        figure = Figure(figsize=(8.4, 7.8))
+        figure = _Figure(figsize=(8.4, 7.8))
         axes, below = figure.subplots(2, height_ratios=[5, 2])
         _draw_shares(below, front)
     else:
-        figure = Figure(figsize=(7.2, 5.2))
+        figure = _Figure(figsize=(7.2, 5.2))
         axes = figure.subplots()
     _scatter(axes, front, 0, 1)
 
@@ -113,7 +120,7 @@ def _draw_shares(axes: Axes, front: Front) -> None:
 
 
 def _draw_pairs(front: Front) -> tuple[Figure, list[Artist]]:
-    figure = Figure(figsize=(11, 4.9))
+    figure = _Figure(figsize=(11, 4.9))
     for axes, pair in zip(figure.subplots(1, 3), combinations(range(3), 2), strict=True):
         _scatter(axes, front, *pair)
         axes.locator_params(nbins=5)
@@ -123,7 +130,7 @@ def _draw_pairs(front: Front) -> tuple[Figure, list[Artist]]:
 def _draw_parallel(front: Front) -> tuple[Figure, list[Artist]]:
     count = len(front["axes"])
     values = _values(front["points"])
-    figure = Figure(figsize=(max(9, 1.45 * count), 5.8))
+    figure = _Figure(figsize=(max(9, 1.45 * count), 5.8))
     axes = figure.subplots()
     ends = np.fmin.reduce(values), np.fmax.reduce(values)
     best, worst = np.where(np.isin(front["axes"], front["maximized"]), ends[::-1], ends)

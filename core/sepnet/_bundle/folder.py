@@ -1,0 +1,150 @@
+"""A bundle in a local folder, which is replaced in one step under a lock."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from .._atomic import check_replaceable, replace_file, replace_folder, wait_for_folder
+from .._errors import BundleError, quote
+from .place import BY_CHECKSUM, GRAPH, MANIFEST, OWN_FILE, Place, is_own_manifest
+
+_INNER_LOCK = ".sepnet.lock"
+
+
+def is_bundle_file(path: Path) -> bool:
+    """Whether writing to `path` would change a bundle, directly or through a link."""
+    return any(
+        OWN_FILE.fullmatch(each.name.lower()) and _was_written_here(each.parent)
+        for each in (path, path.resolve())
+    )
+
+
+class Folder(Place):
+    def __init__(self, path: Path) -> None:
+        self._path = self.local_path = path
+        self.name = Path(os.path.abspath(path)).name  # noqa: PTH100  (a link keeps its own name)
+
+    def __str__(self) -> str:
+        return str(self._path)
+
+    def holds_bundle(self) -> bool:
+        return (self._path / MANIFEST).is_file() or (self._path / GRAPH).is_file()
+
+    def children(self) -> list["Folder"]:
+        """A hidden folder is a bundle still being written, or the innards of a mounted volume."""
+        if not os.path.isdir(self._path):  # noqa: PTH112  (`is_dir` can raise)
+            return []
+        return [*map(Folder, sorted(self._path.glob("[!.]*")))]
+
+    def state(self) -> object:
+        try:
+            stats = {file.name: file.stat() for file in self._path.iterdir() if file.is_file()}
+        except OSError:
+            return {}
+        return {n: (s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for n, s in stats.items()}
+
+    def read(self, name: str, checksum: str | None = None) -> bytes:
+        """A folder that was copied from a store has its files under their checksums."""
+        path = self._path / name
+        if checksum and not path.exists():
+            path = self._path / BY_CHECKSUM / checksum
+        return path.read_bytes()
+
+    def require_bundle(self) -> None:
+        try:
+            is_meant = self.holds_bundle()
+        except OSError as fault:
+            raise BundleError(f"Cannot read {self}: {fault.strerror}.") from None
+        if not is_meant:
+            found = f"holds no {MANIFEST}" if self._path.is_dir() else "is not a folder"
+            raise BundleError(f"{self} {found}. Name a folder that `sepnet train --out` wrote.")
+
+    def stamp(self) -> object:
+        try:
+            wait_for_folder(self._path)
+            status = (self._path / MANIFEST).stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_mtime_ns
+
+    def check_destination(self) -> None:
+        with self._writing():
+            if self._path.exists():
+                self._check_occupant()
+            check_replaceable(self._path)
+
+    def check_editable(self) -> None:
+        wait_for_folder(self._path)
+        self.require_bundle()  # first, so that a mistyped path gets no lock file
+        self._check_not_read_only()
+
+    def check_swappable(self) -> None:
+        self._check_not_pinned("Mount the folder above it, or run the command from outside it.")
+        self.check_destination()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The holder lets go by dying."""
+        # The file outlives its maker, and must not shut out the next user who may write the bundle.
+        with self._writing(), FileLock(self._lock_file(), mode=0o666, is_singleton=True):
+            yield
+
+    def write(self, files: Mapping[str, bytes], manifest: bytes) -> None:
+        """Files that a user keeps beside the old bundle stay."""
+        replace_folder(self._path, {**files, MANIFEST: manifest}, keep=_is_users_file)
+
+    def write_manifest(self, content: bytes) -> None:
+        with replace_file(self._path / MANIFEST) as stream:
+            stream.write(content)
+
+    def _check_occupant(self) -> None:
+        if not self._path.is_dir():
+            raise BundleError(f"{self} is a file. Name a folder for the bundle.")
+        if any(self._path.iterdir()) and not _was_written_here(self._path):
+            raise BundleError(
+                f"{self} holds other files and no bundle. Name a new or empty folder."
+            )
+        self._check_not_pinned(
+            f"Name a folder inside it, such as {quote(str(self._path / 'model'))}."
+        )
+        self._check_not_read_only()
+
+    def _check_not_pinned(self, advice: str) -> None:
+        if self._path.is_mount() or Path.cwd().is_relative_to(self._path.resolve()):
+            raise BundleError(
+                f"{self} is a mount point or holds the working directory, so it cannot be replaced "
+                f"in one step. {advice}"
+            )
+
+    def _check_not_read_only(self) -> None:
+        if not os.access(self._path, os.W_OK):
+            raise BundleError(f"Cannot write {self}: it is read-only.")
+
+    def _lock_file(self) -> Path:
+        """Beside the folder, which training replaces; or inside one that cannot be replaced."""
+        folder = self._path.resolve()
+        beside = folder.parent / f".{folder.name}.lock"
+        is_fixed = folder.is_mount() or (folder.exists() and not os.access(folder.parent, os.W_OK))
+        can_share = os.access(beside, os.W_OK)
+        return folder / _INNER_LOCK if is_fixed and not can_share else beside
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as fault:
+            raise BundleError(
+                f"Cannot write {self}: {fault.strerror or fault}. What was there is unchanged."
+            ) from None
+
+
+def _is_users_file(name: str) -> bool:
+    return not OWN_FILE.fullmatch(name) and name != _INNER_LOCK
+
+
+def _was_written_here(folder: Path) -> bool:
+    manifest = folder / MANIFEST
+    return manifest.is_file() and is_own_manifest(manifest.read_bytes())

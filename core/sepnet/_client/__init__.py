@@ -1,0 +1,3 @@
+"""`sepnet.connect`: a served model, behind the methods of a local one."""
+
+from .client import Client, connect

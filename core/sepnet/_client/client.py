@@ -1,0 +1,267 @@
+"""`Client`: `Model`'s methods, results and errors, from a server."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import wraps
+from os import PathLike
+from pathlib import Path
+from typing import Any, Concatenate, NoReturn, ParamSpec, Self, TypeVar, cast
+from urllib.parse import quote as percent_encoded
+
+import numpy as np
+import orjson
+
+from .._arrays import take_rows
+from .._documents import Description, Notice, Predictions
+from .._errors import InputError, SepnetError, TooLargeError, listing, require_extra
+from .._inputs import records_to_send
+from .._model import Model, check_frame, check_reasons, frame_like, reason_columns
+from .._remote import address_of
+from .._reports import as_html, shown
+from .._tables import Table
+from .._task import check_keywords
+from .connection import Connection
+from .wire import arrays_of, json_of, query_of, ray_text
+
+Parameters = ParamSpec("Parameters")
+Value = TypeVar("Value")
+Arguments = dict[str, Any]
+
+_ROWS_AT_ONCE = 5_000
+_ROWS_WITH_REASONS = 100
+_BYTES_AT_ONCE = 8 * 2**20
+_CONFLICT = 409
+_FRESH_STARTS = 2
+_ROW = re.compile(r"\b([Rr]ow) (\d+)")
+
+
+def connect(
+    url: str,
+    *,
+    api_key: str | None = None,
+    model: str | None = None,
+    timeout: float = 60,
+    retries: int = 4,
+) -> "Client":
+    """A model on a server, by default its only or default one.
+
+    A request fails after `timeout` seconds of silence. One that fails in a way that may pass is
+    sent up to `retries` more times, after as long as `Retry-After` asks.
+    """
+    require_extra("sepnet.connect", "client", ["httpx"])
+    if not re.match(r"https?://[^/]", url):
+        raise InputError("The address of a server starts with http:// or https://.")
+    if api_key and not (api_key.isascii() and api_key.strip().isprintable()):
+        raise InputError(
+            "The API key holds a character that cannot be sent, such as a curly quote."
+        )
+    connection = Connection(url, api_key and api_key.strip(), timeout, retries)
+    if model is None:
+        served = orjson.loads(connection.ask("models", {}))
+        if not (model := served["default"]):
+            names = listing(each["model"] for each in served["models"])
+            raise SepnetError(f"Give `model`, one of {names}.", code="no_default_model")
+    return Client(connection, model)
+
+
+def _like(
+    method: Callable[Concatenate[Model, Parameters], Value],
+) -> Callable[
+    [Callable[["Client", Arguments], Any]], Callable[Concatenate["Client", Parameters], Value]
+]:
+    """Give a method the parameters and the documentation of `Model`'s, which so stand once."""
+    signature = inspect.signature(method)
+
+    def decorate(own: Callable[["Client", Arguments], Any]) -> Any:
+        @wraps(method)
+        def call(client: "Client", /, *positional: Any, **named: Any) -> Any:
+            _, *pairs = signature.bind(client, *positional, **named).arguments.items()
+            arguments = dict(pairs)
+            check_keywords(bounds := arguments.pop("bounds", {}))
+            return own(client, arguments | bounds)
+
+        return call
+
+    return decorate
+
+
+class Client:
+    """Get one from `sepnet.connect`. It follows the server to each new version of its model."""
+
+    def __init__(self, connection: Connection, name: str, /) -> None:
+        self._connection = connection
+        self.name = name
+        self._description = self.describe()
+        self.objectives = tuple(self._description["objectives"])
+        self.version = self._description["version"]
+        """That of the latest answer."""
+
+    def __repr__(self) -> str:
+        return f"<sepnet.Client {self.name} {self.version}: {', '.join(self.objectives)}>"
+
+    def _repr_html_(self) -> str:
+        return as_html("model", self.describe())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._connection.close()
+
+    @_like(Model.predict)
+    def predict(self, arguments: Arguments) -> Predictions:
+        return self._predict(arguments.pop("records"), arguments)
+
+    @_like(Model.predict_frame)
+    def predict_frame(self, arguments: Arguments) -> Any:
+        check_frame(frame := arguments.pop("frame"))
+        count = min(arguments.get("reasons", 0), len(self._description["background"]))
+        if not len(frame):  # Dask asks for the columns this way
+            arguments |= {"trial": True, "rays": None}
+        answer = self._predict(
+            frame if len(frame) else self._description["example"]["inputs"], arguments
+        )
+        columns = arrays_of(answer["predictions"])
+        for target in answer["predictions"][0]:
+            columns |= reason_columns(answer["predictions"], target, count)
+        notices = answer["warnings"] if len(frame) else []
+        return frame_like(frame, take_rows(columns, slice(len(frame))), notices)
+
+    @_like(Model.front)
+    def front(self, arguments: Arguments) -> Any:
+        return shown("front", self._document("/front", arguments))
+
+    @_like(Model.select)
+    def select(self, arguments: Arguments) -> Any:
+        return shown("selection", self._document("/select", arguments))
+
+    @_like(Model.audit)
+    def audit(self, arguments: Arguments) -> Any:
+        return shown("audit", self._document("/audit", arguments))
+
+    @_like(Model.drift)
+    def drift(self, arguments: Arguments) -> Any:
+        return shown("drift", self._document("/drift", arguments))
+
+    @_like(Model.freeze)
+    def freeze(self, arguments: Arguments) -> bytes:
+        return self._ask("/model", query_of(arguments, self.objectives))
+
+    def describe(self) -> Description:
+        """The objectives, metrics, inputs and targets, how training went, and an example."""
+        return cast(Description, self._parsed(self._ask("", {})))
+
+    def save(self, *_: object, **__: object) -> NoReturn:
+        raise SepnetError(
+            "A server hands out no bundle, and takes no change to one. Load the bundle itself.",
+            code="not_served",
+        )
+
+    with_policy = save
+
+    def _ask(self, route: str, query: Arguments, body: bytes | None = None) -> bytes:
+        """While replicas differ, a request for a version may reach one that has it next time."""
+        path = f"models/{percent_encoded(self.name, safe='')}{route}"
+        return self._connection.ask(path, query, body, also_passing=[_CONFLICT])
+
+    def _parsed(self, content: bytes) -> Any:
+        document = orjson.loads(content)
+        self.version = document["version"]
+        return document
+
+    def _document(self, route: str, arguments: Arguments) -> Any:
+        data = arguments.pop("data", None)
+        rows = None if data is None else self._rows(data)
+        body = rows if rows is None or isinstance(rows, bytes) else json_of(_records(rows))
+        return self._parsed(self._ask(route, query_of(arguments, self.objectives), body))
+
+    def _rows(self, data: Any) -> bytes | Table | Sequence[object]:
+        """A table's file goes as it is, since what a cell means can depend on the whole file."""
+        rows = records_to_send(self._description["inputs"], data)
+        if not isinstance(rows, str | PathLike):
+            return rows
+        address = address_of(rows)
+        try:
+            return address.read() if address else Path(rows).read_bytes()
+        except FileNotFoundError:
+            raise InputError(f"There is no file {address or rows}.", code="missing_file") from None
+
+    def _predict(self, data: Any, arguments: Arguments) -> Predictions:
+        check_reasons(arguments.get("reasons", 0))
+        rays = arguments.pop("rays", None)
+        query = query_of(arguments, self.objectives)
+        rows = self._rows(data)
+        if isinstance(rows, bytes):
+            if rays is not None:
+                raise InputError("`rays` goes with records or a frame.", code="invalid_ray")
+            return cast(Predictions, self._parsed(self._ask("/predict", query, rows)))
+        if rays is not None:
+            rays = [ray_text(each, self.objectives) for each in rays]
+            if len(rays) != len(rows):
+                counts = f"each of the {len(rows)} records, and has {len(rays)}"
+                raise InputError(f"`rays` needs one ray for {counts}.", code="invalid_ray")
+        for starts_left in reversed(range(_FRESH_STARTS + 1)):
+            try:
+                return _joined([*self._answers(rows, rays, query)])
+            except SepnetError as fault:
+                if fault.status != _CONFLICT or not starts_left:
+                    raise
+        raise AssertionError
+
+    def _answers(
+        self, rows: Table | Sequence[object], rays: Sequence[str] | None, query: Arguments
+    ) -> Iterator[tuple[int, Any]]:
+        """Each part's first row and its answer. The first answer's version binds the rest."""
+        size = _ROWS_WITH_REASONS if query.get("reasons") else _ROWS_AT_ONCE
+        start = 0
+        while start < max(1, len(rows)):
+            part = slice(start, start + size)
+            records = _records(rows, part)
+            body = json_of(records) if rays is None else json_of(records, rays=rays[part])
+            try:
+                if len(body) > _BYTES_AT_ONCE and len(records) > 1:
+                    raise TooLargeError("")
+                answer = self._parsed(self._ask("/predict", query, body))
+            except InputError as fault:
+                if isinstance(fault, TooLargeError) and len(records) > 1:
+                    size = len(records) // 2
+                    continue
+                fault.args = (_renumbered(str(fault), rows, start),)
+                raise
+            yield start, answer
+            query = query | {"version": answer["version"]}
+            start += size
+
+
+def _records(rows: Table | Sequence[object], part: slice = slice(None)) -> Sequence[object]:
+    if not isinstance(rows, Table):
+        return rows[part]
+    table = rows.take(np.arange(*part.indices(len(rows))))
+    columns = (table.cells(name).to_list() for name in table.names)
+    return [dict(zip(table.names, cells, strict=True)) for cells in zip(*columns, strict=True)]
+
+
+def _renumbered(message: str, rows: Table | Sequence[object], start: int) -> str:
+    """A server counts the rows of one part."""
+
+    def place(found: re.Match[str]) -> str:
+        row = start + int(found[2])
+        return found[1][0] + rows.where(row)[1:] if isinstance(rows, Table) else f"{found[1]} {row}"
+
+    return _ROW.sub(place, message, count=1)
+
+
+def _joined(parts: Sequence[tuple[int, Mapping[str, Any]]]) -> Predictions:
+    """The document that one request would have got."""
+    whole = {**parts[0][1]}
+    for key in whole.keys() & {"predictions", "rays"}:
+        whole[key] = [each for _, answer in parts for each in answer[key]]
+    warnings: dict[str, Notice] = {}
+    for start, answer in parts:
+        for each in answer["warnings"]:
+            rows = [start + row for row in each.get("rows", ())]
+            merged = warnings.setdefault(each["message"], each | ({"rows": []} if rows else {}))
+            if rows:
+                merged["rows"] += rows
+    return cast(Predictions, whole | {"warnings": [*warnings.values()]})

@@ -1,0 +1,98 @@
+"""Python's arguments as a query and a body, and a server's predictions as arrays."""
+
+import base64
+import io
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+from PIL import Image
+
+from .._arrays import Tensors
+from .._errors import InputError, WrongTypeError
+from .._pareto import DEFAULT_RAYS, RayLike, parse_ray, spread_rays
+from .._tables import text_of
+from .._task import check_confidence
+
+
+def query_of(arguments: Mapping[str, Any], objectives: Sequence[str]) -> dict[str, Any]:
+    """What text cannot carry is refused here, as a local model refuses it."""
+    check_confidence(arguments.get("confidence"))
+    spread_rays(arguments.get("rays", DEFAULT_RAYS), len(objectives))
+    query = {}
+    for name, value in arguments.items():
+        if value is None:
+            continue
+        if name == "ray":
+            value = ray_text(value, objectives)
+        elif name in ("max", "min"):
+            value = _limits(value)
+        elif name in ("axes", "reference", "allow") and not isinstance(value, str):
+            value = ",".join(map(str, value))
+        if name == "allow" and not value:
+            raise InputError("`allow` is empty. Leave it out to allow all.", code="invalid_bounds")
+        query[name.removesuffix("_")] = value
+    return query
+
+
+def ray_text(ray: RayLike, objectives: Sequence[str]) -> str:
+    """Its weights go as they were given, so that the server normalises them to the same bits."""
+    if isinstance(ray, Mapping):
+        return ",".join(f"{name}:{weight}" for name, weight in ray.items())
+    if isinstance(ray, str):
+        return ray
+    equal = parse_ray(ray, objectives)
+    return ",".join(str(float(each)) for each in (equal if ray is None else ray))
+
+
+def _limits(given: object) -> list[str]:
+    if isinstance(given, Mapping):
+        return [f"{name}:{limit}" for name, limit in given.items()]
+    if not isinstance(given, Iterable):
+        raise WrongTypeError.of("A bound", given, "a mapping of metrics to limits")
+    return [given] if isinstance(given, str) else [*given]
+
+
+def json_of(records: Sequence[object], **more: object) -> bytes:
+    return orjson.dumps({"inputs": [*map(_sendable, records)], **more}, default=_as_json)
+
+
+def _sendable(value: object) -> object:
+    """JSON would turn an infinity into null, which means no value."""
+    if isinstance(value, Mapping):
+        return {str(name): _sendable(cell) for name, cell in value.items()}
+    if isinstance(value, float | np.floating):
+        return str(value) if math.isinf(value) else float(text_of(value) or "nan")
+    return str(value) if isinstance(value, int) and abs(value) >= 2**63 else value
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, np.ndarray | np.number | np.bool_):
+        return value.tolist()
+    if isinstance(value, Image.Image):
+        # As a local model would read it, by the orientation that it declares.
+        value.save(file := io.BytesIO(), "PNG", exif=value.getexif())
+        value = file.getvalue()
+    if isinstance(value, PathLike):
+        value = Path(value).read_bytes()
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else text_of(value)
+
+
+def arrays_of(predictions: Sequence[Mapping[str, Mapping[str, Any]]]) -> Tensors:
+    """Under the names that a frozen model's outputs have."""
+
+    def nested(value: object) -> object:
+        return [*map(nested, value.values())] if isinstance(value, dict) else value
+
+    return {
+        f"{target}.{part}": np.array(
+            [nested(row[target][part]) for row in predictions], object if part == "label" else None
+        )
+        for target, own in predictions[0].items()
+        for part in own
+        if part not in ("reasons", "explained")
+    }

@@ -1,0 +1,56 @@
+"""Predictions as a data frame of the caller's own kind."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from .._arrays import Array, Tensors
+from .._documents import Explanation, Notice
+from .._errors import SepnetWarning, WrongTypeError
+from .._tables import text_of
+
+
+def check_frame(frame: Any) -> None:
+    if not (isinstance(frame, pl.DataFrame) or (hasattr(frame, "iloc") and frame.ndim == 2)):
+        raise WrongTypeError.of("`frame`", frame, "a pandas or polars data frame")
+
+
+def frame_like(frame: Any, columns: Tensors, notices: Sequence[Notice]) -> Any:
+    """A frame has no place for warnings, so they are raised as Python's."""
+    for each in notices:
+        # The caller can see its own empty cells, but may not know of a column that is all empty.
+        if each["code"] != "missing_value" or len(each["rows"]) == len(frame):
+            warnings.warn(each["message"], SepnetWarning, stacklevel=3)
+    if isinstance(frame, pl.DataFrame):
+        return pl.DataFrame([_polars(name, values) for name, values in columns.items()])
+    import pandas as pd
+
+    def series(values: Array) -> Any:
+        is_text = values.dtype == object
+        cells = values if values.ndim == 1 else [*values]
+        return pd.Series(
+            cells, frame.index, "string" if is_text else None if values.ndim == 1 else object
+        )
+
+    return pd.DataFrame({name: series(values) for name, values in columns.items()}, frame.index)
+
+
+def _polars(name: str, values: Array) -> pl.Series:
+    if values.dtype == object:
+        return pl.Series(name, values.tolist(), pl.String)
+    return pl.Series(name, values, nan_to_null=values.ndim == 1)
+
+
+def reason_columns(rows: Sequence[Mapping[str, Explanation]], target: str, count: int) -> Tensors:
+    """Three for each rank. A row with fewer reasons has no values in the last ones."""
+    columns: Tensors = {}
+    for rank in range(count):
+        found = [own[rank] if rank < len(own := row[target]["reasons"]) else None for row in rows]
+        prefix = f"{target}.reason.{rank + 1}"
+        columns[f"{prefix}.column"] = np.array([e and e["column"] for e in found], object)
+        columns[f"{prefix}.value"] = np.array([e and text_of(e["value"]) for e in found], object)
+        columns[f"{prefix}.effect"] = np.array([e["effect"] if e else np.nan for e in found], float)
+    return columns

@@ -1,0 +1,301 @@
+"""scikit-learn estimators. Each `fit` is one call of `train`, whose model is `model_`."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from sepnet import SepnetWarning
+from sepnet._arrays import Array, Floats
+from sepnet._errors import InputError, listing
+from sepnet._pareto import RayLike
+from sepnet._tables import as_table, text_of
+from ._config import Config
+from ._dataset import MIN_ROWS
+from ._pipeline import train
+
+Columns = dict[str, pl.Series]
+Settings = dict[str, Any]
+
+
+class _Pareto(BaseEstimator):  # type: ignore[misc]
+    _score: str
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        fairness: str = "parity",
+        ray: RayLike = None,
+        max: Mapping[str, float] | None = None,
+        min: Mapping[str, float] | None = None,
+        confidence: float | None = None,
+        config: Config | None = None,
+        epochs: int = 20,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        """
+        Args:
+            estimator: Your own fitted model, whose prediction becomes the input `score`. It is
+                never fitted again, not by `clone` either.
+            fairness: The gap to close between groups: parity, opportunity or odds.
+            ray: The trade-off that `predict` and `score` use. Default: what `max`, `min` and
+                `confidence` select; or equal weights; or, with nothing to trade, the best fit.
+            max: Upper limits on metrics, such as {"parity_gap": 0.05}.
+            min: Lower limits.
+            confidence: The probability with which those should hold on new rows.
+            config: Any other settings of `train`, such as `Config(defer=True)`. They come first.
+            epochs: Rounds of training.
+            random_state: One seed gives one model.
+            verbose: Print how the columns are read, training's progress, and the front.
+        """
+        self.estimator = estimator
+        self.fairness = fairness
+        self.ray = ray
+        self.max = max
+        self.min = min
+        self.confidence = confidence
+        self.config = config
+        self.epochs = epochs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_clone__(self) -> Self:
+        own = self.get_params(deep=False)
+        kept = own.pop("estimator")
+        return type(self)(kept, **{name: clone(value, safe=False) for name, value in own.items()})
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> Self:
+        """`sensitive_features` is one column or several, whose combinations are the groups."""
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        columns = self._inputs(X, reset=True)
+        check_consistent_length(next(iter(columns.values())), y, sample_weight, sensitive_features)
+        inputs = [*columns]
+        settings: Settings = {"epochs": self.epochs, "seed": _seed(self.random_state)}
+        settings["numeric"] = [name for name, cells in columns.items() if cells.dtype.is_numeric()]
+
+        settings["target"] = self._target = _unused(getattr(y, "name", None) or "y", columns)
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        columns[self._target] = self._labels(y)
+        if sample_weight is not None:
+            settings["weight"] = _unused("sample_weight", columns)
+            columns[settings["weight"]] = pl.Series(_weights(sample_weight))
+        groups = {} if sensitive_features is None else _groups(sensitive_features)
+        if groups:
+            columns |= groups
+            settings |= {"fair": "+".join(groups), "fairness": self.fairness}
+            settings["numeric"] = [name for name in settings["numeric"] if name not in groups]
+
+        given = self.config.model_dump(exclude_unset=True) if self.config else {}
+        has_trade_off = "fair" in settings or _names_a_trade_off(self.config or Config())
+        self._usual_ray = self._add_settings(settings, has_trade_off)
+        settings["numeric"] = [n for n in settings["numeric"] if n not in _declared(given)]
+        for kind in ("numeric", "categorical", "monotone"):
+            given[kind] = [*settings.get(kind, ()), *given.get(kind, ())]
+        config = Config(**settings | given)
+        self._train(pl.DataFrame(columns), config)
+
+        read = {each["name"] for each in self.model_.describe()["inputs"]}
+        unread = [name for name in inputs if name not in {*read, *groups, *config.drop}]
+        if unread and not config.score:
+            message = f"The model leaves out {listing(unread)}. With verbose=True, fit says why."
+            warnings.warn(message, SepnetWarning, stacklevel=2)
+        if bounds := self._bounds():
+            self.model_.select(**bounds)  # which raises now, and not in `predict`, if none is met
+        return self
+
+    def predict_frame(self, X: Any, ray: RayLike = None, **options: Any) -> pl.DataFrame:
+        """All that `Model.predict_frame` gives, such as which rows are deferred, and reasons."""
+        check_is_fitted(self)
+        asked = options.keys() & {"max", "min", "minimize", "maximize", "policy", "rays"}
+        if ray is None and not asked:
+            options = self._bounds() | options
+            ray = self.ray if self.ray is not None or self._bounds() else self._usual_ray
+        return self.model_.predict_frame(pl.DataFrame(self._inputs(X, reset=False)), ray, **options)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `model_` as a bundle. Any bounds become its policy `default`."""
+        check_is_fitted(self)
+        bounds = self._bounds()
+        (self.model_.with_policy("default", **bounds) if bounds else self.model_).save(path)
+
+    def _labels(self, y: Array) -> pl.Series:
+        raise NotImplementedError
+
+    def _add_settings(self, settings: Settings, has_trade_off: bool) -> RayLike:
+        """Say what the target is, and what to trade if nothing else does. Returns the usual ray."""
+        raise NotImplementedError
+
+    def _score_of(self, X: Any) -> Array:
+        raise NotImplementedError
+
+    def _bounds(self) -> Settings:
+        bounds = {"max": self.max, "min": self.min, "confidence": self.confidence}
+        return bounds if self.max or self.min else {}
+
+    def _inputs(self, X: Any, *, reset: bool) -> Columns:
+        """A frame keeps its own types, text included. Columns go by position, as is usual here."""
+        if hasattr(X, "columns"):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            table = as_table(X)
+            cells = [table.cells(name) for name in table.names]
+        else:
+            matrix = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
+            cells = [*map(pl.Series, matrix.T)]
+        if reset:
+            has_names = hasattr(self, "feature_names_in_")
+            self._names = [each.name if has_names else f"x{at}" for at, each in enumerate(cells)]
+        columns = dict(zip(self._names, cells, strict=True))
+        if self.estimator is not None:
+            check_is_fitted(self.estimator, msg="`estimator` must be fitted already.")
+            self._score = _unused("score", columns) if reset else self._score
+            columns[self._score] = pl.Series(np.asarray(self._score_of(X), float))
+        return columns
+
+    def _train(self, rows: pl.DataFrame, config: Config) -> None:
+        others = None
+        if len(rows) < MIN_ROWS:
+            message = (
+                f"{len(rows)} rows are too few to hold any out, so the front flatters the model."
+            )
+            warnings.warn(message, SepnetWarning, stacklevel=3)
+            others = rows = pl.concat([rows] * MIN_ROWS)
+            config = config.model_copy(update={"no_holdout": True})
+        with TemporaryDirectory() as folder:
+            out = Path(folder, "model")
+            quiet = not self.verbose
+            self.model_ = train(rows, config, out=out, validation=others, test=others, quiet=quiet)
+
+
+class ParetoClassifier(ClassifierMixin, _Pareto):  # type: ignore[misc]
+    """A classifier that holds every trade-off between its error and fairness.
+
+    Without `sensitive_features` or objectives in `config`, it trades its error against the recall
+    of the second class, or with more classes against the share of rows that it defers.
+    """
+
+    def predict(self, X: Any, ray: RayLike = None, *, sensitive_features: Any = None) -> Array:
+        """The model never reads `sensitive_features` here. They may be given all the same."""
+        labels = self.predict_frame(X, ray)[f"{self._target}.label"]
+        return np.asarray(self.classes_[[*map(self._texts.index, labels)]])
+
+    def predict_proba(
+        self, X: Any, ray: RayLike = None, *, sensitive_features: Any = None
+    ) -> Floats:
+        """Under a decision rule, the ray moves `predict` and leaves these as they are."""
+        probabilities = self.predict_frame(X, ray)[f"{self._target}.probabilities"].to_numpy()
+        classes = self.model_.describe()["targets"][0]["classes"]
+        return probabilities[:, [*map(classes.index, self._texts)]]
+
+    def _labels(self, y: Array) -> pl.Series:
+        check_classification_targets(y)
+        self.classes_, positions = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise InputError("y holds only one class, so there is nothing to learn.")
+        self._texts = [*map(text_of, self.classes_.tolist())]
+        if len({*self._texts} - {""}) < len(self._texts):
+            self._texts = [*map(repr, self.classes_.tolist())]
+        return pl.Series(self._texts).gather(positions)
+
+    def _add_settings(self, settings: Settings, has_trade_off: bool) -> RayLike:
+        is_binary = len(self.classes_) == 2
+        settings["categorical"] = [self._target]
+        if is_binary:
+            settings["positive"] = {self._target: self._texts[1]}
+        if self.estimator is not None:
+            settings["score"] = self._score
+        if has_trade_off:
+            return None
+        settings |= {"objective": "recall"} if is_binary else {"defer": True}
+        return (1, 0) if is_binary else (0, 1)
+
+    def _score_of(self, X: Any) -> Array:
+        own = self.estimator
+        scores = own.predict_proba(X) if hasattr(own, "predict_proba") else own.decision_function(X)
+        return np.reshape(scores, (len(scores), -1))[:, -1]
+
+
+class ParetoRegressor(RegressorMixin, _Pareto):  # type: ignore[misc]
+    """A regressor that holds every trade-off between its error and the gap in groups' predictions.
+
+    Without `sensitive_features`, it trades overestimates against underestimates, and at equal
+    weights predicts the mean. Its prediction never falls as that of `estimator` rises.
+    """
+
+    def predict(self, X: Any, ray: RayLike = None, *, sensitive_features: Any = None) -> Floats:
+        """The model never reads `sensitive_features` here. They may be given all the same."""
+        return self.predict_frame(X, ray)[f"{self._target}.value"].to_numpy(writable=True)
+
+    def _labels(self, y: Array) -> pl.Series:
+        if len(y) == 1:
+            raise InputError("There is only 1 sample, so there is nothing to learn.")
+        return pl.Series(check_array(y, ensure_2d=False, dtype=float, input_name="y"))
+
+    def _add_settings(self, settings: Settings, has_trade_off: bool) -> RayLike:
+        settings["numeric"].append(self._target)
+        if self.estimator is not None:
+            settings["monotone"] = [f"{self._score}:up"]
+        if not has_trade_off:
+            settings["split_errors"] = self._target
+        return None
+
+    def _score_of(self, X: Any) -> Array:
+        return np.ravel(self.estimator.predict(X))
+
+
+def _names_a_trade_off(config: Config) -> bool:
+    return bool(config.fair or config.split_errors or config.objective or config.defer)
+
+
+def _declared(given: Settings) -> set[str]:
+    return {name for kind in ("categorical", "boolean", "date") for name in given.get(kind, ())}
+
+
+def _seed(random_state: Any) -> int:
+    if isinstance(random_state, int):
+        return random_state % 2**31
+    return int(check_random_state(random_state).randint(2**31))
+
+
+def _unused(name: object, columns: Columns) -> str:
+    text = text_of(name)
+    return _unused(f"{text}_", columns) if text.casefold() in map(str.casefold, columns) else text
+
+
+def _weights(sample_weight: Any) -> Floats:
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.ndim != 1 or not weights.any():
+        raise InputError("sample_weight must be one weight for each row, and not all zero.")
+    return np.asarray(weights)
+
+
+def _groups(features: Any) -> Columns:
+    """By their own names, so that a column of X with such a name is not also an input."""
+    if not (hasattr(features, "columns") or isinstance(features, Mapping)):
+        if hasattr(features, "name") and features.name:
+            features = {features.name: features}
+        else:
+            matrix = np.asarray(features, object).reshape(len(features), -1)
+            features = {f"sensitive_feature_{at}": each for at, each in enumerate(matrix.T)}
+    table = as_table(features)
+    return {name: table.cells(name) for name in table.names}
