@@ -3,6 +3,7 @@
 #   docker build -t sepnet:cuda --target cuda .           serves on an NVIDIA GPU
 #   docker build -t sepnet:trainer --target trainer .     trains
 # BASE is any image with Python 3.11 or later, and its venv module.
+# EXTRAS are those of the two serving images: add s3 or gcs to serve from an object store.
 ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS source
@@ -13,12 +14,14 @@ ENV PATH=/opt/sepnet/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/source/constra
 
 # The dependencies bring the large GPU wheel of ONNX Runtime. A CPU image takes the small one.
 FROM source AS build-cpu
-RUN pip install '.[text]' \
+ARG EXTRAS=text
+RUN pip install ".[$EXTRAS]" \
  && pip uninstall --yes onnxruntime-gpu \
  && pip install "onnxruntime==$(sed -n 's/^onnxruntime-gpu==//p' constraints.txt)"
 
 FROM source AS build-cuda
-RUN pip install '.[cuda,text]'
+ARG EXTRAS=text
+RUN pip install ".[cuda,$EXTRAS]"
 
 FROM source AS build-trainer
 RUN pip install '.[train-text]'

@@ -29,7 +29,7 @@ class Server(NamedTuple):
         """None when nothing listens."""
         assert self.process.poll() is None, "the server exited"
         try:
-            return httpx2.get(self.address + path, trust_env=False).status_code
+            return httpx2.get(self.address + path, trust_env=False, timeout=60).status_code
         except httpx2.TransportError:
             return None
 

@@ -13,10 +13,10 @@ from ._errors import InputError, StoreError, require_extra
 # A `Path` keeps only one of the two slashes.
 _ADDRESS = re.compile(r"(s3|gs):/+(.*)", re.IGNORECASE | re.DOTALL)
 _EXTRAS = {"s3": ("s3", "s3fs"), "gs": ("gcs", "gcsfs")}
-# The defaults would take minutes to give up on a store that is down.
+# boto's defaults would take minutes to give up on a store that is down.
 _OPTIONS: dict[str, dict[str, Any]] = {
     "s3": {"config_kwargs": {"retries": {"total_max_attempts": 2}}},
-    "gs": {"requests_timeout": 60},
+    "gs": {},
 }
 
 

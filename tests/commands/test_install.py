@@ -1,5 +1,6 @@
 """What gets installed, and each way of installing, run from outside the checkout."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 from packaging.requirements import Requirement
 from tests.processes import check_readme_request, install, serving
 from tests.samples import EXAMPLE, ROOT, applicants
+from tests.stores import gcs_store, s3_store
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
@@ -54,9 +56,27 @@ def test_ranking_and_fronts_work_on_the_oldest_numpy_allowed(run, tmp_path):
         assert on_oldest("-m", "sepnet", *command) == run(*command)[1]
 
 
+def check_light_extras(environment, requirement, server, folder):
+    script = [environment / "bin" / "python", ROOT / "tests" / "commands" / "use_extras.py"]
+    with s3_store(), gcs_store() as variables:
+
+        def outcomes():
+            known = os.environ | variables | {"MLFLOW_DISABLE_TELEMETRY": "true"}
+            return json.loads(
+                subprocess.check_output([*script, EXAMPLE, server], cwd=folder, env=known)
+            )
+
+        missing = outcomes()
+        assert all(f"extra `{extra}`" in message for extra, message in missing.items())
+        install(environment, *requirement(f"[{','.join(missing)}]"))
+        assert outcomes() == dict.fromkeys(missing, True)
+    assert (folder / "logged" / "requirements.txt").read_text().startswith("sepnet[mlflow] @ ")
+
+
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("way", ["wheel", "git", "editable"])
-def test_an_installation_serves_the_example_and_with_the_extra_trains(way, tmp_path):
+def test_an_installation_serves_the_example_and_each_extra_does_its_job(way, tmp_path):
     environment = tmp_path / "environment"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
     if way == "wheel":
@@ -76,9 +96,14 @@ def test_an_installation_serves_the_example_and_with_the_extra_trains(way, tmp_p
     assert b"extra `train`" in subprocess.run(train, cwd=tmp_path, capture_output=True).stderr
     with serving([sepnet, "serve"], cwd=tmp_path) as server:
         check_readme_request(server.address)
-        assert server.status("/page/main.js") == 200
+        assert server.status("/page/main.js") == server.status("/audit") == 200
+        if way != "editable":
+            check_light_extras(environment, requirement, server.address, tmp_path)
+    assert not [*environment.glob("lib/*/site-packages/torch")]
 
     install(environment, *requirement("[train]"))
     subprocess.run(train, cwd=tmp_path, check=True)
     assert (tmp_path / "m" / "model.onnx").exists()
+    python = environment / "bin" / "python"
+    subprocess.run([python, "-c", "from sepnet_trainer import ParetoClassifier"], check=True)
     shutil.rmtree(environment)  # gigabytes, which pytest would keep

@@ -1,62 +1,24 @@
 """Bundles in an S3-compatible server on loopback, which fails when it is told to."""
 
 import json
-import logging
 import os
 import sys
-import threading
 
 import httpx2
 import pytest
 from tests.processes import eventually, serving
 from tests.samples import EXAMPLE, applicants
+from tests.stores import SECRET, s3_store
 
 import sepnet
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationWarning")]
-SECRET = "do-not-print-this"
-
-
-class Store:
-    """moto, behind a switch. `fails` says of a method and a path whether to answer 500."""
-
-    def __init__(self):
-        from moto.server import DomainDispatcherApplication, create_backend_app
-
-        self.fails = lambda *_: False
-        self._moto = DomainDispatcherApplication(create_backend_app)
-
-    def __call__(self, environment, start):
-        if self.fails(environment["REQUEST_METHOD"], environment["PATH_INFO"]):
-            environment["wsgi.input"].read(int(environment.get("CONTENT_LENGTH") or 0))
-            start("500 Broken", [("Content-Length", str(len(SECRET)))])
-            return [SECRET.encode()]
-        return self._moto(environment, start)
 
 
 @pytest.fixture(scope="module")
 def store():
-    import fsspec
-    from werkzeug.serving import make_server
-
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    store = Store()
-    server = make_server("127.0.0.1", 0, store, threaded=True)
-    threading.Thread(target=server.serve_forever, args=[0.05]).start()
-    variables = {
-        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.port}",
-        "AWS_ACCESS_KEY_ID": SECRET,
-        "AWS_SECRET_ACCESS_KEY": SECRET,
-        "AWS_EC2_METADATA_DISABLED": "true",
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in variables.items():
-            patch.setenv(name, value)
-        store.files = fsspec.filesystem("s3", use_listings_cache=False)
-        store.files.mkdir("bucket")
+    with s3_store() as store:
         yield store
-    server.shutdown()
-    server.server_close()
 
 
 def test_commands_train_into_an_address_and_read_from_it(store, run, tmp_path, monkeypatch):
