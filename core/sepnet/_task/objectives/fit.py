@@ -82,6 +82,13 @@ def _one_sided(sign: int, outcome: Outcome) -> Estimate:
     return Estimate(outcome.mean_loss(squares, SQUARED_ERROR_TAIL, math.sqrt).value)
 
 
+def _one_sided_kind(name: str, sign: int) -> ObjectiveKind[Outcome]:
+    meaning = f"root mean square of the {name}s, with the other errors as 0"
+    title = f"typical {name} of {{target}}"
+    score = partial(_one_sided, sign)
+    return ObjectiveKind(name, meaning, score, is_numeric, title=title, stands_alone=True)
+
+
 def _mae(outcome: Outcome) -> Estimate:
     return outcome.mean_loss(np.abs(outcome.predicted - outcome.truth), LOSS_TAIL)
 
@@ -114,17 +121,8 @@ FALSE_NEGATIVE_RATE = _rate(
     title="share of true {positive} cases that are missed",
     family="recall",
 )
-OVERESTIMATE, UNDERESTIMATE = (
-    ObjectiveKind(
-        name,
-        f"root mean square of the {name}s, with the other errors as 0",
-        partial(_one_sided, sign),
-        is_numeric,
-        title=f"typical {name} of {{target}}",
-        stands_alone=True,
-    )
-    for name, sign in (("overestimate", 1), ("underestimate", -1))
-)
+OVERESTIMATE = _one_sided_kind("overestimate", 1)
+UNDERESTIMATE = _one_sided_kind("underestimate", -1)
 KINDS = [
     LOG_LOSS,
     ERROR,
