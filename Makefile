@@ -14,7 +14,7 @@ test: .venv/installed  ## Run the tests, in two processes of one thread each
 	OMP_NUM_THREADS=1 $(DEV)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-vision: .venv-vision/installed  ## Run the tests of timm's backbones; needs the model hub
-	.venv-vision/bin/pytest -m vision $(ARGS)
+	.venv-vision/bin/pytest -m vision tests/images/test_pretrained.py $(ARGS)
 
 lint: .venv/installed  ## Check style, types and the imports between packages
 	$(DEV)/ruff check .
@@ -50,7 +50,7 @@ clean:
 	rm -rf .venv .venv-serve .venv-vision dist
 
 .venv/installed: EXTRAS := [dev]
-.venv-vision/installed: EXTRAS := [dev,vision]
+.venv-vision/installed: EXTRAS := [vision,test]
 .venv-vision/installed: PINS = { grep -v '^torch==' constraints.txt; printf '%s\n' $(VISION); }
 PINS = cat constraints.txt
 %/installed: pyproject.toml constraints.txt
