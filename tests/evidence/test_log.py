@@ -126,7 +126,8 @@ def test_a_log_with_labels_joined_is_a_labelled_table(
     labels = adult_rows[["income", "sex"]].rename_axis("id").reset_index()
     path = tmp_path / f"joined.{saved_as}"
     if saved_as == "csv":
-        pd.json_normalize(lines_in(log_folder)).merge(labels).to_csv(path, index=False)
+        flat = pd.json_normalize(lines_in(log_folder)).merge(labels).astype({"sepnet_log": float})
+        flat.rename(columns=str.upper).to_csv(path, index=False)
     elif saved_as == "parquet":
         pl.read_ndjson(file).join(pl.DataFrame(labels.to_dict("list")), "id").write_parquet(path)
     else:

@@ -15,7 +15,7 @@ _TEXT = (json, arff, delimited)  # The last takes any text.
 def read_grid(source: Source) -> Grid:
     chosen = next(candidate for candidate in _BINARY + _TEXT if candidate.recognises(source))
     grid: Grid = chosen.read(source)
-    if LOG_KEY in grid.names or (chosen is json and f'"{LOG_KEY}":' in source.opening):
+    if decision_log.is_log(grid.names) or (chosen is json and f'"{LOG_KEY}":' in source.opening):
         grid = decision_log.unwrapped(grid, source.name)
     if chosen in _TEXT and source.encoding == WESTERN != source.options.encoding:
         grid.notes.append(note(f"The text is not UTF-8, and is read as {WESTERN}; see --encoding."))

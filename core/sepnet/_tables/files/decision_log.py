@@ -4,15 +4,16 @@ A line is `{"sepnet_log": 1, "time": ..., "inputs": {...}, "prediction": {...}}`
 been saved in another format, with its inputs as JSON or as columns such as `inputs.age`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import pydantic_core
 
 from ..._errors import InputError, quote
-from ..cells import text_of
-from ..grid import Grid
+from ..cells import category_key, fold, text_of
+from ..grid import MAX_COLUMNS, Grid
 from .json import LOG_KEY, Record, grid_of
 
 LOG_FORMAT = 1
@@ -32,14 +33,25 @@ def unwrapped(log: Grid, source: str) -> Grid:
 def _records(log: Grid, source: str) -> Iterator[Record]:
     for chunk in log.chunks:
         for place, cells in chunk.rows():
-            line = dict(zip(log.names, cells, strict=False))
+            line = dict(zip(map(_own_spelling, log.names), cells, strict=False))
             where = f"{log.unit} {place} of {source}"
-            if text_of(line.get(LOG_KEY)) != str(LOG_FORMAT):
+            if category_key(text_of(line.get(LOG_KEY))) != str(LOG_FORMAT):
                 raise InputError(
                     f"At {where}, {LOG_KEY} is {quote(line.get(LOG_KEY))}; this sepnet reads "
                     f"decision logs of format {LOG_FORMAT}."
                 )
             yield place, {**_inputs(line.get(_INPUTS, {}), where), **dict(_other_cells(line))}
+
+
+def is_log(names: Iterable[str]) -> bool:
+    return LOG_KEY in map(_own_spelling, names)
+
+
+@lru_cache(MAX_COLUMNS)
+def _own_spelling(name: str) -> str:
+    """A spreadsheet's headings may have gained capitals or padding."""
+    head, dot, rest = text_of(name).partition(".")
+    return fold(head) + dot + rest if fold(head) in _OWN_KEYS | _OWN_OBJECTS else name
 
 
 def _inputs(cell: object, where: str) -> dict[str, Any]:
