@@ -273,6 +273,8 @@ class Description(Answer):
     """The metrics that are better when higher."""
     reference: list[float]
     policies: dict[str, dict[str, Any]]
+    default_ray: list[float]
+    """For a call that gives neither a ray nor bounds."""
     holdout_rows: int
     history: list[dict[str, float]]
     """For each epoch of training: its number, alpha, lambda and validation hypervolume."""

@@ -11,7 +11,9 @@ from typing import Any, BinaryIO, NamedTuple
 from ._errors import InputError, StoreError, require_extra
 
 # A `Path` keeps only one of the two slashes.
-_ADDRESS = re.compile(r"(s3|gs):/+(.*)", re.IGNORECASE | re.DOTALL)
+_ADDRESS = re.compile(
+    r"(s3[an]?|gc?s|az|abfss?|wasbs?|hdfs|https?):/+(.*)", re.IGNORECASE | re.DOTALL
+)
 _EXTRAS = {"s3": ("s3", "s3fs"), "gs": ("gcs", "gcsfs")}
 # boto's defaults would take minutes to give up on a store that is down.
 _OPTIONS: dict[str, dict[str, Any]] = {
@@ -82,7 +84,8 @@ class Address(NamedTuple):
             with self._store("write") as store:
                 yield store
         except FileNotFoundError:
-            raise StoreError(f"Cannot write {self}: there is no such bucket.") from None
+            bucket = self._replace(key=self.key.partition("/")[0])
+            raise StoreError(f"Cannot write to {bucket}: there is no such bucket.") from None
 
     @contextmanager
     def _store(self, verb: str) -> Iterator[Any]:
@@ -108,6 +111,8 @@ def address_of(path: str | PathLike[str]) -> Address | None:
     found = _ADDRESS.fullmatch(PurePath(path).as_posix())
     if not found:
         return None
+    if found[1].lower() not in _EXTRAS:
+        raise InputError(f"sepnet reads addresses in s3:// and gs://, and none in {found[1]}://.")
     if re.search(r"^[^/]*[:@]|\?", found[2]):
         raise InputError(
             "An address holds only a bucket and a path. Give credentials in the environment."

@@ -1,19 +1,24 @@
 """The estimators, as scikit-learn and fairlearn use them."""
 
+import json
 import pickle
 
 import numpy as np
 import pytest
 from fairlearn.metrics import MetricFrame, selection_rate
+from fastapi.testclient import TestClient
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from tests.samples import applicants
+from tests.samples import applicants, records_of
 
 import sepnet
+from sepnet_server._app import create_app
+from sepnet_server._settings import Settings
 from sepnet_trainer import Config, ParetoClassifier, ParetoRegressor
 
 INPUTS = ["score", "years", "owner", "district"]
@@ -50,11 +55,22 @@ def test_fairlearn_reads_the_output_and_the_saved_bundle_gives_the_same(tmp_path
     assert gap(labels) < 0.2 < 0.35 < gap(fair.predict(TEST[INPUTS], ray=(1, 0)))
     assert (fair.classes_[fair.predict_proba(TEST[INPUTS]).argmax(axis=1)] == labels).all()
     fair.save(tmp_path / "m")
-    saved = sepnet.load(tmp_path / "m").predict_frame(TEST, policy="default")
+    saved = sepnet.load(tmp_path / "m").predict_frame(TEST)
     assert saved["approved.label"].tolist() == labels.tolist()
+    assert fair.predict_frame(TEST[INPUTS][5:9])["approved.label"].equals(
+        saved["approved.label"][5:9]
+    )
+    assert json.loads((tmp_path / "m" / "manifest.json").read_text())["format_version"] == 3
+    served = TestClient(create_app(Settings(path=tmp_path / "m")))
+    for query in ("", "?policy=bounds"):
+        answer = served.post(f"/predict{query}", json=records_of(TEST[:200])).json()
+        assert [each["approved"]["label"] for each in answer["predictions"]] == labels[
+            :200
+        ].tolist()
     assert (pickle.loads(pickle.dumps(fair)).predict(TEST[INPUTS]) == labels).all()
 
 
+@pytest.mark.slow
 def test_cross_validation_of_a_pipeline_on_arrays_is_near_a_peers():
     numbers = TRAINING[["score", "years"]].to_numpy()
     approved = (TRAINING.approved == "yes").to_numpy(int)
@@ -80,6 +96,7 @@ def test_a_fitted_estimator_is_kept_as_the_score_through_a_clone():
         ParetoClassifier(LogisticRegression()).fit(TRAINING[columns], TRAINING.approved)
 
 
+@pytest.mark.slow
 def test_a_regressors_ray_runs_from_underestimates_through_the_mean_to_overestimates():
     known = [each.dropna() for each in (TRAINING, TEST)]
     (inputs, amounts), (new, truth) = ((each[["score", "years"]], each.amount) for each in known)
@@ -95,6 +112,7 @@ def test_a_regressors_ray_runs_from_underestimates_through_the_mean_to_overestim
     assert (low, middle, high) == pytest.approx((0.19, 0.5, 0.81), abs=0.06)
 
 
+@pytest.mark.slow
 def test_a_regressor_closes_a_gap_on_top_of_a_fitted_one():
     numbers = [
         each.assign(north=each.district == "North")[["score", "north"]] for each in (TRAINING, TEST)
@@ -112,3 +130,15 @@ def test_a_regressor_closes_a_gap_on_top_of_a_fitted_one():
         for ray in ((1, 0), (0, 1))
     ]
     assert gaps[1] < gaps[0] / 4
+
+
+def test_a_clone_keeps_its_requests_and_slips_are_refused_before_training():
+    with config_context(enable_metadata_routing=True):
+        asking = ParetoClassifier().set_fit_request(sensitive_features=True)
+        assert clone(asking).get_metadata_routing().fit.requests["sensitive_features"] is True
+    for settings, words in (
+        ({"fairness": "odds"}, "needs `sens"),
+        ({"ray": (0, 1), "max": {"a": 1}}, "not both"),
+    ):
+        with pytest.raises(ValueError, match=words):
+            ParetoClassifier(**settings).fit(TRAINING[INPUTS], TRAINING.approved)

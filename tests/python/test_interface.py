@@ -16,6 +16,8 @@ from tests.samples import EXAMPLE, KEY, applicants, records_of, run_frozen
 
 import sepnet
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory, mixed_folder, router_folder, tiles_folder):
@@ -108,6 +110,7 @@ def test_every_way_to_give_rows_gives_one_document(model, local, rows, tmp_path)
         ("adult", lambda m, r: m.audit(policy="fair", data=r[:500]) | {"created": ""}),
         ("adult", lambda m, r: m.drift(r[:500].assign(age=99))),
         ("adult", lambda m, r: (m.describe(), m.name, m.version, m.objectives)),
+        ("adult", lambda m, r: m.predict(r[:2].assign(race=b"White"))),
         ("router", lambda m, r: m.predict({"prompt": "lost parcel"}, allow=["small", "medium"])),
         ("router", lambda m, r: m.predict_frame(pl.DataFrame({"prompt": ["a"]})).to_dicts()),
     ],
@@ -133,6 +136,11 @@ def test_an_image_is_sent_however_it_is_given(model, tiler, tiles_folder):
         (lambda m, r: m.predict(r, rays=[(1, 0)]), "invalid_ray", "each of the 2000 records"),
         (lambda m, r: m.predict(r, policy="fare"), "unknown_policy", "Did you mean 'fair'"),
         (lambda m, r: m.predict(r.drop(columns="age")), "missing_column", "no column 'age'"),
+        (
+            lambda m, r: m.predict(pd.concat([r, r.age + 1], axis=1)),
+            "repeated_column",
+            "named 'age'",
+        ),
         (lambda m, r: m.predict([]), "no_records", "no records"),
         (lambda m, r: m.predict("absent.csv"), "missing_file", "absent.csv"),
         (

@@ -110,3 +110,10 @@ def test_an_address_with_credentials_is_refused_without_showing_them(run):
     for address in (f"s3://key:{SECRET}@bucket/m", f"gs://bucket/m?token={SECRET}"):
         status, _, error = run("serve", address)
         assert (status, SECRET in error, "environment" in error) == (1, False, True)
+
+
+def test_an_address_of_another_kind_is_not_taken_for_a_folder(adult, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(sepnet.SepnetError, match="none in s3a://"):
+        adult.save("s3a://bucket/model")
+    assert not [*tmp_path.iterdir()]

@@ -3,20 +3,22 @@
 import os
 import warnings
 from collections.abc import Mapping
+from copy import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from sepnet import SepnetWarning
+from sepnet import Model, SepnetWarning
 from sepnet._arrays import Array, Floats
 from sepnet._errors import InputError, listing
+from sepnet._model import frame_like
 from sepnet._pareto import RayLike
 from sepnet._tables import as_table, text_of
 from ._config import Config
@@ -25,6 +27,8 @@ from ._pipeline import train
 
 Columns = dict[str, pl.Series]
 Settings = dict[str, Any]
+
+_POLICY = "bounds"
 
 
 class _Pareto(BaseEstimator):  # type: ignore[misc]
@@ -76,9 +80,11 @@ class _Pareto(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def __sklearn_clone__(self) -> Self:
-        own = self.get_params(deep=False)
-        kept = own.pop("estimator")
-        return type(self)(kept, **{name: clone(value, safe=False) for name, value in own.items()})
+        without = copy(self)
+        without.estimator = None
+        twin: Self = BaseEstimator.__sklearn_clone__(without)
+        twin.estimator = self.estimator
+        return twin
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
@@ -88,6 +94,10 @@ class _Pareto(BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
+        if self.ray is not None and (self.max or self.min):
+            raise InputError("Give `ray`, or `max` and `min`, not both.")
+        if self.fairness != "parity" and sensitive_features is None:
+            raise InputError(f"fairness={self.fairness!r} needs `sensitive_features` in `fit`.")
         columns = self._inputs(X, reset=True)
         check_consistent_length(next(iter(columns.values())), y, sample_weight, sensitive_features)
         inputs = [*columns]
@@ -108,36 +118,48 @@ class _Pareto(BaseEstimator):  # type: ignore[misc]
 
         given = self.config.model_dump(exclude_unset=True) if self.config else {}
         has_trade_off = "fair" in settings or _names_a_trade_off(self.config or Config())
-        self._usual_ray = self._add_settings(settings, has_trade_off)
+        usual_ray = self._add_settings(settings, has_trade_off)
         settings["numeric"] = [n for n in settings["numeric"] if n not in _declared(given)]
         for kind in ("numeric", "categorical", "monotone"):
             given[kind] = [*settings.get(kind, ()), *given.get(kind, ())]
         config = Config(**settings | given)
-        self._train(pl.DataFrame(columns), config)
+        self.model_ = self._at_trade_off(self._train(pl.DataFrame(columns), config), usual_ray)
 
         read = {each["name"] for each in self.model_.describe()["inputs"]}
         unread = [name for name in inputs if name not in {*read, *groups, *config.drop}]
         if unread and not config.score:
             message = f"The model leaves out {listing(unread)}. With verbose=True, fit says why."
             warnings.warn(message, SepnetWarning, stacklevel=2)
-        if bounds := self._bounds():
-            self.model_.select(**bounds)  # which raises now, and not in `predict`, if none is met
         return self
 
-    def predict_frame(self, X: Any, ray: RayLike = None, **options: Any) -> pl.DataFrame:
-        """All that `Model.predict_frame` gives, such as which rows are deferred, and reasons."""
-        check_is_fitted(self)
-        asked = options.keys() & {"max", "min", "minimize", "maximize", "policy", "rays"}
-        if ray is None and not asked:
-            options = self._bounds() | options
-            ray = self.ray if self.ray is not None or self._bounds() else self._usual_ray
-        return self.model_.predict_frame(pl.DataFrame(self._inputs(X, reset=False)), ray, **options)
+    def predict_frame(self, X: Any, ray: RayLike = None, **options: Any) -> Any:
+        """All that `Model.predict_frame` gives, such as which rows are deferred, and reasons.
+
+        The frame is pandas's if X is, and otherwise polars's.
+        """
+        predicted = self._predicted(X, ray, **options)
+        if not hasattr(X, "iloc"):
+            return predicted
+        return frame_like(X, {each.name: each.to_numpy() for each in predicted}, [])
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `model_` as a bundle. Any bounds become its policy `default`."""
+        """Write `model_` as a bundle, which by default predicts as this estimator does."""
         check_is_fitted(self)
-        bounds = self._bounds()
-        (self.model_.with_policy("default", **bounds) if bounds else self.model_).save(path)
+        self.model_.save(path)
+
+    def _predicted(self, X: Any, ray: RayLike, **options: Any) -> pl.DataFrame:
+        check_is_fitted(self)
+        return self.model_.predict_frame(pl.DataFrame(self._inputs(X, reset=False)), ray, **options)
+
+    def _at_trade_off(self, model: Model, usual_ray: RayLike) -> Model:
+        """The model itself holds the ray, so that it is not lost on the way to a server."""
+        ray = usual_ray if self.ray is None else self.ray
+        if self.max or self.min:
+            model = model.with_policy(
+                _POLICY, max=self.max, min=self.min, confidence=self.confidence
+            )
+            ray = model.select(policy=_POLICY)["ray"]
+        return model if ray is None else model.with_default_ray(ray)
 
     def _labels(self, y: Array) -> pl.Series:
         raise NotImplementedError
@@ -148,10 +170,6 @@ class _Pareto(BaseEstimator):  # type: ignore[misc]
 
     def _score_of(self, X: Any) -> Array:
         raise NotImplementedError
-
-    def _bounds(self) -> Settings:
-        bounds = {"max": self.max, "min": self.min, "confidence": self.confidence}
-        return bounds if self.max or self.min else {}
 
     def _inputs(self, X: Any, *, reset: bool) -> Columns:
         """A frame keeps its own types, text included. Columns go by position, as is usual here."""
@@ -172,7 +190,7 @@ class _Pareto(BaseEstimator):  # type: ignore[misc]
             columns[self._score] = pl.Series(np.asarray(self._score_of(X), float))
         return columns
 
-    def _train(self, rows: pl.DataFrame, config: Config) -> None:
+    def _train(self, rows: pl.DataFrame, config: Config) -> Model:
         others = None
         if len(rows) < MIN_ROWS:
             message = (
@@ -184,7 +202,7 @@ class _Pareto(BaseEstimator):  # type: ignore[misc]
         with TemporaryDirectory() as folder:
             out = Path(folder, "model")
             quiet = not self.verbose
-            self.model_ = train(rows, config, out=out, validation=others, test=others, quiet=quiet)
+            return train(rows, config, out=out, validation=others, test=others, quiet=quiet)
 
 
 class ParetoClassifier(ClassifierMixin, _Pareto):  # type: ignore[misc]
@@ -196,14 +214,14 @@ class ParetoClassifier(ClassifierMixin, _Pareto):  # type: ignore[misc]
 
     def predict(self, X: Any, ray: RayLike = None, *, sensitive_features: Any = None) -> Array:
         """The model never reads `sensitive_features` here. They may be given all the same."""
-        labels = self.predict_frame(X, ray)[f"{self._target}.label"]
+        labels = self._predicted(X, ray)[f"{self._target}.label"]
         return np.asarray(self.classes_[[*map(self._texts.index, labels)]])
 
     def predict_proba(
         self, X: Any, ray: RayLike = None, *, sensitive_features: Any = None
     ) -> Floats:
         """Under a decision rule, the ray moves `predict` and leaves these as they are."""
-        probabilities = self.predict_frame(X, ray)[f"{self._target}.probabilities"].to_numpy()
+        probabilities = self._predicted(X, ray)[f"{self._target}.probabilities"].to_numpy()
         classes = self.model_.describe()["targets"][0]["classes"]
         return probabilities[:, [*map(classes.index, self._texts)]]
 
@@ -244,7 +262,7 @@ class ParetoRegressor(RegressorMixin, _Pareto):  # type: ignore[misc]
 
     def predict(self, X: Any, ray: RayLike = None, *, sensitive_features: Any = None) -> Floats:
         """The model never reads `sensitive_features` here. They may be given all the same."""
-        return self.predict_frame(X, ray)[f"{self._target}.value"].to_numpy(writable=True)
+        return self._predicted(X, ray)[f"{self._target}.value"].to_numpy(writable=True)
 
     def _labels(self, y: Array) -> pl.Series:
         if len(y) == 1:

@@ -17,5 +17,13 @@ from .bundle import (
 )
 from .folder import is_bundle_file
 from .holdout import MAX_HOLDOUT_ROWS, parse_holdout
-from .manifest import Epoch, FilmSite, Manifest, Pilot, Provenance, corrected_front
+from .manifest import (
+    WITH_DEFAULT_RAY,
+    Epoch,
+    FilmSite,
+    Manifest,
+    Pilot,
+    Provenance,
+    corrected_front,
+)
 from .place import GRAPH, HOLDOUT, MANIFEST, Place, score_file

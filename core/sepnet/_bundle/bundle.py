@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from .._errors import BundleError
+from .._errors import BundleError, WrongTypeError
 from .._remote import address_of
 from .._task import LabelledRows
 from .folder import Folder
@@ -33,6 +33,8 @@ class Bundle:
 def place_of(where: Where) -> Place:
     if isinstance(where, Place):
         return where
+    if not isinstance(where, str | PathLike):
+        raise WrongTypeError.of("The bundle's place", where, "the path of a folder, or an address")
     address = address_of(where)
     return Published(address) if address else Folder(Path(where))
 

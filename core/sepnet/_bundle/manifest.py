@@ -15,6 +15,8 @@ from .._task import NOBODY_SELECTED, PARITY_RATIO, Bounds, Task, has_one_label, 
 from .baseline import Baseline
 
 FORMAT_VERSION = 2
+WITH_DEFAULT_RAY = 3
+"""The format of a bundle that has one, since a reader of format 2 would use equal weights."""
 _STAND_IN_FOR_ZERO = 1e-200
 """sepnet 0.1.0 took a rate of 0 to be 1e-300, so 0/0 came out as 1, and 0/0.5 as 2e-300."""
 
@@ -66,6 +68,8 @@ class Manifest(Spec):
     baseline: Baseline | None = since_format_2(None)
     background: dict[str, Any] | None = since_format_2(None)
     """The record that reasons are given against. Held-out rows stand in for either of these two."""
+    default_ray: list[float] | None = since_format_2(None)
+    """For a call that gives neither a ray nor bounds."""
     policies: dict[str, Bounds] = {}
     film_sites: list[FilmSite]
     training: Provenance
@@ -100,13 +104,13 @@ def parse_manifest(content: bytes) -> tuple[Header, Manifest]:
     except (ValueError, RecursionError) as fault:
         raise BundleError(f"is cut short or is not JSON ({fault})") from None
     found = document.get("format_version") if isinstance(document, dict) else None
-    if isinstance(found, int) and found > FORMAT_VERSION:
+    if isinstance(found, int) and found > WITH_DEFAULT_RAY:
         raise BundleError(
-            f"has format version {found}, newer than the {FORMAT_VERSION} that this sepnet "
+            f"has format version {found}, newer than the {WITH_DEFAULT_RAY} that this sepnet "
             f"reads; upgrade sepnet",
             code="newer_bundle",
         )
-    if found not in range(1, FORMAT_VERSION + 1):
+    if found not in range(1, WITH_DEFAULT_RAY + 1):
         raise BundleError(f"has format version {quote(found)}, which no sepnet has written")
     try:
         header = Header.model_validate(document)

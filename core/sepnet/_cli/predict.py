@@ -56,7 +56,7 @@ def predict(
     json: Json = False,
     file: FileFlags = FileFlags(),
 ) -> None:
-    """Predict every row of a table at one ray, or within bounds. Default: equal weights.
+    """Predict every row of a table at one ray, or within bounds. Default: the model's default ray.
 
     Args:
         data: The table. For an image model, also an image or a folder of them.

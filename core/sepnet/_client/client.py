@@ -158,7 +158,7 @@ class Client:
             code="not_served",
         )
 
-    with_policy = save
+    with_policy = with_default_ray = save
 
     def _ask(self, route: str, query: Arguments, body: bytes | None = None) -> bytes:
         """While replicas differ, a request for a version may reach one that has it next time."""

@@ -1,16 +1,11 @@
 """Python's arguments as a query and a body, and a server's predictions as arrays."""
 
-import base64
-import io
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from os import PathLike
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import orjson
-from PIL import Image
 
 from .._arrays import Tensors
 from .._errors import InputError, WrongTypeError
@@ -71,15 +66,8 @@ def _sendable(value: object) -> object:
 
 
 def _as_json(value: object) -> object:
-    if isinstance(value, np.ndarray | np.number | np.bool_):
-        return value.tolist()
-    if isinstance(value, Image.Image):
-        # As a local model would read it, by the orientation that it declares.
-        value.save(file := io.BytesIO(), "PNG", exif=value.getexif())
-        value = file.getvalue()
-    if isinstance(value, PathLike):
-        value = Path(value).read_bytes()
-    return base64.b64encode(value).decode() if isinstance(value, bytes) else text_of(value)
+    is_numpy = isinstance(value, np.ndarray | np.number | np.bool_)
+    return cast(Any, value).tolist() if is_numpy else text_of(value)
 
 
 def arrays_of(predictions: Sequence[Mapping[str, Mapping[str, Any]]]) -> Tensors:

@@ -23,14 +23,16 @@ def frame_like(frame: Any, columns: Tensors, notices: Sequence[Notice]) -> Any:
     for each in notices:
         # The caller can see its own empty cells, but may not know of a column that is all empty.
         if each["code"] != "missing_value" or len(each["rows"]) == len(frame):
-            warnings.warn(each["message"], SepnetWarning, stacklevel=3)
+            count = f" ({len(each['rows']):,} of {len(frame):,} rows)" if "rows" in each else ""
+            warnings.warn(each["message"] + count, SepnetWarning, stacklevel=3)
     if isinstance(frame, pl.DataFrame):
         return pl.DataFrame([_polars(name, values) for name, values in columns.items()])
     import pandas as pd
 
     def series(values: Array) -> Any:
         is_text = values.dtype == object
-        cells = values if values.ndim == 1 else [*values]
+        # Arrow takes a cell of one axis as an array, and one of more only as lists.
+        cells = values if values.ndim == 1 else [*values] if values.ndim == 2 else values.tolist()
         return pd.Series(
             cells, frame.index, "string" if is_text else None if values.ndim == 1 else object
         )

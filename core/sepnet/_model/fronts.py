@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from numbers import Real
 
 import numpy as np
 
 from .._documents import Front, Notice, Scored, Selection
-from .._errors import InputError
+from .._errors import InputError, WrongTypeError
 from .._pareto import (
     PhiValue,
     RayLike,
@@ -56,6 +57,8 @@ def compute_front(
     task = predictor.task
     stored = predictor.selector.stored
     names = _parse_axes(axes, task)
+    if not isinstance(rays, Real):
+        raise WrongTypeError.of("`rays`", rays, "a number of rays. Give labelled rows as `data=`")
     spread = spread_rays(rays, len(task.axes))
     if reference is None:
         reference = [_reference(predictor, name) for name in names]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, Unpack, cast
 
 from .._arrays import take_rows
-from .._bundle import MANIFEST, amended, copy_bundle, verified
+from .._bundle import MANIFEST, WITH_DEFAULT_RAY, amended, copy_bundle, verified
 from .._documents import Audit, Description, Drift, Front, Predictions, Selection
 from .._errors import BundleError
 from .._inputs import Record
@@ -178,10 +178,13 @@ class Model:
         Nothing is written until `save`.
         """
         check_policy(name, bounds)
-        predictor = self._predictor
-        policies = predictor.manifest.policies | {name: Bounds(**self.select(**bounds)["bounds"])}
-        bundle = amended(predictor.bundle, predictor.bundle.files, policies=policies)
-        return Model(Predictor(self.name, predictor.asked_device, bundle=bundle))
+        policy = Bounds(**self.select(**bounds)["bounds"])
+        return self._amended(policies=self._predictor.manifest.policies | {name: policy})
+
+    def with_default_ray(self, ray: RayLike) -> "Model":
+        """A new version that predicts at this ray, and not at equal weights, by default."""
+        weights = self._predictor.task.ray(ray)
+        return self._amended(default_ray=weights, format_version=WITH_DEFAULT_RAY)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write this very bundle to a folder or an address, in the place of any that is there."""
@@ -245,6 +248,7 @@ class Model:
             "maximized": [name for name, metric in task.metrics.items() if metric.kind.maximised],
             "reference": [manifest.reference[axis] for axis in task.axes],
             "policies": {name: bounds.stated() for name, bounds in manifest.policies.items()},
+            "default_ray": predictor.resolve(phi.found).ray,
             "holdout_rows": len(predictor.holdout.rows) if predictor.holdout else 0,
             "history": [
                 {"epoch": e.epoch, **e.phi.named(), "hypervolume": e.hypervolume}
@@ -257,6 +261,11 @@ class Model:
             "example": {"inputs": [manifest.encoder.example()]},
             "background": {**predictor.background},
         }
+
+    def _amended(self, **changes: object) -> "Model":
+        predictor = self._predictor
+        bundle = amended(predictor.bundle, predictor.bundle.files, **changes)
+        return Model(Predictor(self.name, predictor.asked_device, bundle=bundle))
 
     def _run(
         self, records: Any, trade_off: TradeOff, rays: Sequence[RayLike] | None, reasons: int

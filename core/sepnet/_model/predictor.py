@@ -94,7 +94,8 @@ class Predictor:
             chosen = self.selector.select(bounds, phi)
             warnings = constant_predictor(chosen) + percentages(bounds, self.selector.stored.scores)
             return TradeOff([*chosen.ray], phi, False, warnings, allow)
-        weights = self.task.ray(ray)
+        default = self.manifest.default_ray
+        weights = [*default] if ray is None and default else self.task.ray(ray)
         if snap:
             weights = [*self.selector.snap(tuple(weights), phi, allow)]
         return TradeOff(weights, phi, ray is None and not snap, allow=allow)

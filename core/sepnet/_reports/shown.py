@@ -49,6 +49,6 @@ def plot(front: Front) -> "Figure":
     from .figures import front_figure
 
     if not (isinstance(front, Mapping) and "points" in front):
-        raise WrongTypeError.of("`front`", front, "what `Model.front` returns")
+        raise WrongTypeError("`plot` takes a front, as `Model.front` returns it.")
     with drawing():
         return front_figure(front)

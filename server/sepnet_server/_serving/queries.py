@@ -46,7 +46,9 @@ class SelectQuery(PhiQuery):
 
 
 class TradeOffQuery(SelectQuery):
-    ray: str | None = Field(None, description=f"{_RAY} Default: equal, or what bounds select.")
+    ray: str | None = Field(
+        None, description=f"{_RAY} Default: the model's, or what bounds select."
+    )
     snap: bool = Field(False, description="Move a dominated ray to the nearest that dominates it.")
 
 

@@ -19,8 +19,6 @@ const state = { model: null, choice: null, audit: null, turn: 0 };
 
 export const currentModel = () => state.model;
 
-const equalWeights = ({ objectives }) => ({ ray: objectives.map(() => 1 / objectives.length).join(",") });
-
 export function explore(model, choice, isNewEntry = false) {
   const formOf = (each) => each && JSON.stringify([each.model, each.inputs, each.targets, each.metrics]);
   if (formOf(model) !== formOf(state.model)) {
@@ -32,7 +30,7 @@ export function explore(model, choice, isNewEntry = false) {
     clear();
     byId("traded").textContent = "";
   }
-  Object.assign(state, { model, choice: choice ?? equalWeights(model) });
+  Object.assign(state, { model, choice: choice ?? { ray: model.default_ray.join(",") } });
   byId("unmet").textContent = "";
   buildSliders(model, chooseRay);
   buildBounds(model, state.choice, select);
