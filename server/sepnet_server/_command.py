@@ -104,7 +104,9 @@ class _Supervisor(Multiprocess):
 def _prepared_for_workers(settings: Settings) -> Iterator[None]:
     """Fill the environment from which each worker starts, now or after a crash."""
     with TemporaryDirectory(prefix="sepnet-") as shared:
-        os.environ[ACCEPTED_FOLDER] = str(Path(shared, "accepted"))
+        accepted = Path(shared, "accepted")
+        accepted.mkdir()
+        os.environ[ACCEPTED_FOLDER] = str(accepted)
         try:
             # A broken bundle is one error here, not one from each worker.
             default = Service(settings).store.default

@@ -129,6 +129,7 @@ def test_the_page_stands_alone_and_keeps_users_text_as_text(run, tmp_path):
         assert words in page.text
 
 
+@pytest.mark.slow
 def test_options_and_a_bundle_without_rows_are_audited(run, router_folder, tmp_path):
     for folder, words in ((router_folder, "Where the cases go"), (DIGITS, "have no intervals")):
         assert run("audit", folder, "--out", tmp_path / "a.html")[0] == 0
@@ -144,6 +145,7 @@ def test_the_route_and_the_command_give_one_document(run, client):
     assert served["confidence"] == 0.9
 
 
+@pytest.mark.slow
 def test_rows_that_cannot_prove_a_bound_leave_it_unproven(run, bundle, adult_rows, tmp_path):
     def status(model, rows, **bounds):
         return model.audit(data=rows, **bounds)["verdicts"][0]["status"]

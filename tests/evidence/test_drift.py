@@ -93,6 +93,7 @@ def test_a_text_and_the_options_are_watched(router_folder):
     assert {"prompt", "option.label", "option.expected"} == set(drifted)
 
 
+@pytest.mark.slow
 def test_images_are_watched_through_their_pixels(tiler, tiles_folder):
     images = [Image.open(path).copy() for path in sorted(tiles_folder.glob("tiles/0-1*.png"))]
     assert tiler.drift(images)["drifted"] == []

@@ -136,6 +136,7 @@ def test_a_log_with_labels_joined_is_a_labelled_table(
     assert adult.front(3, data=path)["points"] == adult.front(3, data=adult_rows[:600])["points"]
 
 
+@pytest.mark.slow
 def test_a_full_disk_fails_no_prediction_and_is_counted(tmp_path, record):
     limit = "import resource as r, sys; r.setrlimit(r.RLIMIT_FSIZE, (3_000, -1)); "
     start = "from sepnet._cli import main; main(sys.argv[1:])"
@@ -176,6 +177,7 @@ def test_the_window_holds_the_latest_rows(adult_rows):
         assert gauge in client.get("/metrics").text
 
 
+@pytest.mark.slow
 def test_an_image_is_logged_as_its_checksum(tiles_folder, tmp_path):
     with logging_server(tiles_folder / "tiler", tmp_path) as client:
         for name in ("1-0", "1-1", "1-0"):

@@ -122,6 +122,8 @@ def test_the_command_and_the_server_give_the_same_reasons(run, client, adult, ad
         second = prediction["income"]["reasons"][1]
         cells = [line[f"income.reason.2.{part}"] for part in ("column", "value", "effect")]
         assert cells == [str(second[part]) for part in ("column", "value", "effect")]
+    out = run("predict", EXAMPLE, tmp_path / "rows.csv", "--reasons", 99)[1]
+    assert all(line.endswith(",,,") for line in out.splitlines()[1:])
 
 
 def test_refusals(client, adult, record, tiler, tiles_folder):

@@ -17,6 +17,8 @@ from tests.samples import EXAMPLE, KEY, applicants
 import sepnet
 from sepnet_trainer import Config, train
 
+pytestmark = pytest.mark.slow
+
 
 def shows(page, ray):
     expect(page.locator("#ray")).to_have_text("ray " + ",".join(f"{round(w, 4):g}" for w in ray))
@@ -49,7 +51,6 @@ def test_the_address_holds_the_model_and_the_choice(visit, adult):
     expect(page).to_have_url(re.compile(r"/#adult\?ray=0.5,0.5$"))
 
 
-@pytest.mark.slow
 def test_a_typed_number_means_what_was_meant_or_draws_a_message(visit, adult, record):
     page = visit()
     for text, limit in (("5%", 0.05), ("0,08", 0.08)):
@@ -71,7 +72,6 @@ def test_a_typed_number_means_what_was_meant_or_draws_a_message(visit, adult, re
         expect(page.locator("#prediction")).to_contain_text("Mend the marked field")
 
 
-@pytest.mark.slow
 def test_a_clicked_point_does_not_lose_to_itself(visit, adult):
     page = visit()
     shows(page, [0.5, 0.5])
@@ -89,7 +89,6 @@ def test_a_clicked_point_does_not_lose_to_itself(visit, adult):
     assert not any(rounded)
 
 
-@pytest.mark.slow
 def test_a_file_gets_a_verdict_and_its_warnings(visit, adult_rows, tmp_path):
     rich_men = adult_rows[(adult_rows.sex == "Female") | (adult_rows.income == ">50K")]
     rich_men.assign(workclass="Gig").to_csv(tmp_path / "new.csv", index=False)
@@ -106,7 +105,6 @@ def test_a_file_gets_a_verdict_and_its_warnings(visit, adult_rows, tmp_path):
     expect(summary).to_contain_text("There is no column 'sex' in short.csv")
 
 
-@pytest.mark.slow
 def test_a_key_is_asked_for_and_the_present_request_is_copied(visit):
     page = visit(key=None, refusals=[401])
     for key, message in ((f"“{KEY}”", "curly quote"), ("wrong", "That key was refused.")):
@@ -128,7 +126,6 @@ def test_a_key_is_asked_for_and_the_present_request_is_copied(visit):
     assert (answer["ray"], answer["warnings"][0]["column"]) == ([0, 1], "age")
 
 
-@pytest.mark.slow
 def test_the_apis_page_can_be_used_with_a_key(visit):
     page = visit("/docs", key=None, refusals=[401])
     page.get_by_label("Key").fill(KEY)
@@ -140,7 +137,6 @@ def test_the_apis_page_can_be_used_with_a_key(visit):
     expect(listing.locator(".live-responses-table tbody .response-col_status")).to_have_text("200")
 
 
-@pytest.mark.slow
 def test_work_and_failure_show_where_they_happen(visit, adult_rows, tmp_path):
     for name, rows in (("first", 300), ("second", 400)):
         adult_rows[:rows].to_csv(tmp_path / f"{name}.csv", index=False)
@@ -174,7 +170,6 @@ def test_work_and_failure_show_where_they_happen(visit, adult_rows, tmp_path):
     expect(page.locator("#front-chart .legend")).not_to_contain_text("your file")
 
 
-@pytest.mark.slow
 def test_nothing_stale_stays_when_the_server_stops_and_the_page_follows_a_swap(
     browser, run, tmp_path
 ):
@@ -196,7 +191,6 @@ def test_nothing_stale_stays_when_the_server_stops_and_the_page_follows_a_swap(
     page.close()
 
 
-@pytest.mark.slow
 def test_a_newcomer_reads_plain_words_first(visit, server, models, adult_rows):
     page = visit()
     expect(page.locator("#words")).to_contain_text("in every 1,000")

@@ -83,6 +83,7 @@ def test_cross_validation_of_a_pipeline_on_arrays_is_near_a_peers():
     assert scores.mean() > theirs.mean() - 0.03
 
 
+@pytest.mark.slow
 def test_a_fitted_estimator_is_kept_as_the_score_through_a_clone():
     columns = ["score", "weight"]
     own = LogisticRegression().fit(TEST[columns], TEST.approved == "yes")

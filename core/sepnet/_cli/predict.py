@@ -148,14 +148,21 @@ def _tabulated(
         start = 0
         for outputs in pieces:
             predicted = [
-                t.tabulate(outputs.arrays[t.name])
-                | reason_columns(outputs.explanations, t.name, reasons)
+                t.tabulate(outputs.arrays[t.name]) | _reason_cells(outputs, t.name, reasons)
                 for t in targets
             ]
             end = start + row_count(predicted[0])
             columns = [(name, cells[start:end]) for name, cells in kept]
             yield columns + [column for own in predicted for column in own.items()]
             start = end
+
+
+def _reason_cells(outputs: Outputs, target: str, reasons: int) -> dict[str, Array]:
+    """Where a row has fewer reasons, its cells are empty."""
+    return {
+        name: np.array(["" if e is None or e != e else e for e in cells.tolist()], object)
+        for name, cells in reason_columns(outputs.explanations, target, reasons).items()
+    }
 
 
 def _as_written(table: Table, name: str) -> Array:

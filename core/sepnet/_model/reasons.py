@@ -7,7 +7,6 @@ for a row that has the record's cells in those columns, and the background's in 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
-from numbers import Integral
 
 import numpy as np
 
@@ -29,7 +28,7 @@ Effects = Callable[[Floats], Floats]
 
 
 def check_reasons(reasons: object) -> None:
-    if not isinstance(reasons, Integral) or isinstance(reasons, bool) or int(reasons) < 0:
+    if not isinstance(reasons, int | np.integer) or isinstance(reasons, bool) or reasons < 0:
         message = f"reasons is {quote(reasons)}. Give the number of columns to name, such as 3."
         raise InputError(message, code="invalid_parameter")
 

@@ -53,8 +53,7 @@ def _number_fields(matrix: Array, separator: str) -> list[bytes]:
 
 def _text_fields(column: Array, separator: str) -> list[bytes]:
     def written(cell: object) -> bytes:
-        is_empty = cell is None or cell != cell
-        return b"" if is_empty else delimited([[cell]], separator).removesuffix(b"\n")
+        return delimited([[cell]], separator).removesuffix(b"\n")
 
     @cache  # a few labels fill a whole column
     def text(cell: str) -> bytes:

@@ -32,7 +32,8 @@ class AcceptedBundles:
 
         False if another worker has accepted a third version meanwhile.
         """
-        if self._folder is None:
+        # Once the parent has died the folder is deleted, and a late worker must not remake it.
+        if self._folder is None or not self._folder.exists():
             return True
         copy = self._folder / f"{_PREFIX}{name}"
         with FileLock(self._folder / "lock"):

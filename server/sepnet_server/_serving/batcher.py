@@ -30,6 +30,7 @@ class Batcher:
     ) -> None:
         self._predictor = predictor
         self._max_queue = max_queue
+        self._metrics = metrics
         self._witness = witness
         self._depth = metrics.queue_depth("predictions")
         self._queue: deque[Job] = deque()
@@ -103,8 +104,7 @@ class Batcher:
                 job.waiter.set_result(outcome)
         self._on_thread = 0
         self._report_depth()
-        while self._unseen:  # after the answers have left, so that no caller waits for it
-            self._witness.saw_batch(*self._unseen.pop(0))
+        self._count()
 
     def _bisect(self, jobs: Sequence[Job]) -> list[Reply | Exception]:
         """A batch that fails is halved until only the requests that cause it fail."""
@@ -135,6 +135,16 @@ class Batcher:
         if change := len(self._queue) + self._on_thread - self._reported:
             self._depth.inc(change)
             self._reported += change
+
+    def _count(self) -> None:
+        """After the answers have left, so that no caller waits for it."""
+        parts = self._unseen
+        self._unseen = []
+        if parts:
+            rows = sum(results[-1].rows.stop for _, _, results in parts)
+            self._metrics.batch_rows(self._predictor.name).observe(rows)
+        for part in parts:
+            self._witness.saw_batch(*part)
 
     def _prepare(self, calls: Sequence[Call]) -> Batch:
         encoder = self._predictor.encoder

@@ -54,7 +54,6 @@ class Witness:
     ) -> None:
         encoder = self._predictor.encoder
         tensors = encoder.collate([batch.tensors for batch in batches])
-        self._metrics.batch_rows(self._predictor.name).observe(results[-1].rows.stop)
         self._count(tensors, [each.call for each in results])
         if not self._log:
             return
