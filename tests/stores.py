@@ -15,8 +15,10 @@ class Store:
     """moto, behind a switch. `fails` says of a method and a path whether to answer 500."""
 
     def __init__(self):
+        from moto.s3.models import s3_backends
         from moto.server import DomainDispatcherApplication, create_backend_app
 
+        s3_backends.reset()  # the buckets belong to the process, and not to a server
         self.fails = lambda *_: False
         self._moto = DomainDispatcherApplication(create_backend_app)
 
@@ -49,10 +51,12 @@ def s3_store():
             patch.setenv(name, value)
         fsspec.get_filesystem_class("s3").clear_instance_cache()  # which holds the last address
         store.files = fsspec.filesystem("s3", use_listings_cache=False)
-        store.files.mkdir("bucket")
-        yield store
-    server.shutdown()
-    server.server_close()
+        try:
+            store.files.mkdir("bucket")
+            yield store
+        finally:
+            server.shutdown()
+            server.server_close()
 
 
 @contextmanager

@@ -82,6 +82,9 @@ def test_a_clicked_point_does_not_lose_to_itself(visit, adult):
     expect(marks).to_have_count(len(points))
     for at in (2, 5, len(points) - 1):
         marks.nth(at).hover(force=True)
+        # Plotly's click takes the mark whose label shows, and it labels one at most every 50 ms.
+        gap = points[at]["metrics"]["parity_gap"]
+        expect(page.locator("#front-chart .hovertext")).to_contain_text(f": {100 * gap:.1f}")
         marks.nth(at).click(force=True)
         shows(page, points[at]["ray"])
         expect(page.locator("#words")).not_to_contain_text("Another")
@@ -209,5 +212,4 @@ def test_a_newcomer_reads_plain_words_first(visit, server, models, adult_rows):
     url = f"{server.address}/models/one"
     eventually(lambda: httpx2.get(url, headers=headers, trust_env=False).is_success)
     page.goto(f"{server.address}/#one")
-    page.reload()
     expect(page.locator("#traded")).to_contain_text("There is nothing to trade here.")

@@ -46,7 +46,12 @@ const watch = latestOnly(async () => {
 });
 setInterval(watch, WATCH_MILLISECONDS);
 addEventListener("swapped", watch);
-addEventListener("popstate", () => models.length && show(readPlace()));
+addEventListener("popstate", async () => {
+  if (!models.length) return;
+  const place = readPlace();
+  await findModels(); // a link may name a model that has only just been loaded
+  return show(place);
+});
 
 function askForKey(why) {
   forgetKey();
