@@ -134,7 +134,8 @@ def beside_fronts(*, rounds: int = 3, seconds: int = 5) -> None:
         "Beside",
     )
     print_header(f"Predictions beside fronts and selections, medians of {rounds} rounds", *columns)
-    with started(sepnet_serve(), adult_bodies()) as rig:
+    # A tally for drift, every few seconds, would raise the p99 of whichever turn it fell in.
+    with started(sepnet_serve("--drift-rows", 0), adult_bodies()) as rig:
         alpha = rig.client.get("/models/adult").json()["phi"]["alpha"]
         unused = (alpha * (1 + number / 1e6) for number in count())
 
