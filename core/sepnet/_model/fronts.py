@@ -1,6 +1,6 @@
 """The documents about scored rays: a front, and a selection."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -56,7 +56,7 @@ def compute_front(
     task = predictor.task
     stored = predictor.selector.stored
     names = _parse_axes(axes, task)
-    if not isinstance(rays, Hashable):
+    if not isinstance(rays, int | float | np.number):
         raise WrongTypeError.of("`rays`", rays, "a number of rays. Give labelled rows as `data=`")
     spread = spread_rays(rays, len(task.axes))
     if reference is None:
