@@ -1,0 +1,1 @@
+"""LeNet's convolutions, written for one processor core, for the long runs on images."""

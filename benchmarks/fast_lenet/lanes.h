@@ -1,0 +1,49 @@
+/* What LeNet's two blocks share. Each is a convolution and a 2 x 2 max-pool.
+
+   LeNet has too few channels to fill a vector register, so here each lane holds one image. The
+   compiler is given the channels IN and OUT, and the sides of the input and the KERNEL. */
+
+#include <string.h>
+
+enum { LANES = 16, WIDE = SIDE - KERNEL + 1, POOLED = WIDE / 2 };
+
+typedef float Floats __attribute__((vector_size(4 * LANES)));
+typedef int Ints __attribute__((vector_size(4 * LANES)));
+typedef signed char Bytes __attribute__((vector_size(LANES)));
+
+typedef Floats Input[IN][SIDE][SIDE];
+typedef float Bias[OUT][WIDE][WIDE];
+typedef Floats Output[OUT][POOLED][POOLED];
+typedef Bytes Winners[OUT][POOLED][POOLED]; /* which corner of its window each output came from */
+
+#define EACH(i, count) for (int i = 0; i < (count); i++)
+#define UNROLLED(i, count) _Pragma("GCC unroll 32") EACH(i, count)
+#define INLINE static inline __attribute__((always_inline))
+
+INLINE Floats only(Ints where, Floats values) { return (Floats)(where & (Ints)values); }
+
+INLINE float total(Floats lanes) {
+    float sum = 0;
+    EACH(lane, LANES) sum += lanes[lane];
+    return sum;
+}
+
+/* Adds the bias to the window at (i, j) of channel o, and keeps the largest corner. */
+INLINE void pool(Output y, Winners winners, Bias bias, int o, int i, int j, const Floats window[4]) {
+    Floats best = window[0] + bias[o][2 * i][2 * j];
+    Ints winner = {};
+    UNROLLED(corner, 4) {
+        Floats value = window[corner] + bias[o][2 * i + corner / 2][2 * j + corner % 2];
+        Ints wins = value > best;
+        best = (Floats)((wins & (Ints)value) | (~wins & (Ints)best));
+        winner = (wins & corner) | (~wins & winner);
+    }
+    y[o][i][j] = best;
+    winners[o][i][j] = __builtin_convertvector(winner, Bytes);
+}
+
+/* The gradient at the convolution's pixel (i, j) of channel o. */
+INLINE Floats unpool(Output dy, Winners winners, int o, int i, int j) {
+    Ints winner = __builtin_convertvector(winners[o][i / 2][j / 2], Ints);
+    return only(winner == 2 * (i % 2) + j % 2, dy[o][i / 2][j / 2]);
+}
