@@ -35,6 +35,7 @@ def fast_lenet() -> Iterator[None]:
         patch.object(_Normalise, "forward", stand_in),
         patch.object(SEPNet, "_probe", probe_real_tensors),
         patch.object(bench, "_SCORED_VALUES", _SCORED_VALUES),
+        patch.object(bench.Bench, "timed_on", "fast_lenet"),
     ):
         yield
 

@@ -100,6 +100,18 @@ def test_margins_pair_seeds_and_keep_schedules_apart():
     ]
 
 
+def test_times_from_different_devices_are_not_compared():
+    def result(method, seed, seconds, timed_on):
+        trial = Trial(dataset="multi-mnist", method=method, seed=seed, epochs=100)
+        return TrialResult(
+            trial=trial, hypervolume=3, front=[], seconds=seconds, timed_on=timed_on, parameters=1
+        )
+
+    plain = [result("single-task", 0, 10, "cpu"), result("single-task", 1, 1, "cuda")]
+    cosmos = [result("cosmos", 0, 12, "cpu"), result("cosmos", 1, 12, "cpu")]
+    assert tables.overheads(Runs(plain + cosmos)).rows == [["multi-mnist", "1.20"]]
+
+
 @pytest.mark.slow
 def test_sepnet_reaches_the_papers_hypervolume_on_compas(run, shared_data, tmp_path):
     places = ["--data-dir", shared_data, "--out", tmp_path]

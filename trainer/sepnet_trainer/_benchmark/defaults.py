@@ -56,7 +56,7 @@ def defaults_on_table(
     at_ray = predictor.network.over(predictor.encoder.encode(as_table(test)).tensors)
     outputs = (at_ray(ray, predictor.manifest.phi.found) for ray in TEST_RAYS)
     labels = np.stack([test[label], test[sex]], axis=1)
-    return _result(trial, setup, outputs, labels, seconds, parameters)
+    return _result(trial, setup, outputs, labels, seconds, device, parameters)
 
 
 def with_default_recipe(setup: Setup, data: Splits) -> Setup:
@@ -101,7 +101,7 @@ def defaults_on_images(bench: Bench) -> TrialResult:
     test = {PIXELS: data.test.inputs[np.arange(len(data.test.labels))]}
     outputs = (infer(network, test, ray, trained.phi.found, recipe.batch) for ray in TEST_RAYS)
     parameters = sum(each.numel() for each in network.parameters())
-    return _result(trial, setup, outputs, data.test.labels, seconds, parameters)
+    return _result(trial, setup, outputs, data.test.labels, seconds, bench.timed_on, parameters)
 
 
 def _recipe(setup: Setup, data: Splits) -> Recipe:
@@ -115,12 +115,18 @@ def _result(
     outputs: Iterable[Sequence[Array]],
     labels: Array,
     seconds: float,
+    timed_on: str,
     parameters: int,
 ) -> TrialResult:
     truth = torch.as_tensor(labels)
     front = [setup.scores([*map(torch.as_tensor, each)], truth).tolist() for each in outputs]
     return TrialResult(
-        trial=trial, hypervolume=volume(front), front=front, seconds=seconds, parameters=parameters
+        trial=trial,
+        hypervolume=volume(front),
+        front=front,
+        seconds=seconds,
+        timed_on=timed_on,
+        parameters=parameters,
     )
 
 

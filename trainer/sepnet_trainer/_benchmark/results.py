@@ -51,6 +51,8 @@ class TrialResult(Spec):
     """Processor time for training and validating."""
     step_seconds: float | None = None
     """The part of that in gradient steps."""
+    timed_on: str = "cpu"
+    """Times are compared only where this is the same."""
     parameters: int
     models: int = 1
     history: list[Validated] = []

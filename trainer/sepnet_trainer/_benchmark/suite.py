@@ -158,6 +158,7 @@ def _by_protocol(bench: Bench) -> TrialResult:
         front=front,
         seconds=seconds,
         step_seconds=bench.step_seconds,
+        timed_on=bench.timed_on,
         parameters=sum(each.numel() for each in method.parameters() if each.requires_grad),
         models=method.models,
         history=history,

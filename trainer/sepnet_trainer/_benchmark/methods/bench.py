@@ -53,6 +53,10 @@ class Bench:
         """The processor time of the trial so far, without any epoch that was cut off."""
         return time.process_time() - self._start
 
+    @property
+    def timed_on(self) -> str:
+        return self.device.type
+
     def run(self, schedule: Schedule, *, quiet: bool = True) -> Run:
         output = console(stderr=True, quiet=quiet)
         return Run(schedule, ProcessGroup(self.device), output, self.checkpoint)

@@ -1,6 +1,7 @@
 """`report.md`. A section for which there are no runs is left out."""
 
 import io
+from collections import Counter
 from pathlib import Path
 
 from sepnet._atomic import replace_file
@@ -35,9 +36,9 @@ _TABLES = {
     ),
     "Training time": (
         tables.overheads,
-        "Processor time over that of one single-task model: the median over the seeds. All but "
-        "the first column include validation, and for SEPNet the fitness of SEO's population. "
-        "The paper has SEPNet within 1.10.",
+        "Processor time over that of one single-task model on the same kind of device: the median "
+        "over the seeds. All but the first column include validation, and for SEPNet the fitness "
+        "of SEO's population. The paper has SEPNet within 1.10.",
     ),
     "Sensitivity to alpha and lambda": (tables.sensitivity, "Hypervolume."),
     "Preference conflict": (
@@ -95,8 +96,8 @@ def _rank_methods(runs: Runs) -> Ranking | None:
     rows = []
     for regime in runs.regimes:
         results = [each for method in methods for each in runs.of(regime, method)]
-        seeds = [each.trial.seed for each in results]
-        complete = (each for each in results if seeds.count(each.trial.seed) == len(methods))
+        alike = Counter((each.trial.seed, each.timed_on) for each in results)
+        complete = (r for r in results if alike[r.trial.seed, r.timed_on] == len(methods))
         rows += [each.summary() | {"dataset": str(regime)} for each in complete]
     if len(methods) < 2 or len(rows) < 2 * len(methods):
         return None

@@ -67,7 +67,11 @@ def overheads(runs: Runs) -> MarkdownTable:
     def cell(regime: Regime, key: tuple[str, str]) -> str:
         method, time = key
         pairs = runs.pairs(regime, method, "single-task")
-        ratios = [getattr(own, time) / getattr(plain, time) * plain.models for own, plain in pairs]
+        ratios = [
+            getattr(own, time) / getattr(plain, time) * plain.models
+            for own, plain in pairs
+            if own.timed_on == plain.timed_on
+        ]
         return f"{np.median(ratios):.2f}" if ratios else ""
 
     in_all = {method: (method, "seconds") for method in (*COMPARED[:-1], DEFAULTS)}
