@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-LANES = 16
+LANES = 16 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 8
 _KERNEL = 5
 _TILE = 4
 _COMPILE = "cc -O3 -march=native -fno-signed-zeros -shared -fPIC"
@@ -72,7 +72,7 @@ def _addresses(*tensors: Tensor) -> list[ctypes.c_void_p]:
 
 @cache
 def _compiled(name: str, side: int, weight: torch.Size) -> ctypes.CDLL:
-    sizes = f"-DSIDE={side} -DOUT={weight[0]} -DIN={weight[1]} -DKERNEL={weight[2]}"
+    sizes = f"-DSIDE={side} -DOUT={weight[0]} -DIN={weight[1]} -DKERNEL={weight[2]} -DLANES={LANES}"
     with TemporaryDirectory() as folder:
         library = Path(folder) / "block.so"
         command = [*f"{_COMPILE} {sizes}".split(), Path(__file__).with_name(name), "-o", library]

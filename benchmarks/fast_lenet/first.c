@@ -2,16 +2,17 @@
 
 #include "lanes.h"
 
-enum { AT_ONCE = KERNEL == 5 ? 5 : 2 }; /* channels, whose sums must stay in registers */
+/* Channels at a time, forward and back. Their sums must stay in registers: 32 of 16 lanes, or 16 of 8. */
+enum { AHEAD = LANES == 16 ? 5 : 2, AT_ONCE = KERNEL == 5 ? AHEAD : LANES / 8 };
 
 typedef float Kernel[OUT][KERNEL][KERNEL];
 
 void forward(int blocks, Input *x, Kernel w, Bias bias, Output *y, Winners *winners) {
-    EACH(b, blocks) EACH(i, POOLED) for (int o = 0; o < OUT; o += 5) EACH(j, POOLED) {
-        Floats windows[5][4] = {};
-        EACH(u, KERNEL) UNROLLED(v, KERNEL) UNROLLED(k, 5) UNROLLED(corner, 4)
+    EACH(b, blocks) EACH(i, POOLED) for (int o = 0; o < OUT; o += AHEAD) EACH(j, POOLED) {
+        Floats windows[AHEAD][4] = {};
+        EACH(u, KERNEL) UNROLLED(v, KERNEL) UNROLLED(k, AHEAD) UNROLLED(corner, 4)
             windows[k][corner] += w[o + k][u][v] * x[b][0][2 * i + corner / 2 + u][2 * j + corner % 2 + v];
-        UNROLLED(k, 5) pool(y[b], winners[b], bias, o + k, i, j, windows[k]);
+        UNROLLED(k, AHEAD) pool(y[b], winners[b], bias, o + k, i, j, windows[k]);
     }
 }
 

@@ -1,11 +1,11 @@
 /* What LeNet's two blocks share. Each is a convolution and a 2 x 2 max-pool.
 
    LeNet has too few channels to fill a vector register, so here each lane holds one image. The
-   compiler is given the channels IN and OUT, and the sides of the input and the KERNEL. */
+   compiler is given the LANES, the channels IN and OUT, and the input's SIDE and the KERNEL's. */
 
 #include <string.h>
 
-enum { LANES = 16, WIDE = SIDE - KERNEL + 1, POOLED = WIDE / 2 };
+enum { WIDE = SIDE - KERNEL + 1, POOLED = WIDE / 2 };
 
 typedef float Floats __attribute__((vector_size(4 * LANES)));
 typedef int Ints __attribute__((vector_size(4 * LANES)));
