@@ -14,7 +14,7 @@ from torch.nn.functional import pad
 LANES = 16 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 8
 _KERNEL = 5
 _TILE = 4
-_COMPILE = "cc -O3 -march=native -fno-signed-zeros -shared -fPIC"
+_COMPILE = "gcc -O3 -march=native -fno-signed-zeros -fno-predictive-commoning -shared -fPIC"
 
 # Winograd's G: the powers of each point, over the polynomial in its row of B' at that point.
 _POINTS = torch.tensor([0, 1, -1, 2, -2, 0.5, -0.5], dtype=torch.float64)
@@ -51,7 +51,7 @@ class _Block(torch.autograd.Function):
         operands = [each.contiguous() for each in given]
         channels, side, _ = operands[-1].shape
         y = torch.empty(len(operands[0]), channels, side // 2, side // 2, LANES)
-        winners = torch.empty_like(y, dtype=torch.int8)
+        winners = torch.zeros(*y.shape[:3], LANES, dtype=torch.int32)
         library.forward(len(y), *_addresses(*operands, y, winners))
         context.library = library
         context.save_for_backward(*operands, winners)

@@ -9,12 +9,12 @@ enum { WIDE = SIDE - KERNEL + 1, POOLED = WIDE / 2 };
 
 typedef float Floats __attribute__((vector_size(4 * LANES)));
 typedef int Ints __attribute__((vector_size(4 * LANES)));
-typedef signed char Bytes __attribute__((vector_size(LANES)));
 
 typedef Floats Input[IN][SIDE][SIDE];
 typedef float Bias[OUT][WIDE][WIDE];
 typedef Floats Output[OUT][POOLED][POOLED];
-typedef Bytes Winners[OUT][POOLED][POOLED]; /* which corner of its window each output came from */
+typedef Ints Winners[OUT][POOLED]; /* two bits for each output of a row: its window's best corner */
+_Static_assert(POOLED <= 16, "a row's winners must fit in an int");
 
 #define EACH(i, count) for (int i = 0; i < (count); i++)
 #define UNROLLED(i, count) _Pragma("GCC unroll 32") EACH(i, count)
@@ -39,11 +39,11 @@ INLINE void pool(Output y, Winners winners, Bias bias, int o, int i, int j, cons
         winner = (wins & corner) | (~wins & winner);
     }
     y[o][i][j] = best;
-    winners[o][i][j] = __builtin_convertvector(winner, Bytes);
+    winners[o][i] |= winner << 2 * j;
 }
 
 /* The gradient at the convolution's pixel (i, j) of channel o. */
 INLINE Floats unpool(Output dy, Winners winners, int o, int i, int j) {
-    Ints winner = __builtin_convertvector(winners[o][i / 2][j / 2], Ints);
+    Ints winner = winners[o][i / 2] >> 2 * (j / 2) & 3;
     return only(winner == 2 * (i % 2) + j % 2, dy[o][i / 2][j / 2]);
 }

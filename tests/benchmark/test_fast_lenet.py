@@ -16,7 +16,7 @@ from sepnet_trainer._benchmark.results import Trial
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler"),
+    pytest.mark.skipif(not shutil.which("gcc"), reason="needs GCC"),
 ]
 
 
