@@ -13,11 +13,12 @@ from sepnet._reports import drawing, saved
 from ..datasets import DATASETS
 from ..defaults import DEFAULTS
 from ..methods import SEPARATE_WEIGHTS
-from ..suite import COMPARED
+from ..suite import COMPARED, ON_DEFAULT_RECIPE
 from .runs import Regime, Runs
 
 Panel = Callable[[Axes], None]
 
+_METHODS = (*COMPARED, DEFAULTS, *ON_DEFAULT_RECIPE)
 _MAX_COLUMNS = 4
 _PANEL_INCHES = (3.7, 3.2)
 _EPOCHS_SHOWN = 5
@@ -26,7 +27,7 @@ _EPOCHS_SHOWN = 5
 def fronts_by_method(runs: Runs) -> bytes | None:
     def draw(regime: Regime, axes: Axes) -> None:
         ends = []
-        for colour, method in enumerate((*COMPARED, DEFAULTS)):
+        for colour, method in enumerate(_METHODS):
             if results := runs.of(regime, method):
                 front = np.mean([each.front for each in results], axis=0)
                 has_rays = results[0].models == 1 and len(front) > 1
@@ -39,7 +40,7 @@ def fronts_by_method(runs: Runs) -> bytes | None:
             axes.set_xlim(right=min(right, axes.get_xlim()[1]))
             axes.set_ylim(top=min(top, axes.get_ylim()[1]))
 
-    shown = [r for r in runs.regimes if any(runs.of(r, each) for each in (*COMPARED, DEFAULTS))]
+    shown = [r for r in runs.regimes if any(runs.of(r, each) for each in _METHODS)]
     return _sheet([partial(draw, regime) for regime in shown], shared_key=True)
 
 
