@@ -35,6 +35,8 @@ def benchmark(
             multi-fashion-mnist, celeba-easy or celeba-hard. With none, the report is rebuilt.
         method: sepnet, cosmos, phn-ls, phn-epo, pmtl or single-task, all of which run by default.
             Also sepnet-defaults, sepnet-continuous, sepnet-alpha, sepnet-lambda and sepnet-literal.
+            For images: cosmos-recipe, single-task-recipe, defaults-no-film, defaults-continuous and
+            defaults-no-seo.
         study: ablations, recipes, sensitivity, conflict or correlation.
         seeds: How many times to train each.
         epochs: Default: 50 on tables, and a short schedule on images.

@@ -118,7 +118,7 @@ def _result_of(
         if saved := file.exists():
             result = read_result(file)
         else:
-            # One thread gives the same result on any machine, and makes processor time comparable.
+            # One thread makes the result and the processor time independent of the number of cores.
             with reproducibly(trial.seed, threads=1):
                 result = _run(trial, data_dir, out, device)
     outcome = "as saved" if saved else f"in {result.seconds:.0f} s"
@@ -138,10 +138,12 @@ def _run(trial: Trial, data_dir: Path, out: Path, device: torch.device) -> Trial
     if trial.method in ON_DEFAULT_RECIPE:
         setup = with_default_recipe(setup, data)
     bench = Bench(setup, data, trial, device, now_and_then(console(stderr=True)), out)
+    assert bench.checkpoint
+    if bench.checkpoint.exists():
+        console(stderr=True).print(f"  {trial.label}: carrying on from its last saved epoch")
     is_defaults = trial.method in (DEFAULTS, *LESSER_DEFAULTS)
     result = defaults_on_images(bench) if is_defaults else _by_protocol(bench)
     result.save(out)
-    assert bench.checkpoint
     bench.checkpoint.discard()
     return result
 

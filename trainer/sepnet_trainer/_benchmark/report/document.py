@@ -30,15 +30,15 @@ _TABLES = {
     ),
     "Parameters": (
         tables.parameters,
-        "The paper cuts its counts down to whole thousands: the 304k of its PHN on COMPAS is a "
-        "hypernetwork for 2,811 weights, which it gives as 2k. On a table, `sepnet-defaults` "
+        "The paper gives whole thousands, and often rounds down: the 304k of its PHN on COMPAS is "
+        "a hypernetwork for 2,811 weights, which it gives as 2k. On a table, `sepnet-defaults` "
         "includes its base models.",
     ),
     "Training time": (
         tables.overheads,
         "Processor time over that of one single-task model on the same kind of device: the median "
-        "over the seeds. All but the first column include validation, and for SEPNet the fitness "
-        "of SEO's population. The paper has SEPNet within 1.10.",
+        "over the seeds. Unless it is of the steps alone, it includes validation, and for SEPNet "
+        "the fitness of SEO's population. The paper has SEPNet within 1.10.",
     ),
     "Sensitivity to alpha and lambda": (tables.sensitivity, "Hypervolume."),
     "Preference conflict": (
