@@ -51,7 +51,9 @@ def test_an_interrupted_run_carries_on_from_its_last_epoch(run, tmp_path, monkey
 
     monkeypatch.setattr(Checkpoint, "save", stop_after_the_first)
     assert run(*command, tmp_path / "broken")[0] == 130
-    assert "carrying on from its last saved epoch" in run(*command, tmp_path / "broken")[2]
+    status, _, progress = run(*command, tmp_path / "broken")
+    assert status == 0
+    assert "carrying on from its last saved epoch" in progress
     assert len(saves) == 3
     assert stored(tmp_path / "broken") == stored(tmp_path / "whole") != []
     assert not [*tmp_path.rglob("*.pt")]
