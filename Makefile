@@ -4,6 +4,8 @@ SERVE := .venv-serve/bin
 DIGITS := datasets/multi-mnist
 # torchvision imports only beside its own release of torch, so timm has an environment of its own.
 VISION := torch==2.14.1 torchvision==0.29.1 timm==1.0.32
+# The tests start many interpreters, and each would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: serve test test-vision lint format example digits benchmark image pin clean
 
@@ -11,10 +13,10 @@ serve: .venv-serve/installed  ## Serve the example models, in an environment wit
 	$(SERVE)/sepnet serve exported_models --default-model adult $(ARGS)
 
 test: .venv/installed  ## Run the tests, in two processes of one thread each
-	OMP_NUM_THREADS=1 $(DEV)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(DEV)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 test-vision: .venv-vision/installed  ## Run the tests of timm's backbones; needs the model hub
-	.venv-vision/bin/pytest -m vision tests/images/test_pretrained.py $(ARGS)
+	OMP_NUM_THREADS=1 .venv-vision/bin/pytest -m vision tests/images/test_pretrained.py $(ARGS)
 
 lint: .venv/installed  ## Check style, types and the imports between packages
 	$(DEV)/ruff check .
@@ -51,11 +53,12 @@ clean:
 
 .venv/installed: EXTRAS := [dev]
 .venv-vision/installed: EXTRAS := [vision,test]
+.venv-vision/installed: PIP_FLAGS := --no-compile  # its few tests import little of it
 .venv-vision/installed: PINS = { grep -v '^torch==' constraints.txt; printf '%s\n' $(VISION); }
 PINS = cat constraints.txt
 %/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "sepnet needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $*
 	$(PINS) > $*/constraints.txt
-	$*/bin/pip install --quiet --constraint $*/constraints.txt --editable '.$(EXTRAS)'
+	$*/bin/pip install --quiet $(PIP_FLAGS) --constraint $*/constraints.txt --editable '.$(EXTRAS)'
 	touch $@

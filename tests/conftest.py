@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import shutil
@@ -20,6 +21,8 @@ from tests.text.samples import ROUTING, logs
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# With torch and its exporter loaded, Python's default spends a twentieth of the time collecting.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

@@ -16,6 +16,10 @@ import pytest
 
 from tests.samples import ROOT
 
+# Shared, because a new client loads certificates. It keeps no connection, so a request may reach
+# any worker.
+HTTP = httpx2.Client(trust_env=False, timeout=60, limits=httpx2.Limits(max_keepalive_connections=0))
+
 
 class Server(NamedTuple):
     process: subprocess.Popen
@@ -29,7 +33,7 @@ class Server(NamedTuple):
         """None when nothing listens."""
         assert self.process.poll() is None, "the server exited"
         try:
-            return httpx2.get(self.address + path, trust_env=False, timeout=60).status_code
+            return HTTP.get(self.address + path).status_code
         except httpx2.TransportError:
             return None
 
@@ -83,7 +87,7 @@ def check_readme_request(address):
     readme = (ROOT / "README.md").read_text()
     path, body = re.search(r"curl 'localhost:8000(/predict\S*)' -d '(.*?)'", readme, re.S).groups()
     shown = json.loads(re.search(r"```json\n(.*?)```", readme, re.S)[1])
-    answer = httpx2.post(address + path, content=body, trust_env=False).json()
+    answer = HTTP.post(address + path, content=body).json()
     ours, theirs = (
         each["predictions"][0]["income"].pop("probabilities") for each in (answer, shown)
     )

@@ -2,10 +2,9 @@ import json
 import subprocess
 import sys
 
-import httpx2
 import pandas as pd
 import pytest
-from tests.processes import check_readme_request, serving
+from tests.processes import HTTP, check_readme_request, serving
 from tests.samples import EXAMPLE
 
 from sepnet._inputs import Encoder
@@ -93,6 +92,6 @@ def test_without_torch_help_works_and_train_names_the_extra():
 def test_a_real_server_without_torch_gives_the_readmes_answer(tmp_path):
     with serving([*WITHOUT_TORCH, "serve"], cwd=tmp_path) as server:
         check_readme_request(server.address)
-        front = httpx2.get(f"{server.address}/front", trust_env=False, timeout=60)
+        front = HTTP.get(f"{server.address}/front")
         assert front.content.startswith(b"\x89PNG")
         assert server.status("/model?ray=1,1") == 200

@@ -3,11 +3,10 @@
 import subprocess
 import sys
 
-import httpx2
 import numpy as np
 import pandas as pd
 import pytest
-from tests.processes import documented_commands, serving
+from tests.processes import HTTP, documented_commands, serving
 from tests.samples import ROOT
 
 pytestmark = pytest.mark.slow
@@ -31,7 +30,7 @@ def test_three_commands_give_a_policy_that_holds_on_later_rows(shared_data, tmp_
 
         def approved(query):
             address = f"{server.address}/predict?{query}"
-            answer = httpx2.post(address, content=body, trust_env=False, timeout=60).json()
+            answer = HTTP.post(address, content=body).json()
             return np.array([each["repaid"]["label"] == "yes" for each in answer["predictions"]])
 
         by_policy = approved("policy=approve")

@@ -16,9 +16,8 @@ from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import UDPServer
 
-import httpx2
 import pytest
-from tests.processes import eventually, free_port, listening, serving
+from tests.processes import HTTP, eventually, free_port, listening, serving
 from tests.samples import ROOT
 
 import sepnet
@@ -116,7 +115,7 @@ def nginx(program, folder, ports, addresses=ON_LOOPBACK):
 
 def received(balancer, headers=None):
     """What an `echo` got of a request, if one got it."""
-    answer = httpx2.get(balancer.address, headers=headers, trust_env=False)
+    answer = HTTP.get(balancer.address, headers=headers)
     return answer.json() if answer.is_success else {}
 
 
@@ -160,7 +159,7 @@ def test_a_request_is_retried_though_the_addresses_changed_under_it(program, tmp
         nginx(program, tmp_path, [port, port], addresses) as balancer,
     ):
         url = f"{balancer.address}/predict?ray=1,3"
-        answer = httpx2.post(url, content="rows", trust_env=False, timeout=60)
+        answer = HTTP.post(url, content="rows")
         assert answer.status_code == 200
         assert answer.json()["body"] == "/predict?ray=1,3 rows"
 

@@ -5,11 +5,10 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx2
 import numpy as np
 import pandas as pd
 import pytest
-from tests.processes import eventually, serving
+from tests.processes import HTTP, eventually, serving
 from tests.samples import records_of
 
 
@@ -40,10 +39,8 @@ def test_a_policy_is_served_watched_found_broken_and_mended(run, tmp_path):
 
         def ask(path, **body):
             """On a new connection each time, which either worker may take."""
-            method = httpx2.post if body else httpx2.get
-            return method(
-                server.address + path, trust_env=False, timeout=60, **body
-            ).raise_for_status()
+            method = HTTP.post if body else HTTP.get
+            return method(server.address + path, **body).raise_for_status()
 
         def precision_served(rows):
             def approved(part):

@@ -7,11 +7,10 @@ import shutil
 import subprocess
 import sys
 
-import httpx2
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from tests.processes import eventually, serving
+from tests.processes import HTTP, eventually, serving
 from tests.samples import EXAMPLE, KEY, applicants
 
 import sepnet
@@ -204,12 +203,12 @@ def test_a_newcomer_reads_plain_words_first(visit, server, models, adult_rows):
     moved = adult_rows.assign(race=None).to_csv(index=False)
     headers = {"authorization": f"Bearer {KEY}"}
     url = f"{server.address}/models/adult/predict"
-    httpx2.post(url, content=moved, headers=headers, trust_env=False, timeout=60)
+    HTTP.post(url, content=moved, headers=headers)
     expect(page.locator("#drift li")).to_contain_text(["race: The value is missing"])
 
     rows = applicants(2_000).drop(columns=["approved", "weight"])
     train(rows, Config(target=["band", "amount"], epochs=3), out=models / "one", quiet=True)
     url = f"{server.address}/models/one"
-    eventually(lambda: httpx2.get(url, headers=headers, trust_env=False).is_success)
+    eventually(lambda: HTTP.get(url, headers=headers).is_success)
     page.goto(f"{server.address}/#one")
     expect(page.locator("#traded")).to_contain_text("There is nothing to trade here.")

@@ -4,9 +4,8 @@ import json
 import os
 import sys
 
-import httpx2
 import pytest
-from tests.processes import eventually, serving
+from tests.processes import HTTP, eventually, serving
 from tests.samples import EXAMPLE, applicants
 from tests.stores import SECRET, s3_store
 
@@ -72,7 +71,7 @@ def test_a_server_follows_the_store_through_an_outage_and_a_publish_that_is_cut_
         served = sepnet.connect(server.address, retries=0)
 
         def is_unavailable():
-            metrics = httpx2.get(f"{server.address}/metrics", trust_env=False).text
+            metrics = HTTP.get(f"{server.address}/metrics").text
             return "sepnet_store_unavailable 1.0" in metrics
 
         store.fails = lambda method, path: method == "PUT" and path.endswith("manifest.json")

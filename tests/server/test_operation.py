@@ -9,10 +9,9 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx2
 import pytest
 from fastapi.testclient import TestClient
-from tests.processes import eventually, serving
+from tests.processes import HTTP, eventually, serving
 from tests.samples import EXAMPLE
 
 from sepnet._bundle import read_bundle, rewrite_manifest
@@ -110,11 +109,11 @@ def test_metrics_add_up_over_workers(record):
     with serving([*SERVE, "--workers", 2]) as server, ThreadPoolExecutor(8) as pool:
 
         def scrape():
-            return httpx2.get(f"{server.address}/metrics", trust_env=False).text
+            return HTTP.get(f"{server.address}/metrics").text
 
         def predict(_):
             body = record | {"race": "Elf"}
-            answer = httpx2.post(f"{server.address}/predict?ray=1,3", json=body, trust_env=False)
+            answer = HTTP.post(f"{server.address}/predict?ray=1,3", json=body)
             return answer.headers["x-request-id"].partition("-")[0]
 
         workers = []

@@ -8,11 +8,10 @@ import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import httpx2
 import psutil
 import pytest
 from fastapi.testclient import TestClient
-from tests.processes import eventually, serving
+from tests.processes import HTTP, eventually, serving
 from tests.samples import EXAMPLE, ROOT
 
 from sepnet._bundle import read_bundle, rewrite_manifest
@@ -84,7 +83,7 @@ def test_an_unreadable_folder_is_passed_over_until_it_can_be_read(bundle, tmp_pa
     log = tmp_path / "log"
     command = [*AS_A_USER, *SERVE, tmp_path, "--reload-seconds", 0.02, "--drain-seconds", 0]
     with log.open("w") as errors, serving(command, stderr=errors) as server:
-        listing = httpx2.get(f"{server.address}/models", trust_env=False).json()
+        listing = HTTP.get(f"{server.address}/models").json()
         assert ([*versions(listing)], listing["broken"]) == (["adult"], {})
         private.chmod(0o700)
         eventually(lambda: server.status("/models/private") == 200)
@@ -111,7 +110,7 @@ def listing_of(server, worker):
     (other,) = set(workers_of(server)) - {worker}
     other.suspend()
     try:
-        return httpx2.get(f"{server.address}/models", trust_env=False, timeout=60).json()
+        return HTTP.get(f"{server.address}/models").json()
     finally:
         other.resume()
 

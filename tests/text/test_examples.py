@@ -2,11 +2,10 @@
 
 import subprocess
 
-import httpx2
 import numpy as np
 import pandas as pd
 import pytest
-from tests.processes import documented_commands, serving
+from tests.processes import HTTP, documented_commands, serving
 
 pytestmark = pytest.mark.slow
 
@@ -24,7 +23,7 @@ def follow(shared_data, tmp_path):
         with serving(serve, cwd=tmp_path) as server:
             address = f"{server.address}/predict?policy={policy}"
             body = rows.to_csv(index=False)
-            answer = httpx2.post(address, content=body, trust_env=False, timeout=120)
+            answer = HTTP.post(address, content=body, timeout=120)
         return pd.DataFrame(own for each in answer.json()["predictions"] for own in each.values())
 
     return follow

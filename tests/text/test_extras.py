@@ -4,9 +4,8 @@ import json
 import subprocess
 import sys
 
-import httpx2
 import pytest
-from tests.processes import install, serving
+from tests.processes import HTTP, install, serving
 from tests.samples import ROOT
 
 import sepnet
@@ -25,7 +24,7 @@ def test_only_a_pretrained_model_needs_the_extra(triage_folder, pretrained_folde
     def check_served(folder):
         offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
         with serving([*command, "serve", folder], variables=offline) as server:
-            answer = httpx2.post(f"{server.address}/predict", json=TICKET, trust_env=False).json()
+            answer = HTTP.post(f"{server.address}/predict", json=TICKET).json()
         assert answer == sepnet.load(folder).predict(TICKET)
 
     install(environment, ROOT)
