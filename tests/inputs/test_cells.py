@@ -1,9 +1,10 @@
 """What one cell means in a stored format. Every expected value is worked out by hand."""
 
 import math
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given
@@ -16,6 +17,8 @@ from sepnet._tables import (
     DateFormat,
     Dialect,
     NumberFormat,
+    as_table,
+    count_categories,
     match_names,
 )
 from sepnet._tables.columns import read_column
@@ -56,6 +59,8 @@ def read(format, cell, dialect=None):
         (GERMAN, "1,437", None, 1.437, True),
         (GERMAN, "1,437", Dialect(decimal=","), 1.437, False),
         (GERMAN, 1.437, None, 1.437, False),
+        (WIDE, timedelta(hours=2), None, 7200, False),
+        (WIDE, np.timedelta64(1_500_000_000, "ns"), None, 1.5, False),
         (PERCENT, "14.90%", None, 0.149, False),
         (PERCENT, 0.149, None, 0.149, False),
         (PERCENT, 14.9, None, 14.9, True),
@@ -163,6 +168,75 @@ def test_no_value_is_no_category():
 @pytest.mark.parametrize(("cell", "position"), [("10%", 0), ("1,000", 1), ("31.01.2024", 2)])
 def test_format_1_stored_its_categories_respelt(cell, position):
     assert Categories.of(["0.1", "1000", "2024-01-31"], None).read(cell) == position
+
+
+WAITS = [timedelta(hours=30), timedelta(seconds=1.5), timedelta(hours=-2), timedelta(0)]
+PYTHONS_WAITS = ["1 day, 6:00:00", "0:00:01.500000", "-1 day, 22:00:00", "0:00:00"]
+PANDAS_WAITS = ["1 days 06:00:00", "0 days 00:00:01.500000", "-1 days +22:00:00", "0 days 00:00:00"]
+
+
+@pytest.mark.parametrize(
+    ("column", "stored"),
+    [
+        (pl.Series(WAITS), PYTHONS_WAITS),
+        (pl.Series(WAITS, dtype=pl.Duration("ns")), PYTHONS_WAITS),
+        (pd.Series(WAITS), PANDAS_WAITS),
+        (pd.Series(WAITS, dtype="duration[ns][pyarrow]"), PANDAS_WAITS),
+        (
+            pd.Series([7, 1_500], dtype="m8[ns]"),
+            ["0 days 00:00:00.000000007", "0 days 00:00:00.000001500"],
+        ),
+        (pl.Series([0.1, 0.7, 2], dtype=pl.Float32), ["0.1", "0.7", "2"]),
+        (pl.Series([time(9), time(1, 2, 3, 500_000)]), ["09:00:00", "01:02:03"]),
+        (pl.Series([datetime(2023, 6, 5, 1, 1, 1, 5_000)]), ["2023-06-05 01:01:01.005"]),
+    ],
+)
+def test_a_typed_column_finds_the_categories_that_the_release_made_of_it(column, stored):
+    categories = Categories.of(stored, None)
+    values, warnings = as_table({"x": column}).read("x", categories)
+    assert (values.tolist(), warnings) == ([*range(len(stored))], [])
+    assert [*map(categories.read, column.to_list())] == [*range(len(stored))]
+
+
+@given(st.timedeltas(timedelta(days=-50), timedelta(days=50)), st.sampled_from(["us", "ns"]))
+def test_any_duration_finds_its_text(duration, unit):
+    table = as_table({"x": pl.Series([duration], dtype=pl.Duration(unit))})
+    for text in (str(duration), str(pd.Timedelta(duration))):
+        assert table.read("x", Categories(values=[text])).values.tolist() == [0]
+
+
+@pytest.mark.parametrize(("category", "cell"), [("00:00:00", 0), ("123456790", 123_456_792)])
+def test_a_number_that_only_resembles_a_category_is_none_of_them(category, cell):
+    assert Categories(values=[category]).read(cell) == OTHER
+
+
+@given(st.floats(width=32, allow_nan=False))
+def test_any_float32_finds_the_category_that_it_became(number):
+    table = as_table({"x": np.float32([number])})
+    categories = Categories(values=[*count_categories(table.cells("x")).rows])
+    assert table.read("x", categories).values.tolist() == [0]
+
+
+def test_a_float32_becomes_the_category_that_was_meant():
+    assert count_categories(pl.Series([0.1, 0.1, 2, None], dtype=pl.Float32)).rows == {
+        "0.1": 2,
+        "2": 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("column", "format", "value"),
+    [
+        (pd.Series([timedelta(hours=2), None], dtype=object), WIDE, 7200),
+        (pd.Series([timedelta(hours=2), None], dtype="duration[ns][pyarrow]"), WIDE, 7200),
+        (pl.Series([timedelta(hours=2), None]), WIDE, 7200),
+        ([*np.array([7200 * 10**9, "NaT"], "m8[ns]")], WIDE, 7200),
+        ([*np.array(["1970-01-02", "NaT"], "M8[ns]")], DateFormat(), 86_400),
+    ],
+)
+def test_time_is_in_seconds_however_a_frame_holds_it(column, format, value):
+    values = as_table({"x": column}).read("x", format).values
+    np.testing.assert_array_equal(values, [value, np.nan])
 
 
 @pytest.mark.parametrize(

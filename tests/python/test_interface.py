@@ -4,6 +4,8 @@ import json
 import pickle
 import shutil
 import sys
+from datetime import datetime, timedelta
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -97,6 +99,23 @@ def test_every_way_to_give_rows_gives_one_document(model, local, rows, tmp_path)
     assert model("mixed").predict(tmp_path / "rows.csv") == local("mixed").predict(
         tmp_path / "rows.csv"
     )
+
+
+@pytest.mark.parametrize(
+    ("column", "typed", "plain"),
+    [
+        ("score", Decimal("1.234"), 1.234),
+        ("years", timedelta(seconds=28), 28),
+        ("years", np.timedelta64(28 * 10**9, "ns"), 28),
+        ("joined", datetime(2020, 1, 2, 9, 30), "2020-01-02 09:30:00"),
+    ],
+)
+def test_a_typed_cell_gives_what_its_plain_value_does(model, local, rows, column, typed, plain):
+    (record,) = records_of(rows[:1])
+    expected = local("mixed").predict(record | {column: plain}, reasons=5)
+    assert column in [each["column"] for each in expected["predictions"][0]["approved"]["reasons"]]
+    for data in (record | {column: typed}, pd.DataFrame([record | {column: typed}], dtype=object)):
+        assert model("mixed").predict(data, reasons=5) == expected
 
 
 @pytest.mark.parametrize(

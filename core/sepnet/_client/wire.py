@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import orjson
@@ -10,7 +10,7 @@ import orjson
 from .._arrays import Tensors
 from .._errors import InputError, WrongTypeError
 from .._pareto import DEFAULT_RAYS, RayLike, parse_ray, spread_rays
-from .._tables import text_of
+from .._tables import as_json, text_of
 from .._task import check_confidence
 
 
@@ -53,7 +53,9 @@ def _limits(given: object) -> list[str]:
 
 
 def json_of(records: Sequence[object], **more: object) -> bytes:
-    return orjson.dumps({"inputs": [*map(_sendable, records)], **more}, default=_as_json)
+    """A date is spelt as a local model spells it, since it may be a category."""
+    body = {"inputs": [*map(_sendable, records)], **more}
+    return orjson.dumps(body, default=_serialisable, option=orjson.OPT_PASSTHROUGH_DATETIME)
 
 
 def _sendable(value: object) -> object:
@@ -65,9 +67,8 @@ def _sendable(value: object) -> object:
     return str(value) if isinstance(value, int) and abs(value) >= 2**63 else value
 
 
-def _as_json(value: object) -> object:
-    is_numpy = isinstance(value, np.ndarray | np.number | np.bool_)
-    return cast(Any, value).tolist() if is_numpy else text_of(value)
+def _serialisable(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray) else as_json(value)
 
 
 def arrays_of(predictions: Sequence[Mapping[str, Mapping[str, Any]]]) -> Tensors:

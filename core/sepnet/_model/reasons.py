@@ -14,7 +14,7 @@ from .._arrays import Array, Floats, row_count
 from .._documents import Explained, Explanation, Reason
 from .._errors import InputError, quote
 from .._inputs import Record
-from .._tables import text_of
+from .._tables import as_json
 from .batch import Outputs, PreparedCall
 from .predictor import Predictor
 
@@ -63,7 +63,7 @@ def _explain(
         measure, worth = target.explained(output)
         effects = effects_of(worth)
         reasons = [
-            Reason(column=name, value=_json(own), effect=effect, background=_json(other))
+            Reason(column=name, value=as_json(own), effect=effect, background=as_json(other))
             for (name, (own, other)), effect in zip(cells.items(), effects.tolist(), strict=True)
             if abs(effect) > _NEGLIGIBLE * np.abs(worth).max()
         ]
@@ -108,9 +108,3 @@ def _sampled_orders(columns: int) -> tuple[Array, Effects]:
         return np.asarray(np.take_along_axis(gains, turns, axis=1).mean(axis=0))
 
     return coalitions.reshape(-1, columns), effects
-
-
-def _json(cell: object) -> object:
-    cell = cell.item() if isinstance(cell, np.number | np.bool_) else cell
-    is_plain = isinstance(cell, str | int) or (isinstance(cell, float) and math.isfinite(cell))
-    return cell if is_plain else text_of(cell) or None

@@ -12,7 +12,7 @@ others and in a JSON record. Training infers each column's format, and the bundl
 """
 
 from .categories import LOOKS_LIKE_QUANTITY, OTHER, Categories, CategoryFormat
-from .cells import MISSING, MISSING_QUANTITY, PADDING, TRUTH, category_key, fold, text_of
+from .cells import MISSING, MISSING_QUANTITY, PADDING, TRUTH, as_json, category_key, fold, text_of
 from .columns import Counts, Reading, assumption, bad_cell, count_categories, texts_of
 from .dates import ORDERS, DateFormat, parse_date
 from .files import LOG_FORMAT, LOG_KEY

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from datetime import timedelta
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from .._errors import quote
 from .._spec import Spec
-from .cells import MISSING, TRUTH, category_key, text_of
+from .cells import MISSING, TRUTH, category_key, in_seconds, text_of
 from .dates import parse_date
 from .format import NO_DIALECT, Assumed, Dialect, Format
 from .numbers import parse_number
@@ -20,7 +21,14 @@ OTHER = -1.0
 
 LOOKS_LIKE_QUANTITY = "[^A-Za-z0-9]*[0-9][^A-Za-z]*"
 
-_TYPED = (int, float, np.number, np.bool_)
+_TYPED = (int, float, np.number, np.bool_, timedelta)
+# As Python and pandas write one: "1 day, 6:00:00", "-1 days +22:00:00". 09:00:00 is a time of day.
+_DURATION = re.compile(
+    r"(?:(-?[0-9]{1,6}) days?,? \+?|(?!0[0-9]))"
+    r"([0-9]{1,2}):([0-9]{2}):([0-9]{2}(?:\.[0-9]{6})?)(?:[0-9]{3})?"
+)
+# Format 1 cut a time of day to its seconds, and did not pad a moment's milliseconds.
+_UNSTORED_DIGITS = re.compile(r"^([0-9:]{8})\.[0-9]+$|(:[0-9]{2}\.[0-9]{3})000")
 
 Key = TypeVar("Key")
 
@@ -63,7 +71,7 @@ class Categories(Format):
             return position  # nearly every cell, and worth the short cut
         text = text_of(cell)
         # A typed 3.1 may have been 3.10 before a program parsed it.
-        alike = self._by_value.get(cell, []) if isinstance(cell, _TYPED) else []
+        alike = self._by_value.get(in_seconds(cell), []) if isinstance(cell, _TYPED) else []
         if (position := self._exact.get(text)) is not None:
             return self._first_of([position, *(each for each in alike if each != position)])
         if isinstance(cell, list | dict):
@@ -100,7 +108,9 @@ class Categories(Format):
             return []
         number = parse_number(text)
         meanings = (number.values if number else parse_date(text)).values()
-        keys = dict.fromkeys(category_key(text_of(meaning)) for meaning in meanings)
+        spellings = [*map(text_of, meanings)] or [text]
+        stored = (_UNSTORED_DIGITS.sub(r"\1\2", each) for each in spellings)
+        keys = dict.fromkeys(map(category_key, stored))
         return [position for key in keys for position in self.by_key.get(key, [])]
 
 
@@ -109,8 +119,19 @@ def _typed(text: str) -> list[object]:
     if (key := category_key(text)) in TRUTH:
         return [TRUTH[key]]
     if re.fullmatch(r"[-+]?[0-9]{1,15}(\.[0-9]+)?([eE][-+]?[0-9]+)?", text):
-        return [float(text)]
+        return _in_both_widths(float(text))
+    if parts := _DURATION.fullmatch(text):
+        days, hours, minutes, seconds = map(float, parts.groups("0"))
+        return [timedelta(days, seconds, minutes=minutes, hours=hours).total_seconds()]
     return []
+
+
+def _in_both_widths(number: float) -> list[object]:
+    """A column of float32 holds 0.1 as 0.10000000149011612."""
+    if number.is_integer() or math.isinf(number):
+        return [number]
+    narrow = np.float32(number)
+    return [*{number, float(narrow)}] if float(str(narrow)) == number else [number]
 
 
 def _positions(values: Sequence[str], keys: Callable[[str], Iterable[Key]]) -> dict[Key, list[int]]:

@@ -1,8 +1,9 @@
 """A cell as text, and the differences in text that people do not mean."""
 
+import math
 import re
 import unicodedata
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -57,6 +58,24 @@ def text_of(cell: object) -> str:
             except orjson.JSONEncodeError:
                 return "[…]"
     return str(cell)
+
+
+def in_seconds(cell: object) -> object:
+    """A duration as its seconds, and any other cell as it is."""
+    if isinstance(cell, np.timedelta64):
+        return float(cell.astype("m8[us]") / np.timedelta64(1, "s"))
+    return cell.total_seconds() if isinstance(cell, timedelta) else cell
+
+
+def as_json(cell: object) -> object:
+    """A cell in one of JSON's types, in which it means the same."""
+    cell = in_seconds(cell)
+    if isinstance(cell, np.number | np.bool_):
+        cell = cell.item()
+    elif isinstance(cell, Decimal) and "." in str(cell):  # as text, 1.234 might be read as 1234
+        cell = float(cell)
+    is_plain = isinstance(cell, str | int) or (isinstance(cell, float) and math.isfinite(cell))
+    return cell if is_plain else text_of(cell) or None
 
 
 def occurs_in(cells: pl.Series, pattern: str) -> bool:

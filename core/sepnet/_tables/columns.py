@@ -61,8 +61,10 @@ def texts_of(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.String or cells.dtype.is_integer():
         return cells.cast(pl.String).str.strip_chars(PADDING).fill_null("")
     firsts, codes = _distinct(cells)
-    texts = [text_of(cell) for cell in cells.gather(firsts).to_list()]
-    return pl.Series(cells.name, texts, pl.String).gather(codes)
+    values = cells.gather(firsts).to_list()
+    if cells.dtype == pl.Float32:  # as a double, its 0.1 would be spelt 0.10000000149011612
+        values = [np.float32(each) if each and each % 1 else each for each in values]
+    return pl.Series(cells.name, [*map(text_of, values)], pl.String).gather(codes)
 
 
 def assumption(column: str, reading: str, rows: list[int]) -> Notice:

@@ -23,6 +23,7 @@ Row = tuple[int, list[Any]]
 """A line or row number, counted from 1, and the cells there."""
 
 _DTYPES = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64, date: pl.Date}
+_TICKS_A_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 class Chunk(NamedTuple):
@@ -94,8 +95,10 @@ def column_of(values: Sequence[object]) -> pl.Series:
 
 def scalars(column: pl.Series) -> pl.Series:
     """A declared column in a type whose cells a format can read."""
-    if column.dtype == pl.Duration:
-        return column.dt.total_seconds(fractional=True)
+    if isinstance(column.dtype, pl.Duration):
+        # polars multiplies by a reciprocal, after which whole seconds are not always whole.
+        seconds = column.to_physical().to_numpy() / _TICKS_A_SECOND[column.dtype.time_unit]
+        return pl.Series(column.name, seconds, nan_to_null=True)
     if column.dtype.is_nested() or column.dtype == pl.Binary:
         return pl.Series([text_of(value) for value in column.to_list()], dtype=pl.String)
     return column

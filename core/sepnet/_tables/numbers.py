@@ -13,7 +13,7 @@ import polars as pl
 
 from .._arrays import Floats
 from .._errors import quote
-from .cells import category_key, occurs_in, text_of
+from .cells import category_key, in_seconds, occurs_in, text_of
 from .format import NO_DIALECT, Assumed, Dialect, Format, Mark
 
 _MARKS: tuple[Mark, ...] = (".", ",")
@@ -92,7 +92,7 @@ class NumberFormat(Format):
     def read(self, cell: object, dialect: Dialect = NO_DIALECT) -> float | Assumed:
         if isinstance(cell, (int, float)) and abs(cell) <= self._plain_up_to:
             return float(cell)
-        if isinstance(cell, float):
+        if isinstance(cell := in_seconds(cell), float):
             return self._checked(cell, unit="")
         text = text_of(int(cell) if isinstance(cell, bool) else cell)
         if category_key(text) in self.missing_keys:

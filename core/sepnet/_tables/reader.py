@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from .._errors import InputError, quote
-from .cells import fold, text_of
+from .cells import fold, in_seconds, text_of
 from .dates import count_orders
 from .files import read_grid
 from .format import Order
@@ -141,4 +141,11 @@ def _column(name: object, values: Any) -> pl.Series:
         values = values.astype(object).where(values.notna(), None)
     if getattr(dtype, "name", None) == "category":
         return pl.Series(map(text_of, values), dtype=pl.Categorical)
-    return column_of([each.item() if isinstance(each, np.generic) else each for each in values])
+    return column_of([*map(_native, values)])
+
+
+def _native(cell: object) -> object:
+    if isinstance(cell, np.datetime64):
+        cell = cell.astype("M8[us]")  # or nanoseconds would become an integer
+    cell = in_seconds(cell)
+    return cell.item() if isinstance(cell, np.generic) else cell
