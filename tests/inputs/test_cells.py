@@ -189,6 +189,7 @@ PANDAS_WAITS = ["1 days 06:00:00", "0 days 00:00:01.500000", "-1 days +22:00:00"
         (pl.Series([0.1, 0.7, 2], dtype=pl.Float32), ["0.1", "0.7", "2"]),
         (pl.Series([time(9), time(1, 2, 3, 500_000)]), ["09:00:00", "01:02:03"]),
         (pl.Series([datetime(2023, 6, 5, 1, 1, 1, 5_000)]), ["2023-06-05 01:01:01.005"]),
+        (pd.Series(["due", datetime(2020, 1, 2)]), ["due", "2020-01-02 00:00:00"]),
     ],
 )
 def test_a_typed_column_finds_the_categories_that_the_release_made_of_it(column, stored):

@@ -108,7 +108,8 @@ class Categories(Format):
             return []
         number = parse_number(text)
         meanings = (number.values if number else parse_date(text)).values()
-        spellings = [*map(text_of, meanings)] or [text]
+        # Among words, a date kept its 00:00:00.
+        spellings = [*map(text_of, meanings), *map(str, meanings)] or [text]
         stored = (_UNSTORED_DIGITS.sub(r"\1\2", each) for each in spellings)
         keys = dict.fromkeys(map(category_key, stored))
         return [position for key in keys for position in self.by_key.get(key, [])]
