@@ -143,3 +143,30 @@ def test_a_clone_keeps_its_requests_and_slips_are_refused_before_training():
     ):
         with pytest.raises(ValueError, match=words):
             ParetoClassifier(**settings).fit(TRAINING[INPUTS], TRAINING.approved)
+
+
+DAYS = np.arange(40) % 3 * np.timedelta64(1, "D")
+NUMBERS = np.arange(40.0)[:, None]
+
+
+@pytest.mark.parametrize(
+    ("estimator", "arguments", "words"),
+    [
+        (ParetoRegressor, (NUMBERS, DAYS), "y holds durations"),
+        (
+            ParetoRegressor,
+            (NUMBERS, np.datetime64("2024-01-01") + DAYS),
+            "y holds durations or dates",
+        ),
+        (ParetoRegressor, (DAYS[:, None], NUMBERS[:, 0]), "X holds durations"),
+        (ParetoRegressor, (NUMBERS, NUMBERS[:, 0], DAYS), "sample_weight holds durations"),
+        (
+            ParetoClassifier,
+            (NUMBERS, np.append(DAYS[1:], np.timedelta64("NaT", "D"))),
+            "y holds NaT",
+        ),
+    ],
+)
+def test_times_are_not_taken_for_their_ticks(estimator, arguments, words):
+    with pytest.raises(sepnet.SepnetError, match=words):
+        estimator().fit(*arguments)

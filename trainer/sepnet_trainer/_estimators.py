@@ -178,6 +178,7 @@ class _Pareto(BaseEstimator):  # type: ignore[misc]
             table = as_table(X)
             cells = [table.cells(name) for name in table.names]
         else:
+            _check_no_times(X, "X")
             matrix = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
             cells = [*map(pl.Series, matrix.T)]
         if reset:
@@ -226,6 +227,8 @@ class ParetoClassifier(ClassifierMixin, _Pareto):  # type: ignore[misc]
         return probabilities[:, [*map(classes.index, self._texts)]]
 
     def _labels(self, y: Array) -> pl.Series:
+        if y.dtype.kind in "mM" and np.isnat(y).any():
+            raise InputError("y holds NaT, which is no class. Leave those rows out.")
         check_classification_targets(y)
         self.classes_, positions = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
@@ -267,6 +270,7 @@ class ParetoRegressor(RegressorMixin, _Pareto):  # type: ignore[misc]
     def _labels(self, y: Array) -> pl.Series:
         if len(y) == 1:
             raise InputError("There is only 1 sample, so there is nothing to learn.")
+        _check_no_times(y, "y")
         return pl.Series(check_array(y, ensure_2d=False, dtype=float, input_name="y"))
 
     def _add_settings(self, settings: Settings, has_trade_off: bool) -> RayLike:
@@ -300,7 +304,16 @@ def _unused(name: object, columns: Columns) -> str:
     return _unused(f"{text}_", columns) if text.casefold() in map(str.casefold, columns) else text
 
 
+def _check_no_times(values: Any, name: str) -> None:
+    """scikit-learn would count them in whichever unit they have, and take NaT for -2**63."""
+    if np.asarray(values).dtype.kind in "mM":
+        raise InputError(
+            f"{name} holds durations or dates. Give numbers, such as `.dt.total_seconds()`."
+        )
+
+
 def _weights(sample_weight: Any) -> Floats:
+    _check_no_times(sample_weight, "sample_weight")
     weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
     if weights.ndim != 1 or not weights.any():
         raise InputError("sample_weight must be one weight for each row, and not all zero.")
