@@ -172,6 +172,16 @@ def test_an_image_is_sent_however_it_is_given(model, tiler, tiles_folder):
             "invalid_value",
             "row 2000",
         ),
+        (
+            lambda m, r: m.drift(r[:9].assign(age="x")),
+            "invalid_value",
+            "In row 1 of the data frame, c",
+        ),
+        (
+            lambda m, r: m.front(data=r[:9].assign(income="x")),
+            "invalid_value",
+            "In row 1 of the data frame, c",
+        ),
         (lambda m, r: m.predict_frame(records_of(r)), "invalid_input", "data frame"),
         (lambda m, r: m.select(max={"gap": 1}), "unknown_metric", "no metric 'gap'"),
         (lambda m, r: m.select(max="parity_gap:1", confidence=95), "invalid_confidence", "0.95"),

@@ -33,7 +33,7 @@ _ROWS_WITH_REASONS = 100
 _BYTES_AT_ONCE = 8 * 2**20
 _CONFLICT = 409
 _FRESH_STARTS = 2
-_ROW = re.compile(r"\b([Rr]ow) (\d+)")
+_ROW = re.compile(r"\b([Rr]ow) (\d+)\b(?! of )")  # "row 1 of …" is counted as in a frame already
 
 
 def connect(
@@ -174,7 +174,13 @@ class Client:
         data = arguments.pop("data", None)
         rows = None if data is None else self._rows(data)
         body = rows if rows is None or isinstance(rows, bytes) else json_of(_records(rows))
-        return self._parsed(self._ask(route, query_of(arguments, self.objectives), body))
+        query = query_of(arguments, self.objectives)
+        try:
+            return self._parsed(self._ask(route, query, body))
+        except InputError as fault:
+            if isinstance(rows, Table):
+                fault.args = (_renumbered(str(fault), rows, 0),)
+            raise
 
     def _rows(self, data: Any) -> bytes | Table | Sequence[object]:
         """A table's file goes as it is, since what a cell means can depend on the whole file."""
@@ -243,7 +249,7 @@ def _records(rows: Table | Sequence[object], part: slice = slice(None)) -> Seque
 
 
 def _renumbered(message: str, rows: Table | Sequence[object], start: int) -> str:
-    """A server counts the rows of one part."""
+    """A server counts the records of one part, from 0."""
 
     def place(found: re.Match[str]) -> str:
         row = start + int(found[2])
