@@ -218,11 +218,10 @@ def test_any_float32_finds_the_category_that_it_became(number):
     assert table.read("x", categories).values.tolist() == [0]
 
 
-def test_a_float32_becomes_the_category_that_was_meant():
-    assert count_categories(pl.Series([0.1, 0.1, 2, None], dtype=pl.Float32)).rows == {
-        "0.1": 2,
-        "2": 1,
-    }
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float32[pyarrow]"])
+def test_a_float32_becomes_the_category_that_was_meant(dtype):
+    table = as_table({"x": pd.Series([0.1, 0.1, 2, None], dtype=dtype)})
+    assert count_categories(table.cells("x")).rows == {"0.1": 2, "2": 1}
 
 
 @pytest.mark.parametrize(

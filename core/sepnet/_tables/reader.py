@@ -137,6 +137,8 @@ def _column(name: object, values: Any) -> pl.Series:
     if isinstance(dtype, np.dtype) and dtype.kind in "biufmM":
         unit = f"{dtype.kind}8[us]" if dtype.kind in "mM" else None
         return pl.Series(np.asarray(values, unit))
+    if getattr(dtype, "numpy_dtype", None) == np.float32:  # as objects, they would be doubles
+        return pl.Series(values.to_numpy(np.float32, na_value=np.nan))
     if hasattr(values, "iloc"):
         values = values.astype(object).where(values.notna(), None)
     if getattr(dtype, "name", None) == "category":
