@@ -143,7 +143,7 @@ def _column(name: object, values: Any) -> pl.Series:
         values = values.astype(object).where(values.notna(), None)
     if getattr(dtype, "name", None) == "category":
         return pl.Series(map(text_of, values), dtype=pl.Categorical)
-    return column_of([*map(_native, values)])
+    return column_of([each if type(each) is str else _native(each) for each in values])
 
 
 def _native(cell: object) -> object:
