@@ -40,6 +40,7 @@ def train_convnet(out, resume=False, **changes):
     return train_module(module, out=out, quiet=True, **arguments | changes)
 
 
+@pytest.mark.slow
 def test_the_documented_example_is_served_by_the_stock_server(tmp_path, monkeypatch):
     example = ROOT / "docs" / "own_network.py"
     assert example.read_text() in (ROOT / "docs" / "python.md").read_text()

@@ -214,6 +214,7 @@ class EveryLayer(nn.Module):
         return {"pair": x[:, :2], "side": x[:, 2:]}
 
 
+@pytest.mark.slow
 def test_a_users_own_network_is_folded_where_its_layers_allow(tmp_path):
     torch.manual_seed(0)
     rows = [

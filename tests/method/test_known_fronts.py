@@ -58,6 +58,7 @@ def test_a_convex_front_is_found_within_two_percent_whatever_the_units(tmp_path)
     assert values[12] == pytest.approx([1, 1e4], rel=0.25)  # equal weights land in the middle
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lambda_", [0, 10])
 def test_more_weight_makes_an_objective_better(tmp_path, lambda_):
     losses = [squared_distance(centre) for centre in CENTRES]

@@ -105,6 +105,7 @@ def test_rays_times_rows_has_a_limit(adult_rows):
     assert client.post("/front?rays=6", content=adult_rows.to_csv(index=False)).status_code == 413
 
 
+@pytest.mark.slow
 def test_metrics_add_up_over_workers(record):
     with serving([*SERVE, "--workers", 2]) as server, ThreadPoolExecutor(8) as pool:
 
