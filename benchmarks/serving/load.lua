@@ -19,7 +19,7 @@ function done(summary, latency)
     (summary.requests - errors.status) / summary.duration * 1e6,
     latency:percentile(50) / 1e3,
     latency:percentile(99) / 1e3,
-    errors.status / summary.requests,
+    errors.status / math.max(summary.requests, 1),
     errors.connect + errors.read + errors.write + errors.timeout
   ))
 end

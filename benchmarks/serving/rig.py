@@ -24,6 +24,7 @@ from benchmarks.datasets import EXAMPLE
 BODIES = 1_000
 ROOT = Path(__file__).parents[2]
 _START_SECONDS = 60
+_SETTLE_SECONDS = 0.1  # for the requests that wrk leaves behind
 
 
 class Server(NamedTuple):
@@ -53,10 +54,13 @@ class Rig:
         figures = json.loads(output.splitlines()[-1])
         if figures["lost"]:
             raise SystemExit(f"{figures['lost']} requests were lost:\n{output}")
+        if not figures["rate"]:
+            raise SystemExit(f"This gave no good answer in {seconds} s: {self.process.args}")
         return figures
 
     def pause(self) -> None:
         """Some peers keep a core busy while they wait."""
+        time.sleep(_SETTLE_SECONDS)
         os.killpg(self.process.pid, signal.SIGSTOP)
 
     def resume(self) -> None:

@@ -29,7 +29,6 @@ from benchmarks.serving.rig import (
 
 CONNECTIONS = 64
 IMAGE_CONNECTIONS = 32  # the release refuses images once 64 are waiting
-_SETTLE_SECONDS = 0.1  # for the requests that wrk leaves behind
 RELEASED = "sepnet, as released"
 
 
@@ -98,7 +97,6 @@ def _compare(
             rigs[name].resume()
             runs.append({"turn": turn, "callers": callers, "name": name})
             runs[-1] |= rigs[name].load(callers, seconds if callers > 1 else 1)
-            time.sleep(_SETTLE_SECONDS)
             rigs[name].pause()
             print(runs[-1], file=sys.stderr)
             if runs[-1]["refused"]:
