@@ -85,10 +85,11 @@ def assign_roles(table: Table, config: Config) -> Roles:
     for column, why in (
         (config.weight, "the sample weight"),
         (config.split_time, "the time of the split"),
-        (config.split_entity, "the entity of the split"),
     ):
         if column:
             not_inputs[table.find(column)] = why
+    if config.split_entity and (entity := table.find(config.split_entity)) not in texts:
+        not_inputs[entity] = "the entity of the split"
     for name in (name for columns in sensitive for name in columns):
         if name in targets:
             raise InputError(f"Column {quote(name)} cannot be both a target and sensitive.")
