@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
-from tests.released.surface import FILES
+from tests.released.stored import FILES
 from tests.samples import DIGITS, EXAMPLE, applicants
 from tests.text.samples import logs
 

@@ -1,36 +1,20 @@
-"""What the release wrote opens whole, and gives the answers that the release gave."""
+"""What the first release wrote opens whole, and gives the answers that it gave."""
 
 import csv
 import io
 import json
-import re
 
 import numpy as np
 import onnxruntime
 import pytest
 from tests.released.network import train_reader
-from tests.released.surface import FILES, stored
+from tests.released.stored import FILES, assert_includes, epochs_trained, stored
 
 import sepnet
 from sepnet_trainer._objectives import relaxation
 
 ANSWERS = stored("answers.json")
 BUNDLES = ["table", "image", "module"]
-
-
-def assert_includes(today, released, tolerance=1e-4, path=""):
-    """`today` may have further keys, and its numbers another processor's rounding."""
-    if isinstance(released, dict):
-        for key, value in released.items():
-            assert_includes(today[key], value, tolerance, f"{path}/{key}")
-    elif isinstance(released, list):
-        assert len(today) == len(released), path
-        for index, value in enumerate(released):
-            assert_includes(today[index], value, tolerance, f"{path}/{index}")
-    elif isinstance(released, float):
-        assert today == pytest.approx(released, rel=tolerance, abs=tolerance), path
-    else:
-        assert today == released, path
 
 
 def among_metrics_of(released, description):
@@ -119,11 +103,6 @@ def test_freezing_again_gives_the_released_model(run, tmp_path):
         assert_includes(dict(zip(names, outputs, strict=True)), released["outputs"])
         metadata = session.get_modelmeta().custom_metadata_map
         assert_includes({k: json.loads(v) for k, v in metadata.items()}, released["metadata"])
-
-
-def epochs_trained(printed):
-    """The last such line repeats the best epoch."""
-    return [int(epoch) for epoch in re.findall(r"^epoch +(\d+)/", printed, re.MULTILINE)[:-1]]
 
 
 def test_a_table_run_resumes_from_its_config(run, files, monkeypatch):

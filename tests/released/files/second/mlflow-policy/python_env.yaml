@@ -1,0 +1,3 @@
+dependencies:
+- -r requirements.txt
+python: 3.11.7
