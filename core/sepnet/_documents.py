@@ -78,6 +78,10 @@ class Predictions(Answer):
 
     ray: NotRequired[list[float]]
     rays: NotRequired[list[list[float]]]
+    policy: NotRequired[str]
+    """The stored policy that gave the ray, whether it was named or is the default."""
+    policies: NotRequired[list[str]]
+    """When each record brought its own."""
     ids: NotRequired[list[Any]]
     predictions: list[dict[str, Prediction]]
     warnings: list[Notice]
@@ -273,8 +277,10 @@ class Description(Answer):
     """The metrics that are better when higher."""
     reference: list[float]
     policies: dict[str, dict[str, Any]]
-    default_ray: list[float]
-    """For a call that gives neither a ray nor bounds."""
+    default_policy: str | None
+    """The policy of a call that names no trade-off."""
+    default_ray: list[float] | None
+    """The ray of such a call. It is null if the call would be refused."""
     holdout_rows: int
     history: list[dict[str, float]]
     """For each epoch of training: its number, alpha, lambda and validation hypervolume."""

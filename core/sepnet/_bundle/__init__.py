@@ -18,7 +18,6 @@ from .bundle import (
 from .folder import is_bundle_file
 from .holdout import MAX_HOLDOUT_ROWS, parse_holdout
 from .manifest import (
-    WITH_DEFAULT_RAY,
     Epoch,
     FilmSite,
     Manifest,

@@ -11,12 +11,18 @@ from .._errors import BundleError, quote
 from .._inputs import ENCODERS, Encoder
 from .._pareto import PhiValue, RayScores, Sweep, TunedPhi
 from .._spec import Spec, by_kind, since_format_2
-from .._task import NOBODY_SELECTED, PARITY_RATIO, Bounds, Task, has_one_label, is_binary
+from .._task import (
+    NOBODY_SELECTED,
+    PARITY_RATIO,
+    Bounds,
+    Task,
+    find_policy,
+    has_one_label,
+    is_binary,
+)
 from .baseline import Baseline
 
-FORMAT_VERSION = 2
-WITH_DEFAULT_RAY = 3
-"""The format of a bundle that has one, since a reader of format 2 would use equal weights."""
+FORMAT_VERSION = 4
 _STAND_IN_FOR_ZERO = 1e-200
 """sepnet 0.1.0 took a rate of 0 to be 1e-300, so 0/0 came out as 1, and 0/0.5 as 2e-300."""
 
@@ -56,8 +62,6 @@ class Provenance(Spec):
 
 
 class Manifest(Spec):
-    format_version: int = FORMAT_VERSION
-    """A bundle keeps its own when a policy is saved, so whatever could read it still can."""
     task: Task
     encoder: Annotated[SerializeAsAny[Encoder], by_kind(ENCODERS)]
     phi: TunedPhi
@@ -71,8 +75,22 @@ class Manifest(Spec):
     default_ray: list[float] | None = since_format_2(None)
     """For a call that gives neither a ray nor bounds."""
     policies: dict[str, Bounds] = {}
+    default_policy: str | None = since_format_2(None)
+    """For such a call, where there is no default ray."""
     film_sites: list[FilmSite]
     training: Provenance
+
+    def saving(self, name: str, policy: Bounds, *, default: bool) -> dict[str, object]:
+        """The changes that store a policy."""
+        default_policy = name if default else self.default_policy
+        return {"policies": self.policies | {name: policy}, "default_policy": default_policy}
+
+    def forgetting(self, name: str) -> dict[str, object]:
+        """The changes that remove a policy."""
+        find_policy(name, self.policies)
+        policies = {other: each for other, each in self.policies.items() if other != name}
+        default_policy = None if self.default_policy == name else self.default_policy
+        return {"policies": policies, "default_policy": default_policy}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It goes to another process as it is stored, since its kinds hold functions."""
@@ -93,7 +111,7 @@ class Header(Spec):
 
 def dump_manifest(manifest: Manifest, checksums: dict[str, str]) -> bytes:
     body = {"files": checksums, **manifest.model_dump(mode="json")}
-    document = {"format_version": manifest.format_version, "version": _version_id(body), **body}
+    document = {"format_version": FORMAT_VERSION, "version": _version_id(body), **body}
     return json.dumps(document, indent=1, ensure_ascii=False).encode() + b"\n"
 
 
@@ -104,13 +122,13 @@ def parse_manifest(content: bytes) -> tuple[Header, Manifest]:
     except (ValueError, RecursionError) as fault:
         raise BundleError(f"is cut short or is not JSON ({fault})") from None
     found = document.get("format_version") if isinstance(document, dict) else None
-    if isinstance(found, int) and found > WITH_DEFAULT_RAY:
+    if isinstance(found, int) and found > FORMAT_VERSION:
         raise BundleError(
-            f"has format version {found}, newer than the {WITH_DEFAULT_RAY} that this sepnet "
+            f"has format version {found}, newer than the {FORMAT_VERSION} that this sepnet "
             f"reads; upgrade sepnet",
             code="newer_bundle",
         )
-    if found not in range(1, WITH_DEFAULT_RAY + 1):
+    if found not in range(1, FORMAT_VERSION + 1):
         raise BundleError(f"has format version {quote(found)}, which no sepnet has written")
     try:
         header = Header.model_validate(document)

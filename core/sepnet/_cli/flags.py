@@ -5,16 +5,26 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Literal, cast
 
-from cyclopts import Parameter
+from cyclopts import Parameter, Token
 
 from .._tables import ReadOptions
 from .._task import BoundsArguments
+
+
+def _confidence(_: object, tokens: Sequence[Token]) -> float | str:
+    """Cyclopts would read "none" as None, which is a flag that was left out."""
+    text = tokens[0].value.lower()
+    return text if text == "none" else float(text)
+
 
 Folder = Annotated[Path, Parameter(help="The bundle's folder, or its s3:// or gs:// address.")]
 Alpha = Annotated[float | None, Parameter(help="The alpha of phi. Default: what training found.")]
 Lambda = Annotated[
     float | None,
     Parameter(name="--lambda", help="The lambda of phi. Default: what training found."),
+]
+Confidence = Annotated[
+    float | Literal["none"] | None, Parameter(converter=_confidence, show_choices=False)
 ]
 Json = Annotated[bool, Parameter(help="Print the same document as the matching HTTP route.")]
 Names = Annotated[Sequence[str], Parameter(consume_multiple=1, show_default=False)]
@@ -37,7 +47,8 @@ class BoundsFlags:
         min: A lower limit, such as income.auc:0.9. Repeatable.
         minimize: The metric to make lowest. Default: the first objective that is not bounded.
         maximize: The metric to make highest.
-        confidence: The probability, such as 0.95, with which the limits should hold on new data.
+        confidence: The probability with which the limits hold on new data. Default: 0.95. With
+            none, only the estimates on the held-out rows need meet them.
         policy: The name of bounds stored in the bundle.
         allow: The only options that may be chosen, such as small,large.
     """
@@ -46,12 +57,13 @@ class BoundsFlags:
     min: Sequence[str] = ()
     minimize: str | None = None
     maximize: str | None = None
-    confidence: float | None = None
+    confidence: Confidence = None
     policy: str | None = None
     allow: Sequence[str] | None = None
 
     def arguments(self) -> BoundsArguments:
-        return cast(BoundsArguments, asdict(self))
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        return cast(BoundsArguments, given)
 
 
 @Parameter(name="*", group="Reading files")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import orjson
 
-from .._bundle import GRAPH, editing_bundle, place_of, rewrite_manifest
+from .._bundle import GRAPH, Manifest, editing_bundle, place_of, rewrite_manifest
 from .._documents import Selection
 from .._errors import CheckFailedError, InputError, listing
 from .._model import Predictor, check_policies, compute_front, frozen_warnings, load
@@ -21,8 +21,8 @@ from .._reports import (
     print_warnings,
 )
 from .._tables import read_table
-from .._task import Bounds, check_policy, find_policy
-from .flags import Alpha, BoundsFlags, FileFlags, Folder, Json, Lambda, Ray, Snap
+from .._task import Bounds, check_policy
+from .flags import Alpha, BoundsFlags, Confidence, FileFlags, Folder, Json, Lambda, Ray, Snap
 from .output import open_output, output_format
 
 
@@ -33,7 +33,7 @@ def front(
     data: Path | None = None,
     rays: int = DEFAULT_RAYS,
     axes: str | None = None,
-    confidence: float | None = None,
+    confidence: Confidence = None,
     ray: Ray = None,
     policy: str | None = None,
     check: bool = False,
@@ -93,6 +93,7 @@ def select(
     *,
     bounds: BoundsFlags = BoundsFlags(),
     save: str | None = None,
+    default: bool = False,
     forget: str | None = None,
     alpha: Alpha = None,
     lambda_: Lambda = None,
@@ -102,8 +103,13 @@ def select(
 
     Args:
         save: Store the bounds in the bundle as a policy of this name. Retraining keeps it.
+        default: Give that policy to each request that names no trade-off.
         forget: Remove the policy of this name from the bundle.
     """
+    if default and save is None:
+        raise InputError(
+            "--default goes with --save. For a stored policy: --policy NAME --save NAME --default."
+        )
     if forget is not None:
         if save is not None or bounds != BoundsFlags():
             raise InputError("--forget takes no bounds and no --save.")
@@ -116,7 +122,7 @@ def select(
     def choose() -> Selection:
         return load(model).select(alpha=alpha, lambda_=lambda_, **bounds.arguments())
 
-    selection = choose() if save is None else _save(model, save, choose)
+    selection = choose() if save is None else _save(model, save, default, choose)
     if json:
         print(orjson.dumps(selection).decode())
     else:
@@ -125,23 +131,32 @@ def select(
     print_warnings(selection["warnings"])
 
 
-def _save(folder: Path, name: str, choose: Callable[[], Selection]) -> Selection:
+def _save(folder: Path, name: str, default: bool, choose: Callable[[], Selection]) -> Selection:
     """The choice is made under the lock, so it is made on the bundle that gets the policy."""
     with editing_bundle(folder) as bundle:
         selection = choose()
-        policies = bundle.manifest.policies | {name: Bounds(**selection["bounds"])}
-        selection["version"] = rewrite_manifest(folder, bundle, policies=policies)
+        changes = bundle.manifest.saving(name, Bounds(**selection["bounds"]), default=default)
+        selection["version"] = rewrite_manifest(folder, bundle, **changes)
     _announce(f"Saved the policy {name}", folder, selection["version"])
+    _say_what_is_default(bundle.manifest.model_copy(update=changes), default)
     return selection
 
 
 def _forget(folder: Path, name: str) -> None:
     with editing_bundle(folder) as bundle:
-        policies = dict(bundle.manifest.policies)
-        find_policy(name, policies)
-        del policies[name]
-        version = rewrite_manifest(folder, bundle, policies=policies)
+        changes = bundle.manifest.forgetting(name)
+        version = rewrite_manifest(folder, bundle, **changes)
     _announce(f"Removed the policy {name}", folder, version)
+    _say_what_is_default(bundle.manifest.model_copy(update=changes), False)
+
+
+def _say_what_is_default(manifest: Manifest, was_asked: bool) -> None:
+    """Where that may come as a surprise."""
+    say = console(stderr=True).print
+    if manifest.default_ray and was_asked:
+        say("The model has a default ray, which a request that names no trade-off still gets.")
+    elif len(manifest.policies) > 1 and not (manifest.default_ray or manifest.default_policy):
+        say("No policy is the default, so a request that names no trade-off is refused.")
 
 
 def _announce(change: str, folder: Path, version: str) -> None:

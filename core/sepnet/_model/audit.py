@@ -10,6 +10,7 @@ from .._documents import Audit, Comparison, Front, Notice, Point
 from .._errors import InputError
 from .._pareto import PhiValue, RayLike, RayScores, are_level, format_numbers, values_of
 from .._task import (
+    DEFAULT_CONFIDENCE,
     DEFERRAL_RATE,
     Bounds,
     BoundsArguments,
@@ -25,7 +26,7 @@ from .evaluator import Evaluator
 from .fronts import compute_front
 from .predictor import Predictor
 from .search import search
-from .verdicts import DEFAULT_CONFIDENCE, verdicts
+from .verdicts import verdicts
 
 _CLEAR_LEAD = 0.05  # of a metric's range along the front
 _ABOUT_THE_PLOT = ("beyond_reference",)
@@ -77,7 +78,6 @@ def compute_audit(
     point = score(other).point(familiar, False, confidence)
     is_given = evaluator is not predictor.holdout
     warnings = [each for each in front["warnings"] if each["code"] not in _ABOUT_THE_PLOT]
-    warnings += notices.percentages(bounds, predictor.selector.stored.scores)
     training = predictor.manifest.training
     corner = [predictor.manifest.reference[axis] for axis in task.axes]
     is_one_point = are_level(task.costs(predictor.selector.stored.scores), corner).all()

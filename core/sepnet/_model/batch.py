@@ -30,6 +30,8 @@ class TradeOff(NamedTuple):
     warnings: Sequence[Notice] = ()
     allow: tuple[str, ...] = ()
     """The only options that may be chosen, unless it is empty."""
+    policy: str | None = None
+    """The stored policy that gave the ray, whether the caller named it or it is the default."""
 
 
 class Call(NamedTuple):

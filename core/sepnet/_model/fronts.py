@@ -23,6 +23,7 @@ from .._pareto import (
 from .._task import (
     MAX_OBJECTIVES,
     Bounds,
+    ConfidenceLike,
     OptionTarget,
     Task,
     UndefinedMetricError,
@@ -49,7 +50,7 @@ def compute_front(
     evaluator: Evaluator | None,
     axes: str | Sequence[str] | None,
     reference: str | Sequence[float] | None,
-    confidence: float | None,
+    confidence: ConfidenceLike,
     ray: RayLike,
     policy: str | None = None,
 ) -> Front:
@@ -62,7 +63,7 @@ def compute_front(
     if reference is None:
         reference = [_reference(predictor, name) for name in names]
     corner = parse_reference(reference, names)
-    check_confidence(confidence)
+    confidence = check_confidence(confidence)
     bounds = predictor.bounds({"policy": policy})
     asked = None if ray is policy is None else predictor.resolve(phi, ray, bounds).ray
 
@@ -115,7 +116,6 @@ def compute_selection(predictor: Predictor, bounds: Bounds, phi: PhiValue) -> Se
     head = _scored(predictor, predictor.holdout, phi, axes, as_stored=not bounds.confidence)
     head["warnings"] += _about_rows(scores, head["rows"], bounds.confidence)
     head["warnings"] += notices.constant_predictor(scores)
-    head["warnings"] += notices.percentages(bounds, predictor.selector.stored.scores)
     return {**head, **scores.point(axes, beaten, bounds.confidence), "bounds": bounds.stated()}
 
 

@@ -7,14 +7,22 @@ from pathlib import Path
 from typing import Any, TypeVar, Unpack, cast
 
 from .._arrays import take_rows
-from .._bundle import MANIFEST, WITH_DEFAULT_RAY, amended, copy_bundle, verified
+from .._bundle import MANIFEST, amended, copy_bundle, verified
 from .._documents import Audit, Description, Drift, Front, Predictions, Selection
-from .._errors import BundleError
+from .._errors import BundleError, InputError
 from .._inputs import Record
 from .._onnx import Device
 from .._pareto import DEFAULT_RAYS, RayLike
 from .._reports import as_html, shown
-from .._task import Bounds, BoundsArguments, check_policy, familiar_axes, titles, units
+from .._task import (
+    Bounds,
+    BoundsArguments,
+    ConfidenceLike,
+    check_policy,
+    familiar_axes,
+    titles,
+    units,
+)
 from .audit import compute_audit
 from .batch import Call, Result, TradeOff
 from .frames import check_frame, frame_like, reason_columns
@@ -57,6 +65,7 @@ class Model:
 
     Its methods return the same documents as the HTTP routes, and may be called from many threads.
     Bounds are the keywords `max`, `min`, `minimize`, `maximize` and `confidence`, or `policy`.
+    They hold on new rows with a confidence of 0.95, unless you give another, or None.
     Of a model that chooses among options, `allow` names those that may be chosen.
     """
 
@@ -98,7 +107,7 @@ class Model:
         `snap`, a ray whose point is dominated moves to the nearest one that dominates it. With
         `reasons`, each prediction names up to that many of the columns that moved it most.
         """
-        trade_off = self._resolve(ray, snap, alpha, lambda_, bounds)
+        trade_off = self._resolve(ray, snap, alpha, lambda_, bounds, rays)
         return self._predictor.present(self._run(records, trade_off, rays, reasons))
 
     def predict_frame(
@@ -120,7 +129,7 @@ class Model:
         """
         check_frame(frame)
         predictor = self._predictor
-        trade_off = self._resolve(ray, snap, alpha, lambda_, bounds)
+        trade_off = self._resolve(ray, snap, alpha, lambda_, bounds, rays)
         if len(frame):
             result = self._run(frame, trade_off, rays, reasons)
         else:  # Dask asks for the columns this way
@@ -138,7 +147,7 @@ class Model:
         data: Any = None,
         axes: str | Sequence[str] | None = None,
         reference: str | Sequence[float] | None = None,
-        confidence: float | None = None,
+        confidence: ConfidenceLike = None,
         ray: RayLike = None,
         policy: str | None = None,
         alpha: float | None = None,
@@ -172,19 +181,21 @@ class Model:
         asked = self._predictor.bounds(bounds) or Bounds()
         return shown("selection", compute_selection(self._predictor, asked, phi))
 
-    def with_policy(self, name: str, **bounds: Unpack[BoundsArguments]) -> "Model":
+    def with_policy(
+        self, name: str, *, default: bool = False, **bounds: Unpack[BoundsArguments]
+    ) -> "Model":
         """A new version that also holds these bounds as a policy. It fails unless they can be met.
 
-        Nothing is written until `save`.
+        With `default`, a call that names no trade-off gets it. Nothing is written until `save`.
         """
         check_policy(name, bounds)
         policy = Bounds(**self.select(**bounds)["bounds"])
-        return self._amended(policies=self._predictor.manifest.policies | {name: policy})
+        return self._amended(**self._predictor.manifest.saving(name, policy, default=default))
 
     def with_default_ray(self, ray: RayLike) -> "Model":
-        """A new version that predicts at this ray, and not at equal weights, by default."""
+        """A new version that predicts at this ray when a call names no trade-off."""
         weights = self._predictor.task.ray(ray)
-        return self._amended(default_ray=weights, format_version=WITH_DEFAULT_RAY)
+        return self._amended(default_ray=weights)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write this very bundle to a folder or an address, in the place of any that is there."""
@@ -248,7 +259,8 @@ class Model:
             "maximized": [name for name, metric in task.metrics.items() if metric.kind.maximised],
             "reference": [manifest.reference[axis] for axis in task.axes],
             "policies": {name: bounds.stated() for name, bounds in manifest.policies.items()},
-            "default_ray": predictor.resolve(phi.found).ray,
+            "default_policy": predictor.default_policy,
+            "default_ray": self._default_ray(),
             "holdout_rows": len(predictor.holdout.rows) if predictor.holdout else 0,
             "history": [
                 {"epoch": e.epoch, **e.phi.named(), "hypervolume": e.hypervolume}
@@ -261,6 +273,12 @@ class Model:
             "example": {"inputs": [manifest.encoder.example()]},
             "background": {**predictor.background},
         }
+
+    def _default_ray(self) -> list[float] | None:
+        try:
+            return self._predictor.resolve(self._phi.found).ray
+        except InputError:  # there are several policies, or no ray meets the default one
+            return None
 
     def _amended(self, **changes: object) -> "Model":
         predictor = self._predictor
@@ -286,7 +304,11 @@ class Model:
         snap: bool,
         alpha: float | None,
         lambda_: float | None,
-        bounds: BoundsArguments,
+        arguments: BoundsArguments,
+        rays: Sequence[RayLike] | None = None,
     ) -> TradeOff:
         phi = self._phi.resolve(alpha, lambda_)
-        return self._predictor.resolve(phi, ray, self._predictor.bounds(bounds), snap)
+        bounds = self._predictor.bounds(arguments)
+        if rays is not None and ray is None and not snap and (not bounds or bounds.keeps_ray):
+            return self._predictor.placeholder(phi, bounds.allow if bounds else ())
+        return self._predictor.resolve(phi, ray, bounds, snap)

@@ -37,19 +37,6 @@ def broken_limits(policy: Bounds | None, chosen: RayScores) -> list[Notice]:
     return notices
 
 
-def percentages(bounds: Bounds, front: Sequence[RayScores]) -> list[Notice]:
-    """Upper limits such as 70 on a share, which every ray meets."""
-    return [
-        {
-            "code": "idle_bound",
-            "message": f"{name} is at most 1 along the whole front, so a limit of {limit:g} rules "
-            f"nothing out. For {limit:g}%, write {limit / 100:g}.",
-        }
-        for name, limit in bounds.max.items()
-        if 1 < limit <= 100 and max(each.metrics.get(name, 0) for each in front) <= 1
-    ]
-
-
 def undefined_axes(scores: Sequence[RayScores], axes: Sequence[str]) -> list[Notice]:
     notices: list[Notice] = []
     for axis in axes:

@@ -21,14 +21,13 @@ from .._bundle import (
     score_file,
 )
 from .._documents import Answer, Drift, Notice, Predictions
-from .._errors import InputError
+from .._errors import InputError, listing
 from .._onnx import Device, Network, ScoreGraph
 from .._pareto import PhiValue, RayLike
 from .._task import Bounds, BoundsArguments, Scorer, Task, parse_bounds
 from .batch import Batch, Call, Outputs, PreparedCall, Result, RowFormat, TradeOff, prepare_batch
 from .drift import Observer, Watch, about_reading
 from .evaluator import Evaluator, read_labelled
-from .notices import constant_predictor, percentages
 from .selector import Selector
 
 _PIECE_VALUES = 2**16
@@ -83,22 +82,48 @@ class Predictor:
     def bounds(self, arguments: BoundsArguments) -> Bounds | None:
         return parse_bounds(arguments, self.task, self.manifest.policies)
 
+    @cached_property
+    def default_policy(self) -> str | None:
+        """The policy of a call that names no trade-off: the default one, or the only one."""
+        manifest = self.manifest
+        if manifest.default_ray:
+            return None
+        only, *others = [*manifest.policies] or [None]
+        return manifest.default_policy if others else only
+
     def resolve(
         self, phi: PhiValue, ray: RayLike = None, bounds: Bounds | None = None, snap: bool = False
     ) -> TradeOff:
-        """The ray that was given, or the one that a search finds for bounds or `snap`."""
+        """The ray that was given, the one that a search finds for bounds, or else the default."""
         allow = bounds.allow if bounds else ()
         if bounds is not None and not bounds.keeps_ray:
             if ray is not None:
                 raise InputError("Give a ray or bounds, not both.", code="invalid_ray")
             chosen = self.selector.select(bounds, phi)
-            warnings = constant_predictor(chosen) + percentages(bounds, self.selector.stored.scores)
-            return TradeOff([*chosen.ray], phi, False, warnings, allow)
+            return TradeOff([*chosen.ray], phi, False, allow=allow, policy=bounds.policy)
         default = self.manifest.default_ray
+        if ray is None and not default and self.manifest.policies:
+            trade_off = self.resolve(phi, None, self._default_bounds(allow))
+            return trade_off._replace(is_default=not snap)
         weights = [*default] if ray is None and default else self.task.ray(ray)
         if snap:
             weights = [*self.selector.snap(tuple(weights), phi, allow)]
         return TradeOff(weights, phi, ray is None and not snap, allow=allow)
+
+    def placeholder(self, phi: PhiValue, allow: tuple[str, ...] = ()) -> TradeOff:
+        """The trade-off of rows that bring their own rays, or that only try the network."""
+        return TradeOff(self.task.ray(None), phi, True, allow=allow)
+
+    def _default_bounds(self, allow: tuple[str, ...]) -> Bounds | None:
+        if self.default_policy is None:
+            raise InputError(
+                f"{self.name} has the policies {listing(self.manifest.policies)}, and none is the "
+                "default. Name one with `policy`, give a ray or bounds, or make one the default "
+                "with `sepnet select --save NAME --default`.",
+                code="no_trade_off",
+                policies=[*self.manifest.policies],
+            )
+        return self.bounds({"policy": self.default_policy, "allow": allow or None})
 
     def prepare(self, *calls: Call) -> Batch:
         return prepare_batch(self.encoder, self.task.ray, calls)
@@ -129,6 +154,8 @@ class Predictor:
             document["rays"] = call.row_rays
         else:
             document["ray"] = call.trade_off.ray
+            if call.trade_off.policy:
+                document["policy"] = call.trade_off.policy
         document["predictions"] = outputs.objects()[rows]
         document["warnings"] = [*call.warnings]
         return document
@@ -138,6 +165,8 @@ class Predictor:
         _, trade_off, row_rays, _ = call
         key = b"rays" if row_rays else b"ray"
         value = orjson.dumps(row_rays or trade_off.ray)
+        if trade_off.policy and not row_rays:
+            value += b',"policy":' + orjson.dumps(trade_off.policy)
         return b'%s,"%s":%s,"predictions":[' % (self._answer_json(trade_off.phi), key, value)
 
     def evaluator(self, data: Any) -> Evaluator | None:
@@ -163,7 +192,7 @@ class Predictor:
 
     def sample(self) -> Batch:
         """One row to try the network on. A real one is surer to suit it than the example is."""
-        trade_off = self.resolve(self.manifest.phi.found)
+        trade_off = self.placeholder(self.manifest.phi.found)
         if self.holdout:
             return Batch(
                 take_rows(self.holdout.rows.inputs, slice(1)), [PreparedCall(1, trade_off)]

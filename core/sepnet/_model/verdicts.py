@@ -5,11 +5,9 @@ from collections.abc import Iterable, Sequence
 from .._documents import Notice, PolicyCheck, Verdict
 from .._errors import InputError
 from .._pareto import PhiValue, RayScores
-from .._task import Bound, Bounds, Task, amount, title
+from .._task import DEFAULT_CONFIDENCE, Bound, Bounds, Task, amount, title
 from .evaluator import Evaluator
 from .predictor import Predictor
-
-DEFAULT_CONFIDENCE = 0.95
 
 
 def verdicts(

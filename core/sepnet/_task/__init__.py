@@ -4,9 +4,11 @@ Training and serving both score through `Scorer`, so a figure cannot differ betw
 """
 
 from .bounds import (
+    DEFAULT_CONFIDENCE,
     Bound,
     Bounds,
     BoundsArguments,
+    ConfidenceLike,
     check_confidence,
     check_keywords,
     check_policy,

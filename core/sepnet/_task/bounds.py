@@ -4,15 +4,19 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any, NamedTuple, TypedDict, cast
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from pydantic import Field
 
 from .._errors import InputError, WrongTypeError, quote, suggestion
 from .._spec import Spec, since_format_2
 from .task import Task
+from .words import is_fraction
 
 BoundsLike = Mapping[str, float] | str | Sequence[str] | None
+ConfidenceLike = float | Literal["none"] | None
+
+DEFAULT_CONFIDENCE = 0.95
 
 _POLICY_NAME = re.compile(r"[\w.-]{1,64}")
 
@@ -25,8 +29,9 @@ class BoundsArguments(TypedDict, total=False):
     min: BoundsLike
     minimize: str | None
     maximize: str | None
-    confidence: float | None
-    """The probability with which the limits should hold beyond the held-out rows."""
+    confidence: ConfidenceLike
+    """The probability with which the limits hold on new rows: 0.95 unless it is given. None, or
+    "none", asks only that the estimates on the held-out rows meet them."""
     policy: str | None
     """The name of bounds stored in the bundle, in place of all the above."""
     allow: str | Sequence[str] | None
@@ -53,14 +58,22 @@ class Bounds(Spec):
     minimize: str | None = None
     maximize: str | None = None
     confidence: float | None = None
+    """None if the plain estimates need only meet the limits."""
     allow: tuple[str, ...] = since_format_2(())
     """Empty if every option is allowed."""
     keeps_ray: bool = Field(default=False, exclude=True)
     """Whether `allow` was all that a caller gave, which asks for no search."""
+    policy: str | None = Field(default=None, exclude=True)
+    """The name that they are stored under, if the caller asked for them by it."""
 
     def __hash__(self) -> int:
         goal = self.minimize, self.maximize
         return hash((frozenset(self.limits), goal, self.confidence, self.allow))
+
+    @property
+    def is_certified(self) -> bool:
+        """Whether they promise something of new rows."""
+        return bool(self.confidence and self.limits)
 
     @property
     def limits(self) -> list[Bound]:
@@ -77,16 +90,25 @@ def parse_bounds(
     """The bounds under the task's own names and with their goal, or None if there are none."""
     check_keywords(arguments)
     given: dict[str, Any] = {k: v for k, v in arguments.items() if v not in (None, [], (), {})}
-    if arguments.get("allow") is not None:
-        allow = _allowed(given.pop("allow", ()), task)
-        bounds = parse_bounds(cast(BoundsArguments, given), task, policies)
-        return (bounds or Bounds(keeps_ray=True)).model_copy(update={"allow": allow})
-    if not given:
-        return None
+    allow = () if arguments.get("allow") is None else _allowed(given.pop("allow", ()), task)
     if "policy" in given:
         if len(given) > 1:
             raise _invalid("A policy stands for all the bounds. Give it or them, not both.")
-        given = find_policy(given["policy"], policies).stated()
+        stored = find_policy(given["policy"], policies)
+        bounds = _under_own_names(stored.stated(), task)
+        return bounds.model_copy(update={"allow": allow, "policy": given["policy"]})
+    if not (confidence := check_confidence(given.get("confidence"))):
+        given.pop("confidence", None)
+    if not given:
+        return Bounds(keeps_ray=True, allow=allow) if allow else None
+    bounds = _under_own_names(given, task)
+    _refuse_percentages(bounds, task)
+    if bounds.limits and "confidence" not in arguments:
+        confidence = DEFAULT_CONFIDENCE
+    return bounds.model_copy(update={"allow": allow, "confidence": confidence})
+
+
+def _under_own_names(given: Mapping[str, Any], task: Task) -> Bounds:
     if "minimize" in given and "maximize" in given:
         raise _invalid("Give one of minimize and maximize, not both.")
     goal = {key: task.metric_name(given[key]) for key in ("minimize", "maximize") if key in given}
@@ -97,8 +119,16 @@ def parse_bounds(
         free = [axis for index, axis in enumerate(task.axes) if index not in bounded]
         axis = (free or task.axes)[0]
         goal = {"maximize" if task.metrics[axis].kind.maximised else "minimize": axis}
-    confidence = check_confidence(given.get("confidence"))
+    confidence = given.get("confidence")
     return Bounds.model_validate({"max": upper, "min": lower, "confidence": confidence, **goal})
+
+
+def _refuse_percentages(bounds: Bounds, task: Task) -> None:
+    """An upper limit of 70 on a share would rule nothing out, and be taken for a capacity."""
+    for metric, _, value in bounds.limits:
+        if value > 1 and is_fraction(task, metric):
+            meant = f" For {value:g}%, write {metric}:{value / 100:g}." if value <= 100 else ""
+            raise _invalid(f"{metric} runs from 0 to 1, so it cannot be bound at {value:g}.{meant}")
 
 
 def check_keywords(arguments: Mapping[str, object]) -> None:
@@ -121,16 +151,18 @@ def find_policy(name: str, policies: Mapping[str, Bounds]) -> Bounds:
     return policies[name]
 
 
-def check_confidence(confidence: float | None) -> float | None:
-    if not isinstance(confidence, Real | None):
-        raise WrongTypeError.of("The confidence", confidence, "a number such as 0.95")
-    if confidence is not None and not 0.5 <= confidence < 1:
+def check_confidence(confidence: ConfidenceLike) -> float | None:
+    if confidence is None or (isinstance(confidence, str) and confidence.lower() == "none"):
+        return None
+    if not isinstance(confidence, Real):
+        raise WrongTypeError.of("The confidence", confidence, "a number such as 0.95, or None")
+    if not 0.5 <= confidence < 1:
         raise InputError(
             f"The confidence is {quote(confidence)}. Give a probability from 0.5 to below 1, "
-            "such as 0.95.",
+            "such as 0.95, or none.",
             code="invalid_confidence",
         )
-    return confidence
+    return float(confidence)
 
 
 def _limits(given: BoundsLike, task: Task, sign: int) -> dict[str, float]:

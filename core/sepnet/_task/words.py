@@ -3,7 +3,7 @@
 import numpy as np
 
 from .decision import defers
-from .objectives import ERROR, LOG_LOSS
+from .objectives import AUC, ERROR, LOG_LOSS
 from .targets import has_classes, is_binary
 from .task import Task
 
@@ -43,6 +43,11 @@ def units(task: Task) -> dict[str, str]:
     """Of the metrics that have one. A gap in a numeric target is in that target's own."""
     of_classes = (pair for pair in task.metrics.items() if has_classes(task.target(pair[1].target)))
     return {name: metric.kind.unit for name, metric in of_classes if metric.kind.unit}
+
+
+def is_fraction(task: Task, name: str) -> bool:
+    """Whether the metric lies from 0 to 1, whatever the rows."""
+    return units(task).get(name) in ("share", "gap", "ratio") or task.metrics[name].kind is AUC
 
 
 def amount(task: Task, name: str, value: float) -> str:
