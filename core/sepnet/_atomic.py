@@ -41,18 +41,33 @@ def replace_file(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def replace_folder(path: Path, files: Mapping[str, bytes], keep: Callable[[str], bool]) -> None:
-    """Make `path` a folder of `files`, and of the entries already there that `keep` accepts."""
+def replace_folder(
+    path: Path, files: Mapping[str, bytes], keep: Callable[[str], bool], like: Path
+) -> None:
+    """Make `path` a folder of `files`, and of the entries of the folder `like` that `keep` accepts.
+
+    The folder and its files get the modes that they have in `like`, which need not exist.
+    """
+    with replacing_folder(path, files, keep, like):
+        pass
+
+
+@contextmanager
+def replacing_folder(
+    path: Path, files: Mapping[str, bytes], keep: Callable[[str], bool], like: Path
+) -> Iterator[None]:
+    """`replace_folder`, drafted before the block and swapped in if that ends without an error."""
     path = path.resolve()
     draft = _draft_beside(path)
     try:
-        if path.exists():
-            _copy_folder(path, draft, keep)
+        if like.exists():
+            _copy_folder(like, draft, keep)
         else:
             draft.mkdir()
         for name, content in files.items():
-            with _create(draft / name, replacing=path / name) as stream:
+            with _create(draft / name, replacing=like / name) as stream:
                 stream.write(content)
+        yield
         if not path.exists():
             draft.rename(path)
         elif not _exchange(draft, path):

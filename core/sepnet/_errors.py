@@ -56,6 +56,16 @@ class StoreError(SepnetError):
     code = "store_unavailable"
 
 
+class DeniedError(StoreError):
+    """An object store's refusal of access to one address. It may allow others."""
+
+
+class UnmetPolicyError(InputError):
+    """A model that is not put in the place of another, since it cannot meet a stored policy."""
+
+    code = "policy_not_met"
+
+
 class TrainingError(SepnetError):
     """A training run or an export that could not finish."""
 

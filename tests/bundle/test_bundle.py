@@ -93,7 +93,8 @@ def test_replacing_a_bundle_keeps_the_files_a_user_put_in_it(bundle, monkeypatch
     assert sepnet.load(bundle).front(2)["reference"] == [1, 1]
     assert (bundle / "notes.txt").read_text() == "mine"
     assert names_in(bundle) == [*FILES, "notes.txt"]
-    assert names_in(bundle.parent) == [".adult.lock", "adult"]
+    assert names_in(bundle.parent) == [".adult.lock", ".adult.previous", "adult"]
+    assert names_in(bundle.with_name(".adult.previous")) == FILES
 
 
 @pytest.mark.parametrize("name", ["thesis.tex", "model.onnx", "manifest.json"])

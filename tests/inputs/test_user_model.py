@@ -19,7 +19,8 @@ from tests.samples import EXAMPLE, applicants, records_of
 
 import sepnet
 from sepnet._arrays import TensorSpec
-from sepnet._bundle import GRAPH, publish_bundle, read_bundle
+from sepnet._bundle import GRAPH, read_bundle
+from sepnet._bundle.bundle import write_bundle
 from sepnet._errors import InputError, SepnetError
 from sepnet._inputs import FEATURES, TableEncoder
 from sepnet._onnx import Builder, Session
@@ -321,7 +322,7 @@ def bundle_of(tmp_path):
         opsets = [helper.make_opsetid("", 20), helper.make_opsetid("ai.onnx.ml", 5)]
         graph = helper.make_model(op.graph("network"), ir_version=10, opset_imports=opsets)
         manifest = read_bundle(EXAMPLE).manifest.model_copy(update={"encoder": encoder})
-        publish_bundle(tmp_path / "scored", manifest, {GRAPH: graph.SerializeToString()}, None)
+        write_bundle(tmp_path / "scored", manifest, {GRAPH: graph.SerializeToString()})
         return tmp_path / "scored"
 
     return bundle_of

@@ -1,5 +1,6 @@
 """Bundles in an S3-compatible server on loopback, which fails when it is told to."""
 
+import hashlib
 import json
 import os
 import sys
@@ -82,7 +83,8 @@ def test_a_server_follows_the_store_through_an_outage_and_a_publish_that_is_cut_
         assert sepnet.load("s3://bucket/served/adult").version == adult.version
 
         # The server sees the new manifest, and then cannot fetch the files.
-        store.fails = lambda method, path: method == "GET" and "/sha256/" in path
+        rows = hashlib.sha256((tmp_path / "new" / "holdout.npz").read_bytes()).hexdigest()
+        store.fails = lambda method, path: method == "GET" and path.endswith(rows)
         new.save("s3://bucket/served/adult")
         eventually(is_unavailable)
         store.fails = lambda *_: True
@@ -90,7 +92,7 @@ def test_a_server_follows_the_store_through_an_outage_and_a_publish_that_is_cut_
             assert served.predict(record) == adult.predict(record)
             assert server.status("/health/ready") == 200
         status, _, error = run("serve", "s3://bucket/served")
-        assert (status, SECRET in error, "Cannot list s3://bucket/served" in error) == (
+        assert (status, SECRET in error, "Cannot read s3://bucket/served" in error) == (
             1,
             False,
             True,

@@ -32,6 +32,12 @@ def save_policy(bundle, name):
     return rewrite_manifest(bundle, read_bundle(bundle), policies=policies)
 
 
+def set_limits(bundle, **limits):
+    """A policy for each limit on the loss. No model meets a limit of 0.01."""
+    policies = {name: Bounds(max={"income.loss": limit}) for name, limit in limits.items()}
+    return rewrite_manifest(bundle, read_bundle(bundle), policies=policies)
+
+
 def cut(bundle):
     (bundle / "model.onnx").write_bytes(b"cut")
 
@@ -73,6 +79,32 @@ def test_an_unforeseen_fault_in_one_bundle_does_not_stop_the_others(bundle):
     spoil_holdout(shutil.copytree(bundle, bundle.with_name("other")))
     listing = TestClient(create_app(Settings(path=bundle.parent))).get("/models").json()
     assert ([*versions(listing)], [*listing["broken"]]) == (["adult"], ["other"])
+
+
+@pytest.mark.parametrize("mended", [{"easy": 1}, {"easy": 1, "hard": 1}])
+def test_a_model_that_cannot_meet_a_policy_is_not_ready_until_it_is_mended(bundle, record, mended):
+    set_limits(bundle, easy=1, hard=0.01)
+    with TestClient(create_app(Settings(path=bundle.parent, reload_seconds=0.02))) as client:
+        probes = ["/health/live", "/health/ready", "/v2/health/ready"]
+        assert [client.get(path).status_code for path in probes] == [200, 503, 400]
+        assert "cannot meet the policy 'hard'" in client.get("/models").json()["unready"]["adult"]
+        assert 'sepnet_unmet_policies{model="adult"} 1' in client.get("/metrics").text
+        assert client.post("/predict?policy=easy", json=record).status_code == 200
+        set_limits(bundle, **mended)
+        eventually(lambda: all(client.get(path).is_success for path in probes), 10)
+        assert client.get("/models").json()["unready"] == {}
+
+
+def test_a_ready_server_stays_ready_whatever_arrives(bundle):
+    good = set_limits(bundle, easy=1)
+    with TestClient(create_app(Settings(path=bundle.parent, reload_seconds=0.02))) as client:
+        set_limits(bundle, easy=1, hard=0.01)
+        shutil.copytree(bundle, bundle.with_name("new"))
+        eventually(lambda: "new" in client.get("/models").json()["unready"], 10)
+        listing = client.get("/models").json()
+        assert (versions(listing)["adult"], [*listing["unready"]]) == (good, ["new"])
+        assert "cannot meet the policy 'hard'" in listing["broken"]["adult"]
+        assert client.get("/health/ready").status_code == 200
 
 
 @pytest.mark.skipif(AS_A_USER and not shutil.which("setpriv"), reason="root reads any folder")

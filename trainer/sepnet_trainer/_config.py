@@ -80,6 +80,8 @@ class Schedule(BaseModel):
     """Leave the held-out rows out of the bundle. Fronts are then the one stored at export."""
     resume: bool = False
     """Carry on from the checkpoint that an unfinished run left beside the output."""
+    force: bool = False
+    """Replace the bundle at the output even if the new model cannot meet one of its policies."""
 
     if not TYPE_CHECKING:  # which would then accept any keyword
 

@@ -9,7 +9,7 @@ from rich.console import Console
 from torch import nn
 
 from sepnet import Model
-from sepnet._bundle import place_of
+from sepnet._bundle import place_of, stored_manifest
 from sepnet._errors import WrongTypeError
 from sepnet._reports import console
 from sepnet._tables import as_table
@@ -36,6 +36,7 @@ def _run_pipeline(
     if not isinstance(out, str | os.PathLike):
         raise WrongTypeError.of("`out`", out, "the path of a folder")
     place_of(out).check_destination()
+    stored_manifest(place_of(out))  # one that is too new to pass its policies on stops the run now
     with reproducibly(schedule.seed):
         data = prepare(console(quiet=quiet))
     with (
@@ -46,7 +47,11 @@ def _run_pipeline(
     ):
         trained = optimise(data.problem(run), run)
         run.say("Exporting to ONNX")
-        run.group.on_rank_zero(lambda: publish(data.export(trained, run), trained, run, out))
+        refusal = run.group.on_rank_zero(
+            lambda: publish(data.export(trained, run), trained, run, out)
+        )
+    if refusal:  # the run is finished and its model is kept, so there is nothing to resume
+        raise refusal
     return report(run, out)
 
 
@@ -65,6 +70,9 @@ def train(
     names to values, or the path of a file. `test` becomes the bundle's held-out rows. Whichever of
     the last two is left out is split off from `data`. If a column holds the paths of images,
     the model reads those. `data` may also be CelebA's folder, which brings its own split.
+
+    A bundle at `out` passes its policies on. If the new model cannot meet one, that bundle stays
+    and a SepnetError says where the new model is kept, unless `config` has `force=True`.
     """
     if not isinstance(config, Config):
         raise WrongTypeError.of("`config`", config, "a Config")
@@ -104,6 +112,7 @@ def train_module(
     and shifts. The loaders yield `(inputs, labels)`: the module is called with the inputs by name,
     and its outputs and the labels are matched to the objectives by key, or else in order. `test`
     becomes the bundle's held-out rows. Whatever cannot be exported is refused before training.
+    A bundle at `out` is replaced as in `train`, and `schedule` holds `force`.
     """
     loaders = {"training": training, "validation": validation, "test": test}
     condition = [condition] if isinstance(condition, str) else condition

@@ -1,6 +1,6 @@
 """Reading a bundle with every file verified, and writing one all at once or not at all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from os import PathLike
@@ -12,13 +12,14 @@ from .._task import LabelledRows
 from .folder import Folder
 from .holdout import dump_holdout
 from .manifest import Manifest, dump_manifest, parse_manifest
-from .place import ENCODER_FILE, HOLDOUT, MANIFEST, OWN_FILE, Place, checksum_of
+from .place import ENCODER_FILE, HOLDOUT, MANIFEST, OWN_FILE, Content, Place, Reader, checksum_of
 from .published import Published
 
 Where = str | PathLike[str] | Place
 """A folder, or an address such as s3://bucket/model."""
-Reader = Callable[[str, str | None], bytes]
-"""From a file's name, and its checksum if that is known, to its content."""
+
+# Two bundles that differ only in these fields of the manifest hold one model.
+_NOT_THE_MODEL = {"format_version", "training", "policies", "default_policy", "default_ray"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class Bundle:
     files: dict[str, bytes]
     manifest_json: bytes
     """As it was stored. Written afresh, an older manifest would give another version."""
+
+    @property
+    def content(self) -> Content:
+        return Content(self.files, self.manifest_json)
 
 
 def place_of(where: Where) -> Place:
@@ -74,33 +79,61 @@ def verified(read: Reader, called: str) -> Bundle:
     return Bundle(header.version, manifest.model_copy(update={"encoder": encoder}), files, stored)
 
 
+def stored_manifest(place: Place) -> Manifest | None:
+    """The manifest of a bundle whose other files may be broken. None if it is missing or damaged.
+
+    One that is too new to read is an error, since what it holds is unknown but not lost.
+    """
+    try:
+        return parse_manifest(_read(place.read, MANIFEST))[1]
+    except BundleError as fault:
+        if fault.code == "newer_bundle":
+            raise BundleError(f"The {MANIFEST} of {place} {fault}.", code=fault.code) from None
+        return None
+
+
+def previous_bundle(place: Place) -> Bundle:
+    """The bundle that was here before the last write of another model."""
+    current = _intact(place)
+    refusal = BundleError(
+        f"{place} has no previous version. `sepnet train` and `sepnet recalibrate` keep the one "
+        "that they replace.",
+        code="no_previous_version",
+    )
+    for read in place.previous():
+        try:
+            earlier = verified(read, f"the previous version of {place}")
+        except BundleError as fault:
+            refusal = fault
+            continue
+        if not (current and _is_same_model(earlier, current)):
+            return earlier
+    raise refusal
+
+
+def new_bundle(
+    manifest: Manifest, files: dict[str, bytes], holdout: LabelledRows | None = None
+) -> Bundle:
+    """A bundle in memory, as it will be when it has been stored and read again."""
+    files = files | ({HOLDOUT: dump_holdout(holdout, manifest.task)} if holdout else {})
+    files |= {ENCODER_FILE + name: each for name, each in manifest.encoder.files.items()}
+    stored = files | {MANIFEST: _vouching_for(files, manifest)}
+    return verified(lambda name, _: stored[name], "the new bundle")
+
+
 def write_bundle(where: Where, manifest: Manifest, files: dict[str, bytes]) -> None:
-    files = files | {ENCODER_FILE + name: each for name, each in manifest.encoder.files.items()}
-    with replacing_bundle(where) as place:
-        place.write(files, _vouching_for(files, manifest))
+    copy_bundle(new_bundle(manifest, files), where)
 
 
 def copy_bundle(bundle: Bundle, where: Where) -> None:
-    """Write a bundle that was read, byte for byte."""
+    """Write a bundle byte for byte. Another model that was there becomes the previous version."""
     with replacing_bundle(where) as place:
-        place.write(bundle.files, bundle.manifest_json)
-
-
-def publish_bundle(
-    where: Where, manifest: Manifest, graphs: dict[str, bytes], holdout: LabelledRows | None
-) -> None:
-    """Write a newly trained model. It keeps the policies of the bundle that it replaces."""
-    files = graphs | ({HOLDOUT: dump_holdout(holdout, manifest.task)} if holdout else {})
-    with replacing_bundle(where) as place:
-        with suppress(BundleError):  # there is none, or its manifest cannot be read
-            _, old = parse_manifest(_read(place.read, MANIFEST))
-            manifest = manifest.model_copy(update={"policies": old.policies})
-        write_bundle(place, manifest, files)
+        _write(place, _intact(place), bundle)
 
 
 @contextmanager
 def replacing_bundle(where: Where) -> Iterator[Place]:
-    """Keep other writers out, from reading what is there until `write_bundle`."""
+    """Keep other writers out, from reading what is there until `copy_bundle`."""
     place = place_of(where)
     with place.locked():
         place.check_destination()
@@ -118,16 +151,17 @@ def editing_bundle(where: Where) -> Iterator[Bundle]:
 
 def rewrite_manifest(where: Where, bundle: Bundle, **changes: object) -> str:
     """Change the manifest of the bundle that `editing_bundle` gave, and return its new version."""
-    _check_unchanged(where, bundle)
     new = amended(bundle, bundle.files, **changes)
-    place_of(where).write_manifest(new.manifest_json)
+    with _unchanged(where, bundle) as place:
+        place.write_manifest(new.manifest_json)
     return new.version
 
 
 def swap_bundle(where: Where, old: Bundle, new: Bundle) -> None:
     """Put `new` in the place of the bundle that `editing_bundle` gave."""
-    _check_unchanged(where, old)
-    copy_bundle(new, where)
+    with _unchanged(where, old) as place:
+        place.check_destination()
+        _write(place, old, new)
 
 
 def amended(bundle: Bundle, files: dict[str, bytes], **changes: object) -> Bundle:
@@ -146,10 +180,30 @@ def with_holdout(bundle: Bundle, rows: LabelledRows, **changes: object) -> Bundl
     return amended(bundle, files, **changes)
 
 
-def _check_unchanged(where: Where, bundle: Bundle) -> None:
+@contextmanager
+def _unchanged(where: Where, bundle: Bundle) -> Iterator[Place]:
+    """The place, locked, if it still holds the bundle. A store, a copy and a link take no lock."""
     place = place_of(where)
-    if read_bundle(place).version != bundle.version:  # a store, a copy and a link take no lock
-        raise BundleError(f"Something else replaced {place} meanwhile. Run the command again.")
+    with place.locked():
+        if read_bundle(place).version != bundle.version:
+            raise place.overtaken()
+        yield place
+
+
+def _write(place: Place, old: Bundle | None, new: Bundle) -> None:
+    """The previous version stays unless an intact bundle of another model gives way to `new`."""
+    place.write(new.content, old.content if old and not _is_same_model(old, new) else None)
+
+
+def _intact(place: Place) -> Bundle | None:
+    with suppress(BundleError):
+        return verified(place.read, str(place))
+    return None
+
+
+def _is_same_model(first: Bundle, second: Bundle) -> bool:
+    one, other = (b.manifest.model_dump_json(exclude=_NOT_THE_MODEL) for b in (first, second))
+    return first.files == second.files and one == other
 
 
 def _vouching_for(files: dict[str, bytes], manifest: Manifest) -> bytes:

@@ -1,17 +1,26 @@
 """A bundle in a local folder, which is replaced in one step under a lock."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import FileLock
 
-from .._atomic import check_replaceable, replace_file, replace_folder, wait_for_folder
+from .._atomic import (
+    check_replaceable,
+    replace_file,
+    replace_folder,
+    replacing_folder,
+    wait_for_folder,
+)
 from .._errors import BundleError, quote
-from .place import BY_CHECKSUM, GRAPH, MANIFEST, OWN_FILE, Place, is_own_manifest
+from .place import BY_CHECKSUM, GRAPH, MANIFEST, OWN_FILE, Content, Place, Reader, is_own_manifest
 
 _INNER_LOCK = ".sepnet.lock"
+_PREVIOUS = "previous"
+_CANDIDATE = "candidate"
 
 
 def is_bundle_file(path: Path) -> bool:
@@ -87,18 +96,45 @@ class Folder(Place):
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The holder lets go by dying."""
+        """Make writers take turns. A process that dies releases the lock."""
         # The file outlives its maker, and must not shut out the next user who may write the bundle.
         with self._writing(), FileLock(self._lock_file(), mode=0o666, is_singleton=True):
             yield
 
-    def write(self, files: Mapping[str, bytes], manifest: bytes) -> None:
-        """Files that a user keeps beside the old bundle stay."""
-        replace_folder(self._path, {**files, MANIFEST: manifest}, keep=_is_users_file)
+    def write(self, new: Content, previous: Content | None = None) -> None:
+        """Files that a user keeps in the bundle's folder stay."""
+        kept = self._beside(_PREVIOUS)
+        is_first = not self.holds_bundle()
+        with ExitStack() as afterwards:
+            if previous:
+                afterwards.enter_context(
+                    replacing_folder(kept, _by_name(previous), _no_file, like=self._path)
+                )
+            replace_folder(self._path, _by_name(new), _is_users_file, like=self._path)
+        if is_first:  # whatever is there belonged to a deleted model of the same name
+            shutil.rmtree(kept, ignore_errors=True)
 
     def write_manifest(self, content: bytes) -> None:
         with replace_file(self._path / MANIFEST) as stream:
             stream.write(content)
+
+    def previous(self) -> list[Reader]:
+        kept = Folder(self._beside(_PREVIOUS))
+        return [kept.read] if kept.holds_bundle() else []
+
+    def candidate(self) -> "Folder":
+        return Folder(self._beside(_CANDIDATE))
+
+    def write_candidate(self, new: Content) -> None:
+        replace_folder(self._beside(_CANDIDATE), _by_name(new), _no_file, like=self._path)
+
+    def delete_candidate(self) -> None:
+        shutil.rmtree(self._beside(_CANDIDATE), ignore_errors=True)
+
+    def _beside(self, purpose: str) -> Path:
+        """A path that no server loads, and that no copy of the bundle's folder takes along."""
+        folder = self._path.resolve()
+        return folder.parent / f".{folder.name}.{purpose}"
 
     def _check_occupant(self) -> None:
         if not self._path.is_dir():
@@ -126,7 +162,7 @@ class Folder(Place):
     def _lock_file(self) -> Path:
         """Beside the folder, which training replaces; or inside one that cannot be replaced."""
         folder = self._path.resolve()
-        beside = folder.parent / f".{folder.name}.lock"
+        beside = self._beside("lock")
         is_fixed = folder.is_mount() or (folder.exists() and not os.access(folder.parent, os.W_OK))
         can_share = os.access(beside, os.W_OK)
         return folder / _INNER_LOCK if is_fixed and not can_share else beside
@@ -139,6 +175,14 @@ class Folder(Place):
             raise BundleError(
                 f"Cannot write {self}: {fault.strerror or fault}. What was there is unchanged."
             ) from None
+
+
+def _by_name(content: Content) -> dict[str, bytes]:
+    return {**content.files, MANIFEST: content.manifest}
+
+
+def _no_file(_: str) -> bool:
+    return False
 
 
 def _is_users_file(name: str) -> bool:

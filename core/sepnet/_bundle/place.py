@@ -3,9 +3,12 @@
 import hashlib
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import NamedTuple
+
+from .._errors import BundleError
 
 MANIFEST = "manifest.json"
 GRAPH = "model.onnx"
@@ -16,6 +19,16 @@ OWN_FILE = re.compile(
 )
 BY_CHECKSUM = "sha256"
 """The folder in which a store keeps each file but the manifest, under its checksum."""
+
+Reader = Callable[[str, str | None], bytes]
+"""From a file's name, and its checksum if that is known, to its content."""
+
+
+class Content(NamedTuple):
+    """A bundle as the bytes that are stored."""
+
+    files: Mapping[str, bytes]
+    manifest: bytes
 
 
 def score_file(objective: int) -> str:
@@ -51,7 +64,7 @@ class Place(ABC):
 
     @abstractmethod
     def state(self) -> object:
-        """Something that changes whenever a file of its bundle does."""
+        """Something that changes when another bundle is put here. It is cheap to ask for."""
 
     @abstractmethod
     def read(self, name: str, checksum: str | None = None) -> bytes:
@@ -62,13 +75,45 @@ class Place(ABC):
         """Refuse a place that a bundle cannot be written to."""
 
     @abstractmethod
-    def write(self, files: Mapping[str, bytes], manifest: bytes) -> None:
-        """A reader gets the whole of the old bundle, or of the new one."""
+    def locked(self) -> AbstractContextManager[None]:
+        """Within it, no write overwrites another writer's: it waits for its turn, or fails.
+
+        The holder may lock again.
+        """
+
+    @abstractmethod
+    def write(self, new: Content, previous: Content | None = None) -> None:
+        """Store a bundle. A reader gets the whole of the old one, or of the new one.
+
+        `previous` is the old one, if it is to take the place of the previous version.
+        """
 
     @abstractmethod
     def write_manifest(self, content: bytes) -> None: ...
 
-    # The rest suit a place that has no locks, and in which a write changes no file but one.
+    @abstractmethod
+    def previous(self) -> Sequence[Reader]:
+        """Where the previous version may be: in the first that holds another model than this."""
+
+    @abstractmethod
+    def candidate(self) -> "Place":
+        """The hidden place in which a model waits that was trained for this one, and refused."""
+
+    @abstractmethod
+    def write_candidate(self, new: Content) -> None: ...
+
+    @abstractmethod
+    def delete_candidate(self) -> None: ...
+
+    def overtaken(self) -> BundleError:
+        """The error for a write that would undo another writer's."""
+        return BundleError(f"Something else replaced {self} meanwhile. Run the command again.")
+
+    # The rest have defaults, which suit one of a folder and a store.
+
+    def files_state(self) -> object:
+        """Something that changes with any change to the bundle's files that `state` misses."""
+        return None
 
     def require_bundle(self) -> None:  # noqa: B027
         """Say why there is no bundle, if that is clearer than a missing manifest."""
@@ -83,7 +128,3 @@ class Place(ABC):
     def stamp(self) -> object:
         """Something that changes with a write that can spoil a read in progress."""
         return None
-
-    def locked(self) -> AbstractContextManager[None]:
-        """Make writers take turns. The holder may lock again."""
-        return nullcontext()

@@ -13,6 +13,8 @@ _COMMANDS = {
     "front": ("sepnet._cli.trade_offs:front", "Compute a model's Pareto front."),
     "select": ("sepnet._cli.trade_offs:select", "Find the best trade-off within bounds."),
     "recalibrate": ("sepnet._cli.recalibrate:recalibrate", "Replace a model's held-out rows."),
+    "promote": ("sepnet._cli.rollback:promote", "Put in place a model that `train` kept aside."),
+    "rollback": ("sepnet._cli.rollback:rollback", "Bring back a model's previous version."),
     "drift": ("sepnet._cli.evidence:drift", "Compare unlabelled rows with those of training."),
     "audit": ("sepnet._cli.evidence:audit", "Write the evidence on one trade-off as a page."),
     "freeze": ("sepnet._cli.trade_offs:freeze", "Write one trade-off as a standalone ONNX model."),

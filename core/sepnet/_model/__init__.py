@@ -11,6 +11,7 @@ from .freeze import frozen_warnings
 from .fronts import compute_front
 from .model import Model, load
 from .predictor import Predictor, scorer_of
+from .promotion import cannot_meet, promote_candidate, publish_bundle, roll_back, unmet_policies
 from .reasons import check_reasons, with_reasons
 from .recalibration import front_to_store, recalibrated, rows_to_store
 from .selector import pilot_of

@@ -30,6 +30,8 @@ class Listing(TypedDict):
     default: str | None
     broken: dict[str, str]
     """Why each bundle that is on disk and not in service was refused."""
+    unready: dict[str, str]
+    """Why each model that is in service and cannot meet one of its policies is not ready."""
     freeze: bool
     """Whether `/model` is switched on."""
 
@@ -60,6 +62,7 @@ def server_routes(service: Service) -> APIRouter:
             "models": [served.description for served in service.store.listing()],
             "default": service.store.default,
             "broken": service.store.broken,
+            "unready": service.store.unready(),
             "freeze": not service.settings.no_freeze,
         }
 
@@ -69,7 +72,7 @@ def server_routes(service: Service) -> APIRouter:
 
     @get_and_head(router, "/health/ready")
     async def ready() -> Health:
-        """The server listens only once a model is loaded and warm. This fails after SIGTERM."""
+        """Fails after SIGTERM, and while the default model cannot meet one of its policies."""
         service.check_ready()
         return {"status": "ready"}
 

@@ -68,6 +68,9 @@ class Metrics:
         self.refused = gauge(
             "bundle_refused", "Workers that refused the bundle now on disk.", "model"
         ).labels
+        self.unmet_policies = gauge(
+            "unmet_policies", "Policies that cannot be served, summed over workers.", "model"
+        ).labels
         self.store_unavailable = gauge("store_unavailable", "Workers that cannot reach the store.")
         self.loads = counter("model_loads", "Bundles loaded or refused.", "model", "outcome").labels
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from sepnet._bundle import Bundle, copy_bundle, read_bundle
+from sepnet._bundle import Bundle, place_of, read_bundle
 
 ACCEPTED_FOLDER = "SEPNET_ACCEPTED_FOLDER"
 """The variable in which the parent process names that folder."""
@@ -39,5 +39,5 @@ class AcceptedBundles:
         with FileLock(self._folder / "lock"):
             current = read_bundle(copy).version if copy.exists() else None
             if current == replacing:
-                copy_bundle(bundle, copy)
+                place_of(copy).write(bundle.content)  # which keeps no previous version
         return current in (replacing, bundle.version)

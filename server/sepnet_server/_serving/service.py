@@ -27,7 +27,7 @@ _MAX_TALLY_SHARE = 0.01  # of the time, beyond which the rows between two tallie
 
 
 class Service:
-    """Creating it loads and warms the models, so a server that listens is ready."""
+    """Creating it loads and warms the models, so a server that listens can answer."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -46,6 +46,7 @@ class Service:
     def check_ready(self) -> None:
         if self._draining:
             raise HttpError("The server is shutting down.", 503, "draining")
+        self.store.check_ready()
 
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:

@@ -4,15 +4,24 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from sepnet import SepnetError
 from sepnet._bundle import Bundle, Place, place_of, read_bundle
-from sepnet._errors import BundleError, StoreError, listing, quote, suggestion
+from sepnet._errors import BundleError, DeniedError, StoreError, listing, quote, suggestion
+from sepnet._model import cannot_meet, unmet_policies
 from .._errors import HttpError
 from .._observability import Metrics, log
 from .._settings import Settings
 from .accepted import AcceptedBundles
 from .served import ServedModel
+
+
+class _Seen(NamedTuple):
+    """How a place looked just before its bundle was last read."""
+
+    state: object
+    files_state: object
 
 
 class ModelStore:
@@ -27,10 +36,12 @@ class ModelStore:
         self._accepted = AcceptedBundles()
         # With reloading off, a worker that starts late takes nothing that the others lack.
         self._is_fixed = not settings.reload_seconds and bool(self._accepted.copies())
-        self._seen_copies: dict[str, object] = {}
-        self._seen_folders: dict[str, object] = {}
+        self._seen_copies: dict[str, _Seen] = {}
+        self._seen_folders: dict[str, _Seen] = {}
         self._unreadable: set[str] = set()
         self._outage: str | None = None
+        self._unmet: dict[str, dict[str, str]] = {}
+        """The `unmet_policies` of each model in service."""
         self.models: dict[str, ServedModel] = {}
         self.broken: dict[str, str] = {}
         """Why each bundle that is on disk and not in service was refused."""
@@ -62,11 +73,22 @@ class ModelStore:
         models = self.models
         return [models[name] for name in sorted(models, key=lambda n: (n != self.default, n))]
 
+    def unready(self) -> dict[str, str]:
+        """Why each model that is in service and cannot meet one of its policies is not ready."""
+        return {name: f"It {cannot_meet(own)}" for name, own in self._unmet.items() if own}
+
+    def check_ready(self, name: str | None = None) -> None:
+        """Of one model, or of the server, which needs its default model or without one any."""
+        name = name or self.default
+        if self.unready().keys() >= ({name} if name else self.models.keys()):
+            message = "A model cannot meet one of its policies. /models says which, and why."
+            raise HttpError(message, 503, "policy_not_met")
+
     def refresh(self) -> None:
         """Load each bundle that is new or has changed. One that is refused harms nothing."""
         # What other workers have accepted comes first, since a new bundle is judged against it.
         for name, copy in self._accepted.copies().items():
-            if _has_changed(name, place_of(copy), self._seen_copies):
+            if self._has_changed(name, place_of(copy), self._seen_copies):
                 self._seen_folders.pop(name, None)
                 with self._refusing(name):
                     self._follow(name, read_bundle(copy))
@@ -76,7 +98,6 @@ class ModelStore:
             if not self._outage:
                 log(logging.WARNING, "Store unavailable", cause=str(outage))
             self._outage = str(outage)
-            self._seen_folders.clear()  # a bundle that could not be read was not refused
         else:
             if self._outage:
                 log(logging.INFO, "Store available again")
@@ -84,61 +105,108 @@ class ModelStore:
         self._metrics.store_unavailable.set(bool(self._outage))
 
     def _refresh_from(self, root: Place) -> None:
-        inside = [root] if self._holds_bundle(root) else filter(self._holds_bundle, root.children())
-        found = {place.name: place for place in [*inside] or ([] if self.models else [root])}
+        found = {place.name: place for place in self._bundles_in(root)}
         for name, place in found.items():
-            if _has_changed(name, place, self._seen_folders):
-                with self._refusing(name):
+            with self._refusing(name):
+                if self._has_changed(name, place, self._seen_folders):
                     self._consider(name, read_bundle(place))
         for name in self._seen_folders.keys() - found.keys():
             del self._seen_folders[name]
         for name in self.broken.keys() - found.keys():
             self._forget_refusal(name)
 
-    def _holds_bundle(self, place: Place) -> bool:
+    def _bundles_in(self, root: Place) -> list[Place]:
+        """The places that hold a bundle, or may. With none to serve, the root's error says why."""
+        is_bundle = self._holds_bundle(root)
+        if is_bundle:
+            return [root]
+        inside = [each for each in root.children() if self._holds_bundle(each) is not False]
+        return inside or ([root] if is_bundle is None or not self.models else [])
+
+    def _holds_bundle(self, place: Place) -> bool | None:
+        """None if a store denies the answer."""
         try:
             return place.holds_bundle()
+        except DeniedError:
+            return None
         except OSError as fault:  # such as a volume's lost+found
             if str(place) not in self._unreadable:
                 self._unreadable.add(str(place))
                 log(logging.WARNING, "Folder passed over", folder=str(place), cause=fault.strerror)
             return False
 
+    def _has_changed(self, name: str, place: Place, seen: dict[str, _Seen]) -> bool:
+        """Whether the place differs from what `seen` holds for it, which is brought up to date.
+
+        A refused bundle is looked at more closely, since a file of it may yet arrive or be allowed.
+        """
+        before = seen.pop(name, None)
+        state = place.state()
+        if before and state == before.state and name not in self.broken:
+            seen[name] = before
+        else:
+            seen[name] = _Seen(state, place.files_state())
+        return seen[name] != before
+
     def _follow(self, name: str, bundle: Bundle) -> None:
         """Serve a bundle that another process has accepted."""
         if bundle.version != self._version(name):
             new = self._load(Path(name), bundle)
-            _prepare(new, replacing=None)
-            self._serve(new)
+            self._serve(new, unmet_policies(new.model))
 
     def _consider(self, name: str, bundle: Bundle) -> None:
         """Serve a bundle from the served folder, or raise the reason not to."""
         serving = self._version(name)
         if bundle.version != serving:
             new = self._load(Path(name), bundle)
-            _prepare(new, replacing=self.models.get(name))
+            unmet = unmet_policies(new.model)
+            if serving:
+                self._check_replacement(self.models[name], new, unmet)
             if not self._is_fixed and self._accepted.propose(name, bundle, replacing=serving):
-                self._serve(new)
+                self._serve(new, unmet)
         self._forget_refusal(name)
+
+    def _check_replacement(self, old: ServedModel, new: ServedModel, unmet: dict[str, str]) -> None:
+        """Refuse one that breaks what callers send. A policy that already fails serves no one."""
+        if new.model.objectives != old.model.objectives:
+            raise BundleError(
+                f"Its objectives are {listing(new.model.objectives)}, and callers' rays are for "
+                f"{listing(old.model.objectives)}. Serve it under another name, or restart."
+            )
+        failing = self._unmet[old.model.name].keys()
+        relied_on = old.description["policies"].keys() - failing
+        if dropped := sorted(relied_on - new.description["policies"].keys()):
+            raise BundleError(
+                f"It drops the policy {listing(dropped)}. Save that again, or restart."
+            )
+        if lost := {policy: cause for policy, cause in unmet.items() if policy not in failing}:
+            raise BundleError(f"It {cannot_meet(lost)}")
 
     def _version(self, name: str) -> str | None:
         return self.models[name].model.version if name in self.models else None
 
-    def _serve(self, new: ServedModel) -> None:
+    def _serve(self, new: ServedModel, unmet: dict[str, str]) -> None:
         name = new.model.name
         version = new.model.version
         if old := self._version(name):
             self._metrics.loaded(name, old).set(0)
         self._metrics.loaded(name, version).set(1)
         self._metrics.loads(name, "loaded").inc()
+        self._metrics.unmet_policies(name).set(len(unmet))
+        self._unmet = {**self._unmet, name: unmet}
         self.models = {**self.models, name: new}
         log(logging.INFO, "Model loaded", model=name, version=version, device=new.model.device)
+        for policy, cause in unmet.items():
+            log(logging.WARNING, "Policy not met", model=name, policy=policy, cause=cause)
 
     @contextmanager
     def _refusing(self, name: str) -> Iterator[None]:
         try:
             yield
+        except DeniedError as denial:
+            self._refuse_denied(name, str(denial))
         except StoreError:
+            self._seen_folders.pop(name, None)  # a bundle that could not be read was not refused
             raise
         except SepnetError as refusal:
             self._refuse(name, str(refusal))
@@ -149,41 +217,21 @@ class ModelStore:
         self._metrics.refused(name).set(0)
         self.broken = {other: cause for other, cause in self.broken.items() if other != name}
 
+    def _refuse_denied(self, name: str, cause: str) -> None:
+        """An address that has never shown a manifest may be no model, so it sets no alert."""
+        if self.broken.get(name) == cause:  # it is denied again at each look
+            return
+        if name in self.models or name in self._seen_folders:
+            self._refuse(name, cause)
+        else:
+            self.broken = {**self.broken, name: cause}
+            log(logging.WARNING, "Folder passed over", folder=name, cause=cause)
+
     def _refuse(self, name: str, cause: str) -> None:
         self.broken = {**self.broken, name: cause}
         self._metrics.refused(name).set(1)
         self._metrics.loads(name, "refused").inc()
         log(logging.WARNING, "Bundle refused", model=name, cause=cause, serving=self._version(name))
-
-
-def _prepare(new: ServedModel, replacing: ServedModel | None) -> None:
-    """Resolve the policies, and refuse a replacement that would break what they send."""
-    model = new.model
-    policies = new.description["policies"]
-    relied_on = replacing.description["policies"] if replacing else {}
-    if replacing and model.objectives != replacing.model.objectives:
-        raise BundleError(
-            f"Its objectives are {listing(model.objectives)}, and callers' rays are for "
-            f"{listing(replacing.model.objectives)}. Serve it under another name, or restart."
-        )
-    if dropped := relied_on.keys() - policies.keys():
-        raise BundleError(f"It drops the policy {listing(dropped)}. Save that again, or restart.")
-    for policy in policies:
-        try:
-            model.select(policy=policy)
-        except SepnetError as unmet:
-            if policy in relied_on:
-                raise BundleError(f"It cannot meet the policy {quote(policy)}. {unmet}") from None
-            log(
-                logging.WARNING, "Policy not met", model=model.name, policy=policy, cause=str(unmet)
-            )
-
-
-def _has_changed(name: str, place: Place, seen: dict[str, object]) -> bool:
-    """Whether the place differs from what `seen` holds for it, which is brought up to date."""
-    before = seen.get(name)
-    seen[name] = place.state()
-    return seen[name] != before
 
 
 def _example() -> Path:

@@ -9,9 +9,18 @@ import numpy as np
 
 from sepnet import Front, Model, Selection, SepnetError
 from sepnet._arrays import Tensors
-from sepnet._bundle import GRAPH, Manifest, Pilot, Provenance, Where, place_of, publish_bundle
+from sepnet._bundle import GRAPH, Manifest, Pilot, Provenance, Where, new_bundle, place_of
+from sepnet._errors import UnmetPolicyError
 from sepnet._inputs import Encoder
-from sepnet._model import Evaluator, Observer, Predictor, front_to_store, rows_to_store, scorer_of
+from sepnet._model import (
+    Evaluator,
+    Observer,
+    Predictor,
+    front_to_store,
+    publish_bundle,
+    rows_to_store,
+    scorer_of,
+)
 from sepnet._onnx import Network
 from sepnet._pareto import are_level, format_numbers
 from sepnet._reports import print_front
@@ -45,7 +54,8 @@ class Export(NamedTuple):
     """The training rows, if they are in memory. Drift is then measured against them."""
 
 
-def publish(export: Export, trained: Trained, run: Run, out: Where) -> None:
+def publish(export: Export, trained: Trained, run: Run, out: Where) -> UnmetPolicyError | None:
+    """Write the bundle. A refusal is returned, so that every process of the run can raise it."""
     graph, encoder, task, holdout, score_graphs, pilot, training = export
     network = Network(graph)
     evaluator = Evaluator(network, scorer_of(task, score_graphs), holdout)
@@ -68,7 +78,7 @@ def publish(export: Export, trained: Trained, run: Run, out: Where) -> None:
         background=encoder.typical(training) or None,
         film_sites=trained.network.sites,
         training=Provenance(
-            settings=run.schedule.model_dump(mode="json", exclude={"resume"}),
+            settings=run.schedule.model_dump(mode="json", exclude={"resume", "force"}),
             seed=run.schedule.seed,
             data_sha256=run.data_sha256,
             libraries={name: version(name) for name in ("sepnet", "onnx", *TRAINING_LIBRARIES)},
@@ -77,7 +87,12 @@ def publish(export: Export, trained: Trained, run: Run, out: Where) -> None:
         ),
     )
     kept = None if run.schedule.no_holdout else rows_to_store(holdout, network)
-    publish_bundle(out, manifest, {GRAPH: graph, **score_graphs}, kept)
+    bundle = new_bundle(manifest, {GRAPH: graph, **score_graphs}, kept)
+    try:
+        publish_bundle(out, bundle, force=run.schedule.force)
+    except UnmetPolicyError as refusal:
+        return refusal
+    return None
 
 
 def report(run: Run, out: Where) -> Model:

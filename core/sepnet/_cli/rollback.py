@@ -1,0 +1,34 @@
+"""`sepnet rollback` and `sepnet promote`: serve the version before this one, or the one after."""
+
+from .._bundle import Bundle, place_of
+from .._errors import listing
+from .._model import promote_candidate, roll_back
+from .._reports import console
+from .flags import Folder
+
+
+def rollback(model: Folder, /, *, force: bool = False) -> None:
+    """Bring back the version before the last `train` or `recalibrate`.
+
+    Policies that were saved since are kept. A second rollback undoes the first.
+
+    Args:
+        force: Roll back even if that version cannot meet a policy.
+    """
+    _announce(model, roll_back(model, force=force))
+
+
+def promote(model: Folder, /, *, force: bool = False) -> None:
+    """Put in place the model that `train` kept aside because it could not meet a policy.
+
+    Args:
+        force: Promote it even if it still cannot meet a policy.
+    """
+    _announce(model, promote_candidate(model, force=force))
+
+
+def _announce(model: Folder, bundle: Bundle) -> None:
+    out = console()
+    out.print(f"{place_of(model)} is now version {bundle.version}.")
+    if bundle.manifest.policies:
+        out.print(f"Its policies: {listing(bundle.manifest.policies)}.")

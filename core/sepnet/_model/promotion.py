@@ -1,0 +1,122 @@
+"""Putting one model in the place of another, without breaking the policies that callers name."""
+
+import shlex
+
+from .._bundle import (
+    Bundle,
+    Manifest,
+    Place,
+    Where,
+    amended,
+    copy_bundle,
+    place_of,
+    previous_bundle,
+    read_bundle,
+    replacing_bundle,
+    stored_manifest,
+)
+from .._errors import BundleError, SepnetError, UnmetPolicyError, listing
+from .model import Model
+from .predictor import Predictor
+
+
+def unmet_policies(model: Model) -> dict[str, str]:
+    """Why each stored policy that the model cannot serve fails, by the policy's name."""
+    causes = {}
+    for name in model.describe()["policies"]:
+        try:
+            model.select(policy=name)
+        except SepnetError as fault:
+            causes[name] = str(fault)
+    return causes
+
+
+def cannot_meet(unmet: dict[str, str]) -> str:
+    """The end of a sentence about a model that has these `unmet_policies`, and their causes."""
+    policies = "policy" if len(unmet) == 1 else "policies"
+    return " ".join([f"cannot meet the {policies} {listing(unmet)}.", *unmet.values()])
+
+
+def publish_bundle(where: Where, new: Bundle, *, force: bool) -> None:
+    """Write a newly trained model, with the policies of the bundle that it replaces.
+
+    One that cannot meet them is kept as the candidate, and an UnmetPolicyError says so.
+    """
+    with replacing_bundle(where) as place:
+        if refusal := _replace(place, _with_policies(new, stored_manifest(place)), force):
+            place.write_candidate(new.content)
+            candidate = str(place.candidate())
+            raise UnmetPolicyError(
+                f"{place} is unchanged, because the new model {refusal}\n"
+                f"The new model is kept in {candidate}. {_advice('promote', place)}",
+                candidate=candidate,
+            )
+        place.delete_candidate()
+
+
+def promote_candidate(where: Where, *, force: bool) -> Bundle:
+    """Write the model that `publish_bundle` refused, with the policies that are stored by now."""
+    place = _existing(where)
+    with replacing_bundle(place):
+        if not place.candidate().holds_bundle():
+            raise BundleError(
+                f"No model waits to replace {place}. One does after `sepnet train` refuses it.",
+                code="no_candidate",
+            )
+        new = _with_policies(read_bundle(place.candidate()), stored_manifest(place))
+        if refusal := _replace(place, new, force):
+            raise UnmetPolicyError(
+                f"{place} is unchanged, because the new model {refusal}\n"
+                + _advice("promote", place)
+            )
+        place.delete_candidate()
+    return new
+
+
+def roll_back(where: Where, *, force: bool) -> Bundle:
+    """Exchange a model with its previous version, which gains the policies saved since."""
+    place = _existing(where)
+    with replacing_bundle(place):
+        restored = _with_policies(previous_bundle(place), stored_manifest(place))
+        if refusal := _replace(place, restored, force):
+            raise UnmetPolicyError(
+                f"{place} is unchanged, because its previous version {refusal}\n"
+                + _advice("rollback", place)
+            )
+    return restored
+
+
+def _existing(where: Where) -> Place:
+    place = place_of(where)
+    place.check_editable()
+    place.check_swappable()
+    return place
+
+
+def _with_policies(bundle: Bundle, replaced: Manifest | None) -> Bundle:
+    """The bundle with the policies of the one that it replaces, which overrule its own."""
+    if replaced is None:
+        return bundle
+    own = bundle.manifest
+    policies = own.policies | replaced.policies
+    if policies == own.policies:
+        return bundle  # byte for byte, so that it keeps its version
+    return amended(bundle, bundle.files, policies=policies)
+
+
+def _replace(place: Place, new: Bundle, force: bool) -> str | None:
+    """Write the bundle, or else return what `cannot_meet` says of it."""
+    is_tested = new.manifest.policies and not force
+    if is_tested and (unmet := unmet_policies(Model(Predictor(place, "cpu", bundle=new)))):
+        return cannot_meet(unmet)
+    copy_bundle(new, place)
+    return None
+
+
+def _advice(command: str, place: Place) -> str:
+    model = shlex.quote(str(place))
+    return (
+        "To put it in place, loosen the policy with `sepnet select --save` or remove it with "
+        f"--forget, then run `sepnet {command} {model}`. With --force, that command goes ahead "
+        "although requests for the policy will fail."
+    )
