@@ -65,7 +65,7 @@ def test_a_harmed_file_is_refused_with_its_cause(bundle, name, harm, cause):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"format_version": 4}, "format version 4, newer .* upgrade"),
+        ({"format_version": 99}, "format version 99, newer .* upgrade"),
         ({"reference": {"income.loss": 9}}, "edited or damaged"),
         ({"task": None}, "not valid at task"),
     ],

@@ -158,6 +158,7 @@ def test_a_rollback_keeps_the_policies_of_both_versions(trained, model, retrain,
     run("select", model, "--min", "approved.auc:0.2", "--save", "since")
     assert run("rollback", model)[0] == 0
     assert policies_of(model) == ["since", "useful"]
+    assert sepnet.load(model).describe()["default_policy"] == "since"  # as before the rollback
     assert snapshot(model)["model.onnx"] == snapshot(trained / "good")["model.onnx"]
 
 
@@ -199,11 +200,13 @@ def test_the_kept_copies_are_as_private_as_the_bundle(trained, model, retrain):
         assert modes == [0o700, 0o600]
 
 
-def test_a_retrain_keeps_no_default_ray(trained, model, retrain):
+def test_a_retrain_keeps_the_default_policy_and_no_default_ray(trained, model, retrain, run):
+    run("select", model, "--min", "approved.auc:0.2", "--save", "usual", "--default")
     sepnet.load(model).with_default_ray("0.2,0.8").save(model)
     retrain("good", **another(trained, 2.0))
     assert read_bundle(model).manifest.default_ray is None
-    assert policies_of(model) == ["useful"]
+    assert policies_of(model) == ["useful", "usual"]
+    assert sepnet.load(model).predict(applicants(1))["policy"] == "usual"
 
 
 def test_a_bundle_that_is_too_new_to_read_is_not_trained_over(trained, model, run):

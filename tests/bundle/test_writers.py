@@ -15,15 +15,10 @@ from tests.samples import DIGITS, applicants
 import sepnet
 from sepnet import _atomic
 from sepnet._bundle import bundle as bundles
-from sepnet._bundle import read_bundle
-from sepnet._bundle.bundle import replacing_bundle, write_bundle
+from sepnet._bundle import copy_bundle, read_bundle, replacing_bundle
 from sepnet._cli.trade_offs import select
 
 SEPNET = [sys.executable, "-m", "sepnet"]
-
-
-def write_as(folder, source):
-    write_bundle(folder, source.manifest, source.files)
 
 
 @pytest.fixture
@@ -74,7 +69,7 @@ def test_a_save_waits_for_a_retraining_and_is_made_on_its_bundle(bundle, digits)
             saving = pool.submit(select, bundle, save="knee")
             with pytest.raises(TimeoutError):
                 saving.result(timeout=0.5)
-            write_as(bundle, read_bundle(digits))
+            copy_bundle(read_bundle(digits), bundle)
         saving.result()
     model = sepnet.load(bundle)
     assert model.objectives == ("top_left", "bottom_right")
@@ -99,7 +94,7 @@ def test_a_read_that_a_swap_overtakes_gives_the_new_bundle(bundle, digits, monke
 
     def swap_then_parse(content, original=bundles.parse_manifest):
         if pending:
-            write_as(bundle, pending.pop())
+            copy_bundle(pending.pop(), bundle)
         return original(content)
 
     monkeypatch.setattr(bundles, "parse_manifest", swap_then_parse)
@@ -112,7 +107,7 @@ def test_a_reader_always_gets_a_whole_bundle(bundle, digits, monkeypatch, can_ex
         monkeypatch.setattr(_atomic, "_exchange", lambda *_: False)
     sources = [read_bundle(digits), read_bundle(bundle)]
     with ThreadPoolExecutor(1) as pool:
-        writing = pool.submit(lambda: [write_as(bundle, each) for each in sources * 10])
+        writing = pool.submit(lambda: [copy_bundle(each, bundle) for each in sources * 10])
         while not writing.done():
             assert read_bundle(bundle) in sources
         writing.result()

@@ -99,9 +99,12 @@ def _with_policies(bundle: Bundle, replaced: Manifest | None) -> Bundle:
         return bundle
     own = bundle.manifest
     policies = own.policies | replaced.policies
-    if policies == own.policies:
+    default = replaced.default_policy or own.default_policy
+    if len(replaced.policies) == 1 < len(policies):
+        (default,) = replaced.policies  # it was the default by being the only one
+    if (policies, default) == (own.policies, own.default_policy):
         return bundle  # byte for byte, so that it keeps its version
-    return amended(bundle, bundle.files, policies=policies)
+    return amended(bundle, bundle.files, policies=policies, default_policy=default)
 
 
 def _replace(place: Place, new: Bundle, force: bool) -> str | None:
