@@ -1,8 +1,13 @@
 """Made-up tickets and logs, whose truth is known."""
 
+import runpy
+
 import numpy as np
 import pandas as pd
+from tests.samples import ROOT
 
+MINI_LM = "sentence-transformers/all-MiniLM-L6-v2"
+RECIPE = runpy.run_path(str(ROOT / "docs" / "ngram_ids.py"))
 TOPICS = {
     "billing": ["invoice", "refund", "charged", "payment", "receipt"],
     "login": ["password", "locked", "username", "verify", "reset"],
@@ -14,6 +19,10 @@ COSTS = {"small": 0.2, "medium": 1.0, "large": 5.0}
 ROUTING = {"option": [*COSTS], "maximize": "quality={option}_score", "minimize": {"cost": COSTS}}
 # By option: the chance of a right answer to a prompt of each topic. Each topic has its own need.
 SKILLS = {"small": [0.9, 0.2, 0.1], "medium": [0.9, 0.9, 0.2], "large": [0.9, 0.9, 0.9]}
+
+
+def parts(answer, target, part):
+    return np.array([each[target][part] for each in answer["predictions"]])
 
 
 def tickets(count, seed=0):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from tests.processes import HTTP, documented_commands, serving
+from tests.text.samples import MINI_LM
 
 pytestmark = pytest.mark.slow
 
@@ -31,7 +32,7 @@ def follow(shared_data, tmp_path):
 
 @pytest.mark.parametrize(
     ("flags", "error"),
-    [([], 0.115), (["--text-model", "sentence-transformers/all-MiniLM-L6-v2"], 0.078)],
+    [([], 0.115), (["--text-model", MINI_LM], 0.078)],
 )
 def test_tickets_are_sorted_within_the_error_allowed(follow, shared_data, flags, error):
     rows = pd.read_csv(shared_data / "banking77/test.csv.gz")

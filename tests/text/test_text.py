@@ -1,7 +1,5 @@
 """Models that read text, with the default features and through a pretrained encoder."""
 
-import runpy
-
 import numpy as np
 import onnxruntime
 import pytest
@@ -9,8 +7,7 @@ import torch
 from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
-from tests.samples import ROOT
-from tests.text.samples import TOPIC_WORDS, tickets
+from tests.text.samples import RECIPE, TOPIC_WORDS, parts, tickets
 from tokenizers import Tokenizer
 
 import sepnet
@@ -24,12 +21,8 @@ from sepnet_trainer import Config, train
 from sepnet_trainer._modalities.tabular.text.features import EmbeddingFeatures
 from sepnet_trainer._modalities.tabular.text.pretrained import load_pretrained
 
-documented_ids = runpy.run_path(str(ROOT / "docs" / "ngram_ids.py"))["ngram_ids"]
+documented_ids = RECIPE["ngram_ids"]
 ODD_TEXTS = ["", "refund", 'a "parcel",\nlate', "Grüße 世界 🙂", "NA", "my password " * 30]
-
-
-def parts(answer, target, part):
-    return np.array([each[target][part] for each in answer["predictions"]])
 
 
 @given(st.text(st.characters(codec="utf-8") | st.sampled_from(PADDING), max_size=60))
@@ -96,7 +89,8 @@ def test_an_empty_text_and_one_that_is_cut_draw_warnings(reader_folder):
 def test_a_frozen_model_takes_the_ids_that_it_names(reader, reader_folder):
     stored = reader_folder / "sepnet.encoder.tokenizer.json"
     if stored.exists():
-        ids = [each.ids for each in Tokenizer.from_file(str(stored)).encode_batch(ODD_TEXTS)]
+        tokenizer = Tokenizer.from_file(str(stored))
+        ids = [RECIPE["token_ids"](tokenizer, text, limit=40) for text in ODD_TEXTS]
     else:
         ids = [*map(documented_ids, ODD_TEXTS)]
     width = max(map(len, ids))
@@ -112,7 +106,7 @@ def test_a_frozen_model_takes_the_ids_that_it_names(reader, reader_folder):
     served = [[*each.values()] for each in parts(answer, "team", "probabilities")]
     np.testing.assert_allclose(frozen, served, atol=1e-4)
     said = session.get_modelmeta().custom_metadata_map["warnings"]
-    assert (stored.name if stored.exists() else "ngram_ids.py") in said
+    assert ("*cells, limit=40" if stored.exists() else "ngram_ids(*cells)") in said
 
 
 def test_text_beside_columns_closes_a_gap_and_leaves_no_words_in_the_bundle(tmp_path):

@@ -13,7 +13,8 @@ from .scored import USER_MODEL, ScoredTableEncoder
 from .sending import records_to_send
 from .table import FEATURES, TableEncoder
 from .tensor import TensorEncoder, TensorInput
-from .text import IDS, MASK, TEXT_GRAPH, TOKENIZER, TextTableEncoder, Tokens, padded, run_on_ids
+from .text import IDS, MASK, TEXT_GRAPH, TextTableEncoder, padded, run_on_ids
+from .tokens import TOKENIZER, Tokens
 from .user_inputs import Source, TextColumn, UserInput
 
 ENCODERS: dict[str, type[Encoder]] = {

@@ -6,7 +6,7 @@ keep nothing that a text could be read back from.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
@@ -14,54 +14,22 @@ import numpy as np
 
 from .._arrays import Array, Tensors, TensorSpec
 from .._documents import Notice
-from .._errors import SepnetError, listing, require_extra
+from .._errors import SepnetError, listing
 from .._onnx import Builder, Session
 from .._series import Series
-from .._spec import Spec
 from .._tables import Table, bad_cell, text_of, texts_of
 from .encoder import Encoded, Mixture, Record, cells_of
-from .ngrams import ngram_ids
 from .table import FEATURES, TableEncoder
+from .tokens import MAX_CHARACTERS, TOKENIZER, Cells, Reader, Tokens
 
 TEXT_GRAPH = "text.onnx"
-TOKENIZER = "tokenizer.json"
 IDS = "input_ids"
 MASK = "attention_mask"
-MAX_CHARACTERS = 10_000
 
 _MAX_TOKENS_AT_ONCE = 1_024
 _MAX_WATCHED_SCORES = 24
 _EXAMPLE = "Type a text here."
 _PROBES = (_EXAMPLE, "", "Grüße, 世界! " * 5)
-
-
-class Tokens(Spec):
-    """How a text becomes ids: by hashing, or by the tokenizer of a pretrained model."""
-
-    model: str | None = None
-    """The name of the pretrained model."""
-    max_tokens: int | None = None
-    """Where its tokenizer cuts a text."""
-
-    def reader(self, files: dict[str, bytes]) -> Callable[[str], tuple[Array, bool]]:
-        """A function from a text to its ids, and to whether they are of its start alone."""
-        return _Pretrained(files[TOKENIZER]) if self.model else _hashed
-
-
-def _hashed(text: str) -> tuple[Array, bool]:
-    return ngram_ids(text), False
-
-
-class _Pretrained:
-    def __init__(self, content: bytes) -> None:
-        require_extra("This model's pretrained tokenizer", "text", ["tokenizers"])
-        from tokenizers import Tokenizer
-
-        self._tokenizer = Tokenizer.from_buffer(content)
-
-    def __call__(self, text: str) -> tuple[Array, bool]:
-        encoding = self._tokenizer.encode(text)
-        return np.array(encoding.ids, np.int64), bool(encoding.overflowing)
 
 
 def run_on_ids(session: Session, ids: Sequence[Array]) -> Array:
@@ -110,28 +78,31 @@ class TextTableEncoder(TableEncoder):
         self.encode_records([self.example()])
 
     def encode_records(self, records: Sequence[object]) -> Encoded:
-        texts = [self._text_of(record, row) for row, record in enumerate(records)]
+        texts = [self._cells_of(record, row) for row, record in enumerate(records)]
         return self._with_scores(super().encode_records(records) if self.columns else None, texts)
 
     def encode_table(self, table: Table) -> Encoded:
         texts = self.read_texts(table)
         return self._with_scores(super().encode_table(table) if self.columns else None, texts)
 
-    def read_texts(self, table: Table) -> list[str]:
+    def read_texts(self, table: Table) -> list[Cells]:
         columns = (texts_of(table.cells(name)).to_list() for name in table.require(self.texts))
-        return ["\n".join(filter(None, cells)) for cells in zip(*columns, strict=True)]
+        return [[*filter(None, cells)] for cells in zip(*columns, strict=True)]
 
-    def tokenise(self, texts: Sequence[str]) -> tuple[list[Array], list[Notice]]:
-        read = [self._read(text[:MAX_CHARACTERS]) for text in texts]
-        empty = [row for row, text in enumerate(texts) if not text]
-        cut = [row for row, text in enumerate(texts) if read[row][1] or len(text) > MAX_CHARACTERS]
+    def tokenise(self, texts: Sequence[Cells]) -> tuple[list[Array], list[Notice]]:
+        read = [*map(self._read, texts)]
+        empty = [row for row, cells in enumerate(texts) if not cells]
+        cut = [row for row, (_, is_cut) in enumerate(read) if is_cut]
         warnings = []
         if empty:
             warnings.append(self._notice("missing_value", empty, "is empty"))
         if cut:
             tokens = self.tokens.max_tokens
             limit = f"{tokens:,} tokens" if tokens else f"{MAX_CHARACTERS:,} characters"
-            warnings.append(self._notice("truncated_text", cut, f"is cut to its first {limit}"))
+            what = f"is cut to its first {limit}"
+            if self.tokens.shares_limit:
+                what = f"is cut to {limit}, from the start and the end of each cell"
+            warnings.append(self._notice("truncated_text", cut, what))
         return [ids for ids, _ in read], warnings
 
     def signature(self) -> list[TensorSpec]:
@@ -157,8 +128,11 @@ class TextTableEncoder(TableEncoder):
 
     def mixture(self, record: Record, background: Record) -> Mixture:
         """The texts are read together, and so count as one column."""
-        pair = ({**each, self._name: self._text_of(each, 0)} for each in (record, background))
-        return super().mixture(*pair)
+        pair = (record, background)
+        texts = ("\n".join(self._cells_of(each, 0)) for each in pair)
+        return super().mixture(
+            *({**each, self._name: text} for each, text in zip(pair, texts, strict=True))
+        )
 
     def _owners(self, features: int) -> tuple[list[str], Array]:
         names, owners = super()._owners(features)
@@ -180,17 +154,29 @@ class TextTableEncoder(TableEncoder):
         return [op("Concat", self._freeze_features(op), scores, axis=1) if self.columns else scores]
 
     def frozen_notices(self) -> list[Notice]:
-        recipe = "the hashed n-grams that docs/ngram_ids.py, in sepnet's manual, gives"
-        if self.tokens.model:
-            recipe = f"the ids that the bundle's sepnet.encoder.{TOKENIZER} gives"
         takes = (
-            f"This file takes ids in place of {listing(self.texts)}. Trim each cell as "
-            "docs/text.md says, join those that are not empty with line breaks, and keep the first "
-            f"{MAX_CHARACTERS:,} characters. `{IDS}` is {recipe}, padded with 0. `{MASK}` is 1 for "
-            "an id and 0 for padding. Both are int64, of shape [batch, tokens], with at least one "
-            "token."
+            f"This file takes ids in place of {listing(self.texts)}. {self._recipe()}, padded with "
+            f"0. `{MASK}` is 1 for an id and 0 for padding. Both are int64, of shape "
+            "[batch, tokens], with at least one token."
         )
         return [Notice(code="takes_ids", column=self.texts[0], message=takes)]
+
+    def _recipe(self) -> str:
+        """How the caller of a frozen model gets a row's ids."""
+        tokens = self.tokens
+        script = "docs/ngram_ids.py, in sepnet's manual,"
+        tokenizer = f"the bundle's sepnet.encoder.{TOKENIZER}"
+        if not tokens.shares_limit:
+            source = tokenizer if tokens.model else script
+            return (
+                "Trim each cell as docs/text.md says, join those that are not empty with line "
+                f"breaks, and keep the first {MAX_CHARACTERS:,} characters. `{IDS}` is the ids "
+                f"that {source} gives"
+            )
+        if not tokens.model:
+            return f"`{IDS}` is what `ngram_ids(*cells)` of {script} gives"
+        call = f"token_ids(tokenizer, *cells, limit={tokens.max_tokens}, prompt={tokens.prompt!r})"
+        return f"`{IDS}` is what `{call}` of {script} gives with {tokenizer}"
 
     def probes(self, sample: Tensors) -> tuple[Tensors, Tensors]:
         feeds = self._column_probes() if self.columns else {}
@@ -201,26 +187,26 @@ class TextTableEncoder(TableEncoder):
             {**dict.fromkeys(self.texts), self.texts[0]: text, **{n: feeds[n][row] for n in feeds}}
             for row, text in enumerate(texts)
         ]
-        ids, _ = self.tokenise(texts)
+        ids, _ = self.tokenise([self._cells_of(each, row) for row, each in enumerate(records)])
         return feeds | padded(ids), self.encode(records).tensors
 
     @cached_property
-    def _read(self) -> Callable[[str], tuple[Array, bool]]:
+    def _read(self) -> Reader:
         return self.tokens.reader(self.files)
 
     @cached_property
     def _session(self) -> Session:
         return Session(self.files[TEXT_GRAPH], threads=None if self.is_costly else 1)
 
-    def _text_of(self, record: object, row: int) -> str:
+    def _cells_of(self, record: object, row: int) -> Cells:
         cells = cells_of(record, self.texts, row)
         for name, cell in zip(self.texts, cells, strict=True):
             if isinstance(cell, list | dict):
                 raise bad_cell(f"row {row}", name, cell, "one text")
         # Half of a surrogate pair, which Python allows in a text, is no character.
-        return "\n".join(filter(None, map(text_of, cells))).encode(errors="replace").decode()
+        return [text.encode(errors="replace").decode() for text in map(text_of, cells) if text]
 
-    def _with_scores(self, ordinary: Encoded | None, texts: Sequence[str]) -> Encoded:
+    def _with_scores(self, ordinary: Encoded | None, texts: Sequence[Cells]) -> Encoded:
         ids, warnings = self.tokenise(texts)
         scores = run_on_ids(self._session, ids)
         if ordinary is None:

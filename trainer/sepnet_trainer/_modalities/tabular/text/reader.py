@@ -27,44 +27,49 @@ from ...._run import Run
 from ..mlps import folds_of
 from .features import EmbeddingFeatures, NgramFeatures, TextFeatures
 from .linear import MAX_STEPS, fit_linear
-from .pretrained import load_pretrained
+from .pretrained import Pretrained, load_pretrained
 
 MAX_TOKENS = 100_000_000
 MAX_SCORES = 20_000_000
 _TEXTS_AT_ONCE = 500
+_FORMAT = 4
 
 
 class TextReader:
     def __init__(self, ordinary: TableEncoder, split: Split, model: str | None) -> None:
-        self._pretrained = None if model is None else load_pretrained(model)
+        self._columns = ordinary.columns
         self._split = split
-        self._encoder = encoder = TextTableEncoder(
-            columns=ordinary.columns,
-            texts=split.schema.roles.texts,
-            tokens=self._pretrained.tokens if self._pretrained else Tokens(),
-            files={TOKENIZER: self._pretrained.tokenizer} if self._pretrained else {},
-        )
+        self._model = model
+        self._pretrained = None if model is None else load_pretrained(model)
+        self._encoder = encoder = self._encoder_for(self._pretrained, Tokens(shares_limit=True))
         texts = {part: encoder.read_texts(table) for part, table in split.tables.items()}
-        training = texts[Subset.TRAINING]
-        if len({*training}) < 2:
-            raise InputError(f"Every training row has the same text in {listing(encoder.texts)}.")
-        self._ids, warnings = encoder.tokenise(training)
+        self._ids, warnings = encoder.tokenise(texts[Subset.TRAINING])
+        if all(np.array_equal(each, self._ids[0]) for each in self._ids):
+            raise InputError(
+                f"Every training row has the same text in {listing(encoder.texts)}, or differs "
+                "only in what is not read: case, spacing, characters that a pretrained model does "
+                "not know, or the middle of a long text."
+            )
         self.notes = [
             f"{each['message'].removesuffix('.')} in {len(each['rows']):,} training rows."
             for each in warnings
         ]
         how = f"through {encoder.tokens.model}" if model else "as words and runs of characters"
         self.verdicts = dict.fromkeys(encoder.texts, f"text, {how}")
-        self.content = repr([*texts.values()]).encode()
+        self.content = repr([[*map("\n".join, each)] for each in texts.values()]).encode()
 
     def fit(
         self, rows: Mapping[Subset, LabelledRows], columns: Sequence[LabelColumn], run: Run
     ) -> tuple[TextTableEncoder, dict[Subset, LabelledRows]]:
         """The encoder, and the rows with their texts' scores: for training, out of fold."""
         self._check_size(sum(each.width for each in columns))
-        stored, out_of_fold = run.once("text", partial(self._fit, columns, run))
-        files = {**self._encoder.files, TEXT_GRAPH: stored.numpy().tobytes()}
-        encoder = TextTableEncoder(**{**dict(self._encoder), "files": files})
+        stored, out_of_fold, *bundle_format = run.once("text", partial(self._fit, columns, run))
+        encoder = self._encoder
+        if not bundle_format:  # the checkpoint's graph was fitted to ids as format 3 read them
+            earlier = load_pretrained(self._model, as_format_3=True) if self._model else None
+            encoder = self._encoder_for(earlier, Tokens())
+        files = {**encoder.files, TEXT_GRAPH: stored.numpy().tobytes()}
+        encoder = TextTableEncoder(**{**dict(encoder), "files": files})
         scored = {}
         for part, own in rows.items():
             if part == Subset.TRAINING:
@@ -75,8 +80,17 @@ class TextReader:
             scored[part] = LabelledRows({FEATURES: features}, own.labels)
         return encoder, scored
 
-    def _fit(self, columns: Sequence[LabelColumn], run: Run) -> tuple[Tensor, Tensor]:
-        """The graph's bytes and the out-of-fold scores, as tensors, which a checkpoint can hold."""
+    def _encoder_for(self, pretrained: Pretrained | None, hashed: Tokens) -> TextTableEncoder:
+        """An encoder that lacks only its graph. `hashed` is for one with no pretrained model."""
+        return TextTableEncoder(
+            columns=self._columns,
+            texts=self._split.schema.roles.texts,
+            tokens=pretrained.tokens if pretrained else hashed,
+            files={TOKENIZER: pretrained.tokenizer} if pretrained else {},
+        )
+
+    def _fit(self, columns: Sequence[LabelColumn], run: Run) -> tuple[Tensor, Tensor, int]:
+        """What a checkpoint holds: the graph's bytes, the out-of-fold scores, and their format."""
         run.say(f"Fitting the model of the text in {listing(self._encoder.texts)}")
         features = self._features(run)
         folds = torch.from_numpy(folds_of(self._split.entities))
@@ -85,7 +99,7 @@ class TextReader:
         fitted = [fit_linear(features, [*each], folds, track) for _, each in alike]
         weights, bias, scores = (torch.cat(each, dim=-1) for each in zip(*fitted, strict=True))
         graph = features.graph(weights.numpy(), bias.numpy())
-        return torch.frombuffer(bytearray(graph), dtype=torch.uint8), scores
+        return torch.frombuffer(bytearray(graph), dtype=torch.uint8), scores, _FORMAT
 
     def _features(self, run: Run) -> TextFeatures:
         if self._pretrained is None:

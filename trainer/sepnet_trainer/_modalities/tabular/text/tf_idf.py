@@ -21,6 +21,8 @@ class TfIdf:
     def __init__(self, hashes: Sequence[Array]) -> None:
         buckets = np.concatenate(hashes)
         texts = np.bincount(buckets, minlength=BUCKETS)
+        # What every text has tells none apart, and a fit to its rounding errors has no bound.
+        texts[texts == len(hashes)] = 0
         kept = np.argsort(-texts, kind="stable")[: min(_MAX_NGRAMS, np.sum(texts >= _MIN_TEXTS))]
         self._slots = np.zeros(BUCKETS, np.uint16)  # slot 0 is for all that are not kept
         self._slots[kept] = np.arange(1, len(kept) + 1)
