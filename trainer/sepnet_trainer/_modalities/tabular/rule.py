@@ -30,6 +30,7 @@ from .piecewise import PiecewiseLinear, ranks
 
 _MIN_DEVIATION = 0.005
 _MIN_SLOPE = 0.01  # as a share of the margin's slope in p without multipliers
+_NO_RISK = 1e-200  # nearer to underflow, libraries disagree on a probability
 _RISK_LEVELS = np.linspace(0, 1, 65)
 
 
@@ -130,7 +131,7 @@ class RuleHead(Head):
         width = self._widths[0]
         columns = split_nodes(op, op.cast(logits, float), self._widths)
         p, *q = map(probability_nodes, [op] * len(columns), columns, self._classes)
-        every_p = op("Concat", op("Sub", 1.0, p), p, axis=1) if target.binary else p
+        every_p = _both_probabilities(op, columns[0]) if target.binary else p
         expected = self._expected_cost_nodes(op, every_p)
         margins = _difference(op, expected) if target.binary else op("Neg", expected)
 
@@ -191,6 +192,11 @@ def _gates(task: Task, terms: int) -> Tensor:
     return torch.tensor([constant, *[by_group] * (terms - 1), deferring]).T.float()
 
 
+def _both_probabilities(op: Builder, logit: str) -> str:
+    """Each of two classes' probability. 1 - p would lose the digits that rank the surest rows."""
+    return op("Softmax", op("Mul", logit, [0.0, 1.0]))
+
+
 def _difference(op: Builder, costs: str) -> str:
     """What deciding on the second of two classes saves."""
     return op("Sub", *split_nodes(op, costs, [1, 1]))
@@ -198,7 +204,8 @@ def _difference(op: Builder, costs: str) -> str:
 
 def _risk_rank(risks: Floats) -> PiecewiseLinear:
     """Rounded, since knots that differ only by rounding would make a cliff of a tie."""
-    rank = ranks(np.array([float(f"{risk:.3g}") for risk in risks]), _RISK_LEVELS)
+    rounded = [float(f"{risk:.3g}") if abs(risk) > _NO_RISK else 0.0 for risk in risks]
+    rank = ranks(np.array(rounded), _RISK_LEVELS)
     if len(rank.knots) == 1:  # no row is riskier than another, so none is deferred
         return PiecewiseLinear(rank.knots[0] + np.array([0, 1]), np.zeros(2))
     return rank
