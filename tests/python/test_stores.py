@@ -75,7 +75,7 @@ def test_a_server_follows_the_store_through_an_outage_and_a_publish_that_is_cut_
             metrics = HTTP.get(f"{server.address}/metrics").text
             return "sepnet_store_unavailable 1.0" in metrics
 
-        store.fails = lambda method, path: method == "PUT" and path.endswith("manifest.json")
+        store.fails = lambda verb, key: verb == "write" and key.endswith("manifest.json")
         with pytest.raises(
             sepnet.SepnetError, match="Cannot write s3://bucket/served/adult/manifest"
         ):
@@ -84,7 +84,7 @@ def test_a_server_follows_the_store_through_an_outage_and_a_publish_that_is_cut_
 
         # The server sees the new manifest, and then cannot fetch the files.
         rows = hashlib.sha256((tmp_path / "new" / "holdout.npz").read_bytes()).hexdigest()
-        store.fails = lambda method, path: method == "GET" and path.endswith(rows)
+        store.fails = lambda verb, key: verb == "read" and key.endswith(rows)
         new.save("s3://bucket/served/adult")
         eventually(is_unavailable)
         store.fails = lambda *_: True
