@@ -85,6 +85,23 @@ def test_false_alarms_are_rare_whatever_the_two_samples(known, new, columns):
     assert alarms <= 3
 
 
+@pytest.mark.parametrize(("categories", "rows"), [(100, 500), (250, 1_000), (250, 100_000)])
+def test_half_of_many_categories_vanishing_is_drift(categories, rows):
+    rng = np.random.default_rng(0)
+    names = [f"shop {n}" for n in range(categories)]
+
+    def compared(open_shops):
+        known = Summary.of(Series("shop", rng.integers(categories, size=2_000), names), False)
+        new = tally(Series("shop", rng.integers(open_shops, size=rows), names), [])
+        watch = Watch(None, Baseline(source="training", summaries=[known]), None)
+        return watch.compare(np.concatenate([[rows], new]))
+
+    assert not any(compared(categories)["drifted"] for _ in range(50))
+    (moved,) = compared(categories // 2)["columns"]
+    assert moved["drifted"]
+    assert moved["change"] == pytest.approx(-0.5, abs=0.07)
+
+
 def test_a_text_and_the_options_are_watched(router_folder):
     router = sepnet.load(router_folder)
     fresh = logs(1_000, seed=7)

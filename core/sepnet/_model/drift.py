@@ -4,6 +4,7 @@ Every comparison is of one share of the rows: those with no value, those in a ca
 to a quantile. A series has drifted if some share has surely moved by more than a tolerance.
 "Surely" allows for the noise of both samples and for the number of shares, so false alarms are rare
 for any number of rows and columns. The tolerance keeps many rows from raising one on a trifle.
+Of many categories, each may move too little to show, so their moves are also added up.
 """
 
 from collections.abc import Iterable
@@ -16,7 +17,7 @@ import numpy as np
 from .._arrays import Array, Floats, Tensors, row_count, take_rows
 from .._bundle import Baseline, Summary, tally
 from .._documents import Movement, Notice
-from .._errors import InputError, quote
+from .._errors import InputError, listing, quote
 from .._inputs import Encoder
 from .._onnx import Network
 from .._pareto import PhiValue
@@ -26,6 +27,7 @@ from .._task import Proportions, Task, figure, percent
 _RISK = 0.01  # of any false alarm in one report
 _TOLERANCE = 0.05  # standard deviations of a row: 2.5 points of a share of a half
 _MIN_TOLERANCE = 0.002
+_MANY_CATEGORIES = 10
 _FEW_ROWS = 200
 _MAX_TRAINING_ROWS = 100_000
 _DIGITS = 6
@@ -105,7 +107,7 @@ class Watch:
         if tallied is not None:
             ends = [*accumulate(len(each.tally) for each in summaries)]
             for summary, own in zip(summaries, np.split(tallied[1:], ends), strict=False):
-                found = _movement(summary, own, _RISK / len(summaries))
+                found = _strongest_movement(summary, own, _RISK / len(summaries))
                 key = summary.name, summary.is_output
                 worst[key] = max(worst.get(key, found), found, key=lambda each: each[0])
         columns = sorted((each for _, each in worst.values()), key=_order)
@@ -131,6 +133,52 @@ def _key(summary: Summary) -> tuple[str, str, bool]:
 
 def _order(movement: Movement) -> tuple[bool, str, float]:
     return not movement["drifted"], movement["role"], -abs(movement["change"])
+
+
+def _strongest_movement(summary: Summary, tallied: Floats, risk: float) -> tuple[float, Movement]:
+    """With the evidence for it. One share's move is the plainer to read, and so comes first."""
+    if len(summary.categories) < _MANY_CATEGORIES:
+        return _movement(summary, tallied, risk)
+    evidence, single = _movement(summary, tallied, risk / 2)
+    if single["drifted"]:
+        return evidence, single
+    return _joint_movement(summary, tallied, risk / 2) or (evidence, single)
+
+
+def _joint_movement(
+    summary: Summary, tallied: Floats, risk: float
+) -> tuple[float, Movement] | None:
+    """The fall of all the categories that became rarer, if it is surely above the tolerance.
+
+    That is the total variation distance. The cells' standard errors bound what noise adds to it on
+    average, and McDiarmid's inequality bounds how far it strays from that.
+    """
+    stored = np.array(summary.tally)
+    old, new = stored[:-2], tallied[:-2]
+    if not (old.any() and new.any()):
+        return None
+    fell = new / new.sum() < old / old.sum()
+    before, after = (float(each[fell].sum() / each.sum()) for each in (old, new))
+    pooled = (old + new) / (old.sum() + new.sum())
+    variance = 1 / old.sum() + 1 / new.sum()
+    bias = np.sqrt(pooled * (1 - pooled) * variance).sum() / 2
+    noise = bias + np.sqrt(-np.log(risk) * variance / 2)
+    evidence = float(before - after - noise - _MIN_TOLERANCE - _TOLERANCE / 2)
+    if evidence <= 0:
+        return None
+    falls = old[1:] / old.sum() - new[1:] / new.sum()
+    most = listing([summary.categories[at] for at in np.argsort(-falls, kind="stable")[:3]])
+    return evidence, Movement(
+        name=summary.name,
+        role="output" if summary.is_output else "input",
+        drifted=True,
+        change=after - before,
+        message=(
+            f"The {summary.measure} is one of {fell.sum():,} categories, such as {most}, in "
+            f"{percent(after)} of rows, against {percent(before)}."
+        ),
+        reference_rows=int(stored[:-1].sum()),
+    )
 
 
 def _movement(summary: Summary, tallied: Floats, risk: float) -> tuple[float, Movement]:
