@@ -10,16 +10,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sepnet._errors import InputError
 from sepnet._tables import (
     OTHER,
     Assumed,
     Categories,
     DateFormat,
     Dialect,
+    FormatInference,
     NumberFormat,
     as_table,
     count_categories,
     match_names,
+    read_table,
 )
 from sepnet._tables.columns import read_column
 
@@ -72,6 +75,71 @@ def read(format, cell, dialect=None):
 )
 def test_a_number(format, cell, dialect, value, is_told):
     assert read(format, cell, dialect) == (value, is_told)
+
+
+def trained_on(*cells):
+    return FormatInference(as_table({"x": cells})).number_format("x")
+
+
+@pytest.mark.parametrize(
+    ("training", "cell", "value"),
+    [
+        (["5%", "30%"], 0.149, 0.149),
+        (["5%", "30%"], "0.9", 0.9),
+        (["5%", "30%"], "1500%", 15),
+        (["5%", "30%"], 15, "may be 15% or 1500%"),
+        (["5%", "30%"], "15", "may be 15% or 1500%"),
+        (["0.1%", "0.9%"], 0.5, "may be 0.5% or 50%"),
+        (["1%", "99%"], 1.2, "may be 1.2% or 120%"),
+        (["20%", "250%"], 2.6, 2.6),
+        (["5%", "30%"], "$15", "training had '%'"),
+        (["0.05", "0.3"], "15%", 0.15),
+        (["5", "30"], "15%", 15),
+        (["0.1", "30"], "15%", "may be 0.15 or 15"),
+        (["5000", "30000"], "15%", "may be 0.15 or 15"),
+        (["$5", "USD 30"], "15 USD", 15),
+        (["$5", "$30"], 15, 15),
+        (["$5", "$30"], "€0", 0),
+        (["$5", "$30"], "€15", r"training had '\$'. Convert"),
+        (["$5", "$30"], "15 CAD", r"training had '\$'. Convert"),
+        (["5 €", "30 €"], "EUR 15", 15),
+    ],
+)
+def test_another_unit_is_refused_unless_it_has_one_reading(training, cell, value):
+    format = trained_on(*training)
+    table = as_table({"x": [training[0], str(cell)]})
+    if isinstance(value, str):
+        with pytest.raises(ValueError, match=value):
+            format.read(cell)
+        with pytest.raises(InputError, match=f"row 2 .*{value}"):
+            table.read("x", format)
+    else:
+        assert format.value_of(cell) == table.read("x", format).values[1] == value
+
+
+@pytest.mark.parametrize(
+    ("training", "content", "value"),
+    [
+        (["0.125", "90000"], "x;k\n1,437;a\n0,5;b", 1.437),
+        (["0.125", "90000"], "x;k\n1,437;a\n0.5;b", 1437),
+        (["0.125", "90000"], "x;k\n1,437;a", None),
+        (["0.125", "90000"], "x;k\n1.437;a", 1.437),
+        (["0.125", "90000"], 'x,k\n"1,437",a', 1437),
+        (["0,125", "90000"], "x,k\n1.437,a\n0.5,b", 1.437),
+        (["0,125", "90000"], "x;k\n1.437;a\n1.000.000;b", 1437),
+        (["5", "90000"], 'x,k\n"7,688",a', 7688),
+        (["5", "90000"], "x,k\n77.516,a", None),
+        (["5", "90000"], "x,k\n77.516,a\n12.5,b", 77.516),
+        (["5", "900"], 'x,k\n"7,688",a', None),
+    ],
+)
+def test_a_mark_in_doubt_follows_its_column_or_training_or_is_refused(training, content, value):
+    table = read_table(content.encode())
+    if value is None:
+        with pytest.raises(InputError, match=r"line 2 .*--decimal"):
+            table.read("x", trained_on(*training))
+    else:
+        assert table.read("x", trained_on(*training)).values[0] == value
 
 
 @pytest.mark.parametrize("cell", [-999, -999.0, "-999", "-999.00", " exempt", "n/a", None])
@@ -247,6 +315,8 @@ def test_time_is_in_seconds_however_a_frame_holds_it(column, format, value):
         (["a_b"], ["a-b", "a b"], [["a-b", "a b"]]),
         (["x1", "x_1"], ["x_1"], [[], ["x_1"]]),
         (["x1", "x_1"], ["X 1"], [[], []]),
+        (["a_2", "a_3"], ["a", "a.1", "a.2"], [["a.1"], ["a.2"]]),
+        (["a_1", "a_2"], ["a", "a.1", "a.2"], [["a.1"], ["a.2"]]),
         (["rate%"], ["rate"], [[]]),
     ],
 )

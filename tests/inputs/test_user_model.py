@@ -10,12 +10,15 @@ import pytest
 from fastapi.testclient import TestClient
 from onnx import helper
 from skl2onnx import to_onnx
+from skl2onnx.common.data_types import StringTensorType
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from tests.samples import EXAMPLE, applicants, records_of
+from tests.tabular.prepared import prepare
 
 import sepnet
 from sepnet._arrays import TensorSpec
@@ -353,3 +356,17 @@ def test_a_graph_that_cannot_be_spliced_says_why(fit, bundle_of):
     with pytest.raises(SepnetError, match=r"cannot be frozen.* opset 24 .* at opset 20") as refusal:
         sepnet.load(bundle_of(encoder)).freeze()
     assert refusal.value.code == "cannot_freeze"
+
+
+@pytest.mark.parametrize(("name", "text"), [("body", ()), ("body", "body"), ("X", "body")])
+def test_a_model_that_reads_only_a_text(name, text, tmp_path):
+    words = np.random.default_rng(0).choice([*"abcdefghij"], (len(ROWS), 5))
+    rows = ROWS[["approved"]].assign(body=[f"{' '.join(each)} please" for each in words])
+    rows["body"] += np.where(LABELS & (rows.index % 5 > 0), " Refund", " login")
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(rows.body, LABELS)
+    types = [(name, StringTensorType([None, 1]))]
+    graph = to_onnx(model, initial_types=types, options={TfidfVectorizer: {"locale": "C"}})
+    (path := tmp_path / "own.onnx").write_bytes(graph.SerializeToString())
+    config = Config(target="approved", base=path, text=text, objective="selection_rate")
+    scores = prepare(as_table(rows), config, {}).encoder.encode(rows).tensors[FEATURES]
+    assert scores[:, 0] == pytest.approx(model.predict_proba(rows.body)[:, 1], abs=1e-5)

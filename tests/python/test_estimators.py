@@ -13,6 +13,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from tests.samples import applicants, records_of
 
@@ -23,11 +24,10 @@ from sepnet_trainer import Config, ParetoClassifier, ParetoRegressor
 
 INPUTS = ["score", "years", "owner", "district"]
 TRAINING, TEST = applicants(2_000), applicants(3_000, seed=1)
-EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": (
-        "Rows are split at random, so a row of weight 2 is not split as two copies of it are."
-    ),
-}
+EXPECTED_FAILURES = dict.fromkeys(
+    [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
+    "Rows are split at random, so a row of weight 2 is not split as two copies of it are.",
+)
 
 
 @pytest.mark.slow
@@ -38,6 +38,15 @@ EXPECTED_FAILURES = {
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+def test_a_sparse_matrix_is_fitted_as_the_same_dense_one():
+    sparse = OneHotEncoder().fit_transform(TRAINING[["owner", "district"]][:300])
+    dense, y = sparse.toarray(), TRAINING.approved[:300]
+    expected = ParetoClassifier(epochs=1).fit(dense, y).predict_proba(dense)
+    assert (ParetoClassifier(epochs=1).fit(sparse, y).predict_proba(sparse) == expected).all()
+    with pytest.raises(sepnet.SepnetError, match="2,000 columns"):
+        ParetoClassifier().fit(OneHotEncoder().fit_transform(TEST[["score"]]), TEST.approved)
 
 
 def test_fairlearn_reads_the_output_and_the_saved_bundle_gives_the_same(tmp_path):

@@ -20,7 +20,7 @@ from sepnet._arrays import Array, Floats
 from sepnet._errors import InputError, listing
 from sepnet._model import frame_like
 from sepnet._pareto import RayLike
-from sepnet._tables import as_table, text_of
+from sepnet._tables import MAX_WHOLE, as_table, check_width, text_of
 from ._config import Config
 from ._dataset import MIN_ROWS
 from ._pipeline import train
@@ -77,6 +77,7 @@ class _Pareto(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         return tags
 
     def __sklearn_clone__(self) -> Self:
@@ -102,7 +103,7 @@ class _Pareto(BaseEstimator):  # type: ignore[misc]
         check_consistent_length(next(iter(columns.values())), y, sample_weight, sensitive_features)
         inputs = [*columns]
         settings: Settings = {"epochs": self.epochs, "seed": _seed(self.random_state)}
-        settings["numeric"] = [name for name, cells in columns.items() if cells.dtype.is_numeric()]
+        settings["numeric"] = [name for name, cells in columns.items() if _holds_quantities(cells)]
 
         settings["target"] = self._target = _unused(getattr(y, "name", None) or "y", columns)
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
@@ -179,7 +180,16 @@ class _Pareto(BaseEstimator):  # type: ignore[misc]
             cells = [table.cells(name) for name in table.names]
         else:
             _check_no_times(X, "X")
-            matrix = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
+            matrix = validate_data(
+                self,
+                X,
+                reset=reset,
+                accept_sparse="csc",
+                dtype=float,
+                ensure_all_finite="allow-nan",
+            )
+            check_width(matrix.shape[1], "X")  # before a wide sparse matrix fills the memory
+            matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
             cells = [*map(pl.Series, matrix.T)]
         if reset:
             has_names = hasattr(self, "feature_names_in_")
@@ -285,6 +295,13 @@ class ParetoRegressor(RegressorMixin, _Pareto):  # type: ignore[misc]
         return np.ravel(self.estimator.predict(X))
 
 
+def _holds_quantities(cells: pl.Series) -> bool:
+    """Integers too long for a float may be codes, which training decides."""
+    if cells.dtype.is_integer():
+        return not (cells.cast(pl.Float64).abs() >= MAX_WHOLE).any()
+    return cells.dtype.is_numeric()
+
+
 def _names_a_trade_off(config: Config) -> bool:
     return bool(config.fair or config.split_errors or config.objective or config.defer)
 
@@ -306,7 +323,7 @@ def _unused(name: object, columns: Columns) -> str:
 
 def _check_no_times(values: Any, name: str) -> None:
     """scikit-learn would count them in whichever unit they have, and take NaT for -2**63."""
-    if np.asarray(values).dtype.kind in "mM":
+    if not hasattr(values, "toarray") and np.asarray(values).dtype.kind in "mM":
         raise InputError(
             f"{name} holds durations or dates. Give numbers, such as `.dt.total_seconds()`."
         )

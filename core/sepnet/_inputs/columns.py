@@ -10,6 +10,7 @@ A bundle of format 1 stores no formats, so there a column falls back on its othe
 import math
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
@@ -22,6 +23,7 @@ from .._series import Series
 from .._spec import Spec, since_format_2
 from .._tables import (
     LOOKS_LIKE_QUANTITY,
+    MAX_WHOLE,
     OTHER,
     TRUTH,
     BooleanFormat,
@@ -42,7 +44,14 @@ _PROBED_DATES = 26
 _PLAIN_NUMBER = r"[-+]?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 
 
-class NumericColumn(Spec):
+class _Column(Spec):
+    is_repeated: bool = since_format_2(False)
+    """Whether other columns had its heading in training, so that its place tells it from them."""
+    is_optional: bool = since_format_2(False)
+    """Whether a table may lack it. An export repeats a heading only as often as some row needs."""
+
+
+class NumericColumn(_Column):
     dtype: ClassVar[type] = float
     unit: ClassVar[int] = 1
 
@@ -59,10 +68,20 @@ class NumericColumn(Spec):
         return self.format or unrecorded_format(self.centre, self.scale)
 
     def example(self) -> object:
-        return _number_cell(float(f"{self.centre:.3g}"))
+        return self.cell(float(f"{self.centre:.3g}"))
+
+    def cell(self, value: float) -> object:
+        """The value as a JSON record would hold it."""
+        if math.isinf(value):
+            return str(value)
+        if abs(value) > self.reader.bare_up_to:
+            digits = f"{Decimal(repr(value)).scaleb(2):f}"
+            return f"{digits}0%" if digits[-4:-3] == "." else f"{digits}%"  # 1.234 is ambiguous
+        return int(value) if value.is_integer() and abs(value) < MAX_WHOLE else value
 
     def probes(self) -> Sequence[object]:
         spread = [self.centre + self.scale * steps for steps in (0, -1, 1)]
+        spread = np.clip(spread, -self.reader.bare_up_to, self.reader.bare_up_to).tolist()
         return [*spread, math.nan, *self.reader.sentinels]
 
     def freeze(self, op: Builder) -> list[str]:
@@ -76,6 +95,11 @@ class NumericColumn(Spec):
             values = op("Where", op("Equal", values, sentinel), math.nan, values)
         if not self.reader.infinite:
             values = refusing(op, op("IsInf", values), values, self.name, self.reader.expected)
+        if math.isfinite(bound := self.reader.bare_up_to):
+            refused = op(
+                "And", op("Greater", op("Abs", values), bound), op("Not", op("IsInf", values))
+            )
+            values = refusing(op, refused, values, self.name, f"a fraction up to {bound:g}")
         return values
 
     def _parsed(self, op: Builder) -> str:
@@ -87,7 +111,7 @@ class NumericColumn(Spec):
         return op("Where", missing, math.nan, values)
 
 
-class DateColumn(Spec):
+class DateColumn(_Column):
     dtype: ClassVar[type] = object
     unit: ClassVar[int] = 86_400
     """Its format reads seconds, and its centre and scale are in days."""
@@ -125,7 +149,7 @@ class DateColumn(Spec):
         return [op("Where", missing, math.nan, feature) for feature in features]
 
 
-class _Unscaled(Spec):
+class _Unscaled(_Column):
     dtype: ClassVar[type] = object
     unit: ClassVar[int] = 1
     centre: ClassVar[float] = 0
@@ -229,22 +253,16 @@ def typical_cell(column: Column, values: Floats) -> object:
     median = float(np.quantile(known, 0.5, method="lower"))
     if isinstance(column, BooleanColumn):
         return bool(median)
-    return _number_cell(median) if isinstance(column, NumericColumn) else column.example()
+    return column.cell(median) if isinstance(column, NumericColumn) else column.example()
 
 
 def cells_as_read(column: Column, table: Table, name: str) -> list[object]:
     """A table's cells, in the spellings that mean the same in a JSON record."""
     if not isinstance(column, NumericColumn | DateColumn):
         return table.cells(name).to_list()
-    spell = _number_cell if isinstance(column, NumericColumn) else _date_cell
+    spell = column.cell if isinstance(column, NumericColumn) else _date_cell
     values = table.read(name, column.reader).values.tolist()
     return [None if math.isnan(each) else spell(each) for each in values]
-
-
-def _number_cell(value: float) -> object:
-    if math.isinf(value):
-        return str(value)
-    return int(value) if value.is_integer() and abs(value) < 2**53 else value
 
 
 def _date_cell(seconds: float) -> object:

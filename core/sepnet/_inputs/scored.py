@@ -71,7 +71,7 @@ class ScoredTableEncoder(TableEncoder):
         return self._with_score(super().encode_table(table) if self.columns else None, feeds)
 
     def read_table(self, table: Table) -> Feeds:
-        found = dict(zip(self._field_names, table.require(self._field_names), strict=True))
+        table, found = self._find(table, self._field_names)
         matrix = np.empty((len(table), len(self.sources)))
         warnings: list[Notice] = []
         for index, source in enumerate(self.sources):

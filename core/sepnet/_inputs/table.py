@@ -67,7 +67,8 @@ class TableEncoder(Encoder):
     def encode_table(self, table: Table) -> Encoded:
         matrix = np.empty((len(table), len(self.columns)))
         warnings: list[Notice] = []
-        for index, name in enumerate(table.require(self.names)):
+        table, found = self._find(table, self.names)
+        for index, name in enumerate(found.values()):
             column = self.columns[index]
             matrix[:, index], assumptions = table.read(name, column.reader, called=column.name)
             warnings += assumptions
@@ -110,7 +111,7 @@ class TableEncoder(Encoder):
         if not isinstance(rows, Table):
             wanted = self._wanted.keys()
             return [each if each.keys() >= wanted else self._renamed(each) for each in rows]
-        found = dict(zip(self._wanted, rows.require([*self._wanted]), strict=True))
+        rows, found = self._find(rows, [*self._wanted])
         own = {
             column.name: cells_as_read(column, rows, found[column.name]) for column in self.fields
         }
@@ -137,6 +138,13 @@ class TableEncoder(Encoder):
 
         columns = (names[each] for each in players)
         return Mixture({name: (record.get(name), background.get(name)) for name in columns}, encode)
+
+    def _find(self, table: Table, names: Sequence[str]) -> tuple[Table, dict[str, str]]:
+        """The table with the optional columns that it lacks, and its spelling of each name."""
+        columns = [each for each in (*self.columns, *self.fields) if each.is_repeated]
+        table = table.with_empty([each.name for each in columns if each.is_optional])
+        found = table.require(names, repeated=[each.name for each in columns])
+        return table, dict(zip(names, found, strict=True))
 
     def _owners(self, features: int) -> tuple[list[str], Array]:
         """The columns, and for each feature the position of the one that it comes from."""

@@ -10,14 +10,17 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .._errors import quote
-from .._spec import Spec
+from .._spec import Spec, since_format_2
 from .cells import MISSING, TRUTH, category_key, in_seconds, text_of
 from .dates import parse_date
-from .format import NO_DIALECT, Assumed, Dialect, Format
+from .format import NO_DIALECT, Assumed, Dialect, Format, UnclearError
 from .numbers import parse_number
 
 OTHER = -1.0
 """The position of a value that is none of the categories."""
+
+MAX_WHOLE = 2**53
+"""From here on, floats skip whole numbers."""
 
 LOOKS_LIKE_QUANTITY = "[^A-Za-z0-9]*[0-9][^A-Za-z]*"
 
@@ -39,6 +42,8 @@ class CategoryFormat(Spec):
     missing: list[str] = []
     spellings: list[str] = []
     """The other ways in which training saw the categories written."""
+    strict: bool = since_format_2(False)
+    """Whether a cell that fits several categories is refused, and not taken for the commonest."""
 
 
 class Categories(Format):
@@ -47,12 +52,13 @@ class Categories(Format):
     values: list[str]
     respelt: bool = False
     """Whether training rewrote 10% as 0.1, and 31.01.2024 as 2024-01-31, as format 1 did."""
+    strict: bool = False
 
     @classmethod
     def of(cls, values: list[str], format: CategoryFormat | None) -> Self:
         if format is None:
             return cls(values=values, respelt=True)
-        return cls(values=values, missing=format.missing)
+        return cls(values=values, missing=format.missing, strict=format.strict)
 
     @property
     def expected(self) -> str:
@@ -72,6 +78,8 @@ class Categories(Format):
         text = text_of(cell)
         # A typed 3.1 may have been 3.10 before a program parsed it.
         alike = self._by_value.get(in_seconds(cell), []) if isinstance(cell, _TYPED) else []
+        if self.strict and isinstance(cell, float) and abs(cell) >= MAX_WHOLE:
+            alike = self._by_rounded.get(cell, [])
         if (position := self._exact.get(text)) is not None:
             return self._first_of([position, *(each for each in alike if each != position)])
         if isinstance(cell, list | dict):
@@ -92,6 +100,8 @@ class Categories(Format):
         if len(positions) == 1:
             return positions[0]
         taken, other = (quote(self.values[each]) for each in positions[:2])
+        if self.strict:
+            raise UnclearError(f"which may be {taken} or {other}. Send it as one of those texts.")
         return Assumed(positions[0], f"a value that could be {taken} or {other} is read as {taken}")
 
     @cached_property
@@ -102,6 +112,11 @@ class Categories(Format):
     def _by_value(self) -> dict[object, list[int]]:
         """A typed 7 or true has no spelling, so it stands for 007 or for yes."""
         return _positions(self.values, _typed)
+
+    @cached_property
+    def _by_rounded(self) -> dict[float, list[int]]:
+        """A long code loses its last digits as a float."""
+        return _positions(self.values, lambda v: [float(v)] if re.fullmatch("-?[0-9]+", v) else [])
 
     def _as_respelt(self, text: str) -> list[int]:
         if not (self.respelt and re.fullmatch(LOOKS_LIKE_QUANTITY, text)):

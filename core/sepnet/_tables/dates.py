@@ -21,21 +21,25 @@ SHORT_YEARS = (
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DAY = "(?P<day>[0-9]{1,2})(?:st|nd|rd|th)?"
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
+_WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\.?,? )?"
 _YEAR = "(?P<year>[0-9]{4}|[0-9]{2})"
 _ALL_DIGITS = rf"([0-3]?[0-9])(?:[-/]|\. ?)([0-3]?[0-9])(?:[-/]|\. ?){_YEAR}"  # in either order
 _CLOCK = (
-    r"(?:(?:T|,?\s+)(?P<hour>[0-9]{1,2})(?P<rest>:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?)"
+    r"(?:(?:[T:]|,?\s+(?:at )?)(?P<hour>[0-9]{1,2})(?P<rest>:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?)"
     r"\s?(?P<half>am|pm)?\s?(?P<zone>z|utc|gmt|[-+][0-9]{2}(?::?[0-9]{2})?)?)?"
 )
 _LAYOUTS = [
-    re.compile(day + _CLOCK, re.IGNORECASE)
+    re.compile(_WEEKDAY + day + _CLOCK, re.IGNORECASE)
     for day in (
         _ALL_DIGITS,
         r"(?P<year>[0-9]{4})[-/.](?P<month>[0-9]{1,2})[-/.](?P<day>[0-9]{1,2})",
-        rf"{_DAY}\.?[- ]{_MONTH},?[- ]{_YEAR}",
-        rf"{_MONTH} {_DAY},? {_YEAR}",
+        rf"{_DAY}\.?[-/. ]{_MONTH},?[-/. ]{_YEAR}",
+        rf"{_DAY}{_MONTH}(?P<year>[0-9]{{4}})",
+        rf"{_MONTH}[-/ ]{_DAY},?[-/ ]{_YEAR}",
+        rf"(?P<year>[0-9]{{4}})[-/ ]{_MONTH}[-/ ]{_DAY}",
     )
 ]
+_LEADING_DATE = rf"(?i)^\s*{_WEEKDAY}({_ALL_DIGITS})(?:$|[\s,T:])"
 _VERSION = re.compile(r"(?:[0-9]\.[0-9]+|[0-9]+\.[0-9])\.[0-9]{2}")
 
 
@@ -57,7 +61,7 @@ def count_orders(cells: pl.Series) -> Counter[Order | None]:
         cells = pl.Series([cell for cell in cells if isinstance(cell, str)], dtype=pl.String)
     counts: Counter[Order | None] = Counter()
     if cells.dtype in (pl.String, pl.Categorical) and occurs_in(cells, _ALL_DIGITS):
-        dates = cells.cast(pl.String).str.extract(rf"^\s*({_ALL_DIGITS})(?:$|[\s,T])").drop_nulls()
+        dates = cells.cast(pl.String).str.extract(_LEADING_DATE).drop_nulls()
         for text, rows in dates.alias("date").value_counts().iter_rows():
             moments = parse_date(text)
             if len(moments) == 1:

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -27,6 +27,8 @@ class Dialect(NamedTuple):
     """The usual mark, in a kind of file that is saved in local formats."""
     shown_order: Order | None = None
     """The order that the file's other dates show. It counts only if the format has none."""
+    shown_decimal: Callable[[], Mark | None] = lambda: None
+    """Finds the mark that the column's other numbers show, which few cells need."""
 
 
 NO_DIALECT = Dialect()

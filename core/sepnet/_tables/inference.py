@@ -15,12 +15,13 @@ from typing import NoReturn
 import numpy as np
 import polars as pl
 
+from .._arrays import Floats
 from .._errors import listing, quote
 from .cells import MISSING_QUANTITY, category_key, text_of
 from .columns import bad_cell, texts_of
 from .dates import ORDERS, SHORT_YEARS, DateFormat, has_short_year
 from .format import Mark, UnclearError
-from .numbers import NumberFormat, Written, parse_number, reading_of
+from .numbers import NumberFormat, Written, parse_number, reading_of, sign_of
 from .table import Choice, Table, sole
 
 _SAMPLE_ROWS = 2_000
@@ -57,7 +58,7 @@ def profile(cells: pl.Series, missing: Sequence[str] = ()) -> Profile:
         if number.doubt or len(number.values) == 1:
             found.marks[sole(number.values)] += rows
         if all(number.values.values()):  # zero fits any unit
-            found.units[number.unit] += rows
+            found.units[sign_of(number.unit)] += rows
     return found
 
 
@@ -91,6 +92,7 @@ class FormatInference:
             magnitude=10.0 ** min(308, math.ceil(math.log10(finite.max(initial=1)))),
             thousandths=draft.decimal in found.doubts or bool((small.round(2) != small).any()),
             infinite=bool(np.isinf(values).any()),
+            sizes=_sizes(finite[finite > 0]),
         )
 
     def date_format(self, name: str, missing: Sequence[str] = ()) -> DateFormat:
@@ -136,7 +138,9 @@ class FormatInference:
         units = [unit for unit, _ in found.units.most_common() if unit or "%" in found.units]
         if len(units) > 1:
             reason = f"and mixes units ({listing(u or 'none' for u in units)}). Convert it to one."
-            self._refuse(name, lambda n: n.unit in units[1:] and all(n.values.values()), reason)
+            self._refuse(
+                name, lambda n: sign_of(n.unit) in units[1:] and all(n.values.values()), reason
+            )
         if units == ["%"]:
             self._note(name, "percentages are read as fractions: 15% is 0.15")
         return units[0] if units else ""
@@ -149,6 +153,13 @@ class FormatInference:
         numbers = enumerate(parse_number(text_of(cell)) for cell in cells)
         row = next(row for row, number in numbers if number and is_at_fault(number))
         raise bad_cell(self._table.where(row), name, cells[row], "", UnclearError(reason))
+
+
+def _sizes(sizes: Floats) -> tuple[float, float]:
+    """Rounded, so that they give away no row's value."""
+    if not len(sizes):
+        return 0, 0
+    return float(f"{sizes.min() / 2:.1e}"), float(f"{min(sizes.max(), 1e308) * 1.5:.1e}")
 
 
 def _proven(counts: Counter[Choice | None]) -> Choice | None:

@@ -13,8 +13,9 @@ import polars as pl
 
 from .._arrays import Floats
 from .._errors import quote
+from .._spec import since_format_2
 from .cells import category_key, in_seconds, occurs_in, text_of
-from .format import NO_DIALECT, Assumed, Dialect, Format, Mark
+from .format import NO_DIALECT, Assumed, Dialect, Format, Mark, UnclearError
 
 _MARKS: tuple[Mark, ...] = (".", ",")
 _CURRENCY = (
@@ -32,6 +33,12 @@ _GROUPED = {
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # NFKC would make 10² into 102
 _PLAIN = r"^-?[0-9]+(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]+)?$"
 _MAX_FLOAT = sys.float_info.max
+_SIGNS = {
+    "USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "PLN": "zł", "kr.": "kr"
+}  # fmt: skip
+_IN_DOUBT = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*$"
+_LAST_MARK = r"([.,])[0-9]+[^0-9.,]*$"
+_ONLY_GROUPS = r"(?:\.[0-9]{3}){2}[^0-9.,]*$|(?:,[0-9]{2,3}),[0-9]{3}[^0-9.,]*$"
 
 
 class Written(NamedTuple):
@@ -68,6 +75,23 @@ def parse_number(text: str) -> Written | None:
     return Written(values, unit, doubt=mark if len(set(values.values())) == 2 else None)
 
 
+def sign_of(unit: str) -> str:
+    """One spelling for each currency: $ for USD."""
+    return _SIGNS.get(unit, unit)
+
+
+def shown_mark(cells: pl.Series) -> Mark | None:
+    """The one decimal mark that these texts show, unless it is rare enough to be a typing slip."""
+    if cells.dtype != pl.String:
+        return None
+    in_doubt = cells.str.contains(_IN_DOUBT)
+    clear = cells.filter(~in_doubt & ~cells.str.contains(_ONLY_GROUPS))
+    marks = clear.str.extract(_LAST_MARK).drop_nulls()
+    if marks.n_unique() != 1 or 10 * len(marks) < in_doubt.sum():
+        return None
+    return "." if marks[0] == "." else ","
+
+
 class NumberFormat(Format):
     decimal: Mark | None = None
     """None if training saw neither mark."""
@@ -78,6 +102,22 @@ class NumberFormat(Format):
     """Whether a value had three decimals or more."""
     infinite: bool = False
     """Whether a value was infinite. If none was, none may be."""
+    sizes: tuple[float, float] | None = since_format_2(None)
+    """A little below the least size of a value but 0, and a little above the greatest.
+
+    With these, a cell that has two readings which fit, or none, is refused. Bundles before format 4
+    lack them, and take one of the readings with a warning.
+    """
+
+    @cached_property
+    def bare_up_to(self) -> float:
+        """The greatest size of a number without a unit. Among percentages, 15 may mean 15%."""
+        if self.unit != "%" or self.sizes is None:
+            return math.inf
+        least, greatest = self.sizes
+        # Up to 1, a number is a fraction if it would be too small as a percentage.
+        bound = max(greatest, min(1.0, 100 * least))
+        return min(bound, 1.0) if self.magnitude <= 1 else bound
 
     @property
     def expected(self) -> str:
@@ -112,7 +152,7 @@ class NumberFormat(Format):
         if cells.dtype == pl.String and not occurs_in(cells, "[^0-9]"):
             cells = cells.cast(pl.Float64, strict=False)  # which makes an empty cell null
         elif cells.dtype == pl.String:
-            trusts_points = self.thousandths and self.read("1.234", dialect) == 1.234
+            trusts_points = self.thousandths and self._takes_as_written(".", dialect)
             doubtful = f"^-?[1-9][0-9]{{0,2}}[{',' if trusts_points else '.,'}][0-9]{{3}}$"
             is_plain = cells.str.contains(_PLAIN) & ~cells.str.contains(doubtful)
             cells = cells.set(~is_plain.fill_null(False), None).str.replace(",", ".")
@@ -121,18 +161,28 @@ class NumberFormat(Format):
         values = cells.cast(pl.Float64).to_numpy()
         return np.where(np.abs(values) <= self._plain_up_to, values, np.nan)
 
+    def _takes_as_written(self, mark: Mark, dialect: Dialect) -> bool:
+        """Whether every cell such as 1.234 is read with this as its decimal mark, unremarked."""
+        with suppress(UnclearError):
+            return self.read(f"1{mark}234", dialect) == 1.234
+        return False
+
     @cached_property
     def _plain_up_to(self) -> float:
         """A bare number up to this size is itself, with nothing to check."""
         if self.sentinels:
             return -1
-        return self.magnitude if self.unit == "%" else _MAX_FLOAT
+        if self.unit != "%":
+            return _MAX_FLOAT
+        return self.bare_up_to if self.sizes else self.magnitude
 
     def _checked(self, value: float, unit: str) -> float | Assumed:
         if math.isnan(value) or value in self.sentinels:
             return math.nan
         if math.isinf(value) and not self.infinite:
             raise ValueError("not finite")
+        if self.sizes and math.isfinite(value):
+            return self._in_own_unit(value, unit, *self.sizes)
         if unit == "%" != self.unit and value:
             return Assumed(value, "percentages are read as fractions: 15% is 0.15")
         if unit and self.unit not in ("", unit) and value:
@@ -141,9 +191,40 @@ class NumberFormat(Format):
             return Assumed(value, "a number without % is read as a fraction: 15 is 1500%")
         return value
 
+    def _in_own_unit(
+        self, value: float, unit: str, least: float, greatest: float
+    ) -> float | Assumed:
+        if not value or sign_of(unit) == sign_of(self.unit):
+            return value
+        if unit and self.unit:
+            raise UnclearError(f"but training had {quote(self.unit)}. Convert it to that unit.")
+        if not unit and abs(value) > self.bare_up_to:
+            raise UnclearError(
+                f"but training had percentages, so it may be {value:g}% or {100 * value:g}%. "
+                "Write it with its %."
+            )
+        if unit != "%":
+            return value
+        readings = {"0.15": value, "15": float(f"{100 * value:.15g}")}
+        fitting = [name for name, each in readings.items() if least <= abs(each) <= greatest]
+        if len(fitting) != 1:
+            raise UnclearError(
+                f"but training had no percentages, so it may be {value:g} or {100 * value:g}. "
+                "Write it as training did."
+            )
+        return Assumed(readings[fitting[0]], f"15% is read as {fitting[0]}, as training suggests")
+
     def _choose(self, number: Written, dialect: Dialect) -> float | Assumed:
         """Between 1.234 and 1234: the one that training's values resemble, or else by its mark."""
         fitting = [mark for mark in _MARKS if self._fits(number, mark)]
+        if self.sizes and not dialect.decimal:
+            if shown := dialect.shown_decimal():
+                return self._checked(number.values[shown], number.unit)
+            if self._is_unclear(number, fitting, dialect):
+                raise UnclearError(
+                    "whose mark may separate decimals or thousands. Write it as 1234 or 1.2340, or "
+                    "name the decimal mark with --decimal . or --decimal ,"
+                )
         usual = self.decimal or dialect.local_decimal or "."
         mark = fitting[0] if len(fitting) == 1 else usual
         if dialect.decimal:
@@ -159,6 +240,17 @@ class NumberFormat(Format):
         if is_clear or isinstance(value, Assumed):
             return value
         return Assumed(value, reading_of(number.doubt or mark, mark))
+
+    def _is_unclear(self, number: Written, fitting: Sequence[Mark], dialect: Dialect) -> bool:
+        """Whether training's values, its mark and the kind of file leave the reading open."""
+        if number.doubt == "." and self.decimal != "," and not dialect.local_decimal:
+            # A program would mean 1.234, and only whole numbers in the thousands speak against it.
+            return fitting == [","] and self.decimal is None
+        if len(fitting) == 1:
+            return False
+        return self.decimal is None or (
+            self.decimal == "." and number.doubt == dialect.local_decimal == ","
+        )
 
     def _fits(self, number: Written, mark: Mark) -> bool:
         if mark == number.doubt:

@@ -20,6 +20,7 @@ from .source import ReadOptions, open_source
 from .table import ColumnInfo, Layout, Table
 
 _DEFAULTS = ReadOptions()
+_OPENING_ROWS = 1_000
 
 
 def read_table(source: Path | bytes, options: ReadOptions = _DEFAULTS) -> Table:
@@ -65,7 +66,9 @@ def _lay_out(source: str, folder: Path | None, grid: Grid, options: ReadOptions)
     rows = 0
     filled: set[int] = set()
     orders: defaultdict[int, Counter[Order | None]] = defaultdict(Counter)
+    opening: list[pl.Series] = []
     for chunk in grid.chunks:
+        opening = opening or chunk.part(slice(_OPENING_ROWS)).columns
         rows += len(chunk.places)
         for position, cells in enumerate(chunk.columns):
             if text_of(grid.names[position]) or any(map(text_of, cells)):
@@ -83,7 +86,7 @@ def _lay_out(source: str, folder: Path | None, grid: Grid, options: ReadOptions)
             notes.append(
                 note(f"A repeat of column {quote(headings[position])} is named {quote(name)}.")
             )
-    return Layout(source, folder, columns, options, replace(grid, chunks=(), notes=notes))
+    return Layout(source, folder, columns, options, replace(grid, chunks=(), notes=notes), opening)
 
 
 def _unique(headings: dict[int, str]) -> dict[int, str]:

@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
+from statistics import fmean
 
 from .._documents import Notice
 from .._errors import InputError, listing, quote
@@ -11,6 +12,7 @@ from . import header
 from .cells import PADDING, fold
 from .grid import MAX_COLUMNS, Chunk, Grid, Row, check_width, even_chunks, no_rows
 from .header import filled, is_quantity
+from .numbers import parse_number
 from .source import Source
 
 _SAMPLE_ROWS = 100
@@ -19,6 +21,8 @@ _TOTAL = re.compile(
     r"(?:(?:grand |sub-?)?total[es]?|totaal|sum|summe|gesamt(?:ergebnis|summe)?|average|mean"
     r"|合计|合計|итого)(?: \(.*\))?:?"
 )
+_AVERAGES = ("average", "mean")
+_PROSE_WORDS = 3
 _REMARK = re.compile(r"# |```|\(\d+ rows?\b|(?:source|notes?):|(?:exported|generated|printed)[: ]")
 
 
@@ -43,7 +47,7 @@ class Sheet:
         names, start = self._header(sample)
         check_width(_extent(names), self._source.name)
         names = names[:MAX_COLUMNS]  # A spreadsheet may pad its rows to 16,384 cells.
-        body = self._without_footer(chain(sample[start:], rest), len(names))
+        body = self._without_footer(chain(sample[start:], rest), len(names), sample[start:])
         records = self._records(body, names, after=sample[start - 1][0] if start else 0)
         return Grid(names, even_chunks(records), self._unit, self._notes)
 
@@ -95,7 +99,9 @@ class Sheet:
         self._skip(sample[:start], "a title")
         return start
 
-    def _without_footer(self, items: Iterable[Row | Chunk], width: int) -> Iterator[Row | Chunk]:
+    def _without_footer(
+        self, items: Iterable[Row | Chunk], width: int, first: Sequence[Row]
+    ) -> Iterator[Row | Chunk]:
         tail: deque[Row] = deque()
         for item in _taken_apart(items, when=lambda chunk: len(chunk.places) <= _TAIL_ROWS):
             if isinstance(item, Chunk):
@@ -106,7 +112,7 @@ class Sheet:
                 tail.append(item)
                 if len(tail) > _TAIL_ROWS:
                     yield tail.popleft()
-        while width > 1 and len(tail) > 1 and (role := _footer_role(list(tail))):
+        while width > 1 and len(tail) > 1 and (role := _footer_role(list(tail), first, width)):
             self._skip([tail.pop()], role)
         yield from tail
 
@@ -208,14 +214,52 @@ def _extent(names: Sequence[str]) -> int:
     return max((at + 1 for at, name in enumerate(names) if name.strip(PADDING)), default=0)
 
 
-def _footer_role(tail: Sequence[Row]) -> str | None:
-    """What the last row is, if it is not a record."""
-    *above, last = (filled(cells) for _, cells in tail)
+def _footer_role(tail: Sequence[Row], first: Sequence[Row], width: int) -> str | None:
+    """What the last row is, if it is not a record. `first` holds the table's first records."""
+    last = filled(tail[-1][1])
     label = fold(last[0])
     if len(last) == 1 and _REMARK.match(label):
-        return "a remark"
+        return None if _continues_texts(tail, width) else "a remark"
+    if len(tail) < 3 or not _TOTAL.fullmatch(label) or not all(map(is_quantity, last[1:])):
+        return None
     # "Total" is a category like any other if it comes twice, or with other words.
-    unique = all(label != fold(row[0]) for row in above)
-    if len(above) > 1 and _TOTAL.fullmatch(label) and unique and all(map(is_quantity, last[1:])):
-        return "totals"
-    return None
+    above = [cells for place, cells in dict([*first, *tail]).items() if place < tail[-1][0]]
+    if any(label == fold(filled(cells)[0]) for cells in above):
+        return None
+    # So is "Average", in a row that is as full as the others and is not their average.
+    is_whole_table = tail[0][0] <= first[-1][0]
+    if label in _AVERAGES and is_whole_table and len(last) >= len(filled(above[-1])):
+        records = [cells for cells in above if not _TOTAL.fullmatch(fold(filled(cells)[0]))]
+        return "totals" if _holds_mean(tail[-1][1], records) else None
+    return "totals"
+
+
+def _continues_texts(tail: Sequence[Row], width: int) -> bool:
+    """Whether a last row with one value, such as "Note: it fails", is one more in its column."""
+    *above, (place, cells) = tail
+    before, previous = above[-1]
+    follows_gap = place > before + 1 + "".join(previous).count("\n")
+    if len(cells) < width or follows_gap:
+        return False
+    at = next(at for at, cell in enumerate(cells) if cell.strip(PADDING))
+    rows = [
+        row for _, row in above if filled(row[at : at + 1]) and not _REMARK.match(fold(row[at]))
+    ]
+    if not rows:
+        return False
+    stands_alone = all(len(filled(row)) == 1 for row in rows)
+    return stands_alone or fmean(len(row[at].split()) for row in rows) >= _PROSE_WORDS
+
+
+def _holds_mean(row: Sequence[str], above: Sequence[Sequence[str]]) -> bool:
+    """Whether one of the row's numbers is the mean of its column, give or take its rounding."""
+    for at, cell in enumerate(row):
+        own, *others = (
+            parse_number("".join(each[at : at + 1]).strip(PADDING)) for each in (row, *above)
+        )
+        for mark, value in own.values.items() if own else ():
+            column = [each.values[mark] for each in others if each and mark in each.values]
+            decimals = len(re.sub(r"\D", "", cell.partition(mark)[2]))
+            if column and abs(value - sum(column) / len(column)) <= 0.51 * 0.1**decimals:
+                return True
+    return False

@@ -27,6 +27,7 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 _GARBLED_AS_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\x82]")
 _TELLING_LINES = 1_000
 _OPENING_LENGTH = 1 << 18
+_SPARE_LINES = 400_000
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,15 @@ class Source:
         if limit is not None and size > limit:
             raise TooLargeError(
                 f"Unpacked, {self.name} holds more than {limit:,} bytes. Split it into parts."
+            )
+
+    def check_lines(self, lines: int) -> None:
+        """Blank lines are no rows, and so escape the limit on rows, but take as long to read."""
+        rows = self.options.max_rows
+        if rows is not None and lines > (most := rows + _SPARE_LINES):
+            raise TooLargeError(
+                f"There are more than {most:,} lines in {self.name}, and the limit is {rows:,} "
+                "rows. Split it into parts."
             )
 
 

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from .._errors import InputError, listing, quote, suggestion
 from .cells import MISSING, fold
 from .columns import Declared, Reading, bad_cell, read_column, texts_of
-from .format import Dialect, Format, Order
+from .format import Dialect, Format, Mark, Order
 from .grid import Chunk, Grid
+from .numbers import shown_mark
 from .source import ReadOptions
 
 Choice = TypeVar("Choice")
@@ -46,6 +47,13 @@ class Layout:
     columns: dict[str, ColumnInfo]
     options: ReadOptions
     grid: Grid
+    opening: Sequence[pl.Series] = ()
+    """The file's first cells, by position. They show each column's decimal mark."""
+
+    def decimal(self, name: str) -> Mark | None:
+        """The decimal mark that a column's numbers show."""
+        position = self.columns[name].position
+        return shown_mark(self.opening[position]) if position < len(self.opening) else None
 
     @cached_property
     def date_order(self) -> Order | None:
@@ -71,13 +79,35 @@ class Table:
         """The table's own spelling of a name."""
         return name if name in self.layout.columns else self._match([name])[0]
 
-    def require(self, names: Sequence[str]) -> list[str]:
-        """`find` each name, and check that it stands for exactly one set of values."""
+    def require(self, names: Sequence[str], repeated: Collection[str] = ()) -> list[str]:
+        """`find` each name, and check that it stands for exactly one set of values.
+
+        Those in `repeated` are known to share their heading, and stand for their place under it.
+        """
         found = self._match(names)
+        alone = [own for name, own in zip(names, found, strict=True) if name not in repeated]
         for other, column in self.layout.columns.items():
-            if other != column.heading and other not in found and column.heading in found:
+            if other != column.heading and other not in found and column.heading in alone:
                 self._check_same(column.heading, other)
         return found
+
+    def is_repeated(self, name: str) -> bool:
+        """Whether another column has this one's heading, and other values."""
+        heading = self.layout.columns[name].heading
+        alike = (other for other, each in self.layout.columns.items() if each.heading == heading)
+        others = (self.column(other) for other in alike if heading and other != name)
+        return not all(other.equals(self.column(name)) for other in others)
+
+    def with_empty(self, names: Sequence[str]) -> "Table":
+        """This table, and an empty column for each of these names that it lacks."""
+        absent = [name for name, found in match_names(names, self.names).items() if not found]
+        if not absent:
+            return self
+        places = enumerate(absent, start=len(self._rows.columns))
+        added = {name: ColumnInfo(position, name, Counter()) for position, name in places}
+        empty = [pl.Series(dtype=pl.String).clear(len(self))] * len(absent)
+        layout = replace(self.layout, columns=self.layout.columns | added)
+        return Table(layout, Chunk(self._rows.columns + empty, self._rows.places))
 
     def cells(self, name: str) -> pl.Series:
         """A column as the file holds it."""
@@ -118,8 +148,9 @@ class Table:
         return Table(self.layout, Chunk(columns, self._rows.places[indices]))
 
     def without_options(self) -> "Table":
-        """For formats that were inferred from this table, and so have weighed its options."""
-        return Table(replace(self.layout, options=ReadOptions()), self._rows)
+        """For formats that were inferred from this table, and so have weighed all that it shows."""
+        grid = replace(self.layout.grid, local_decimal=None)
+        return Table(replace(self.layout, options=ReadOptions(), grid=grid, opening=()), self._rows)
 
     def _match(self, names: Sequence[str]) -> list[str]:
         matches = match_names(names, self.names)
@@ -139,9 +170,14 @@ class Table:
         return [matches[name][0] for name in names]
 
     def _dialect(self, name: str) -> Dialect:
-        options = self.layout.options
-        shown = sole(self.layout.columns[name].date_orders) or self.layout.date_order
-        return Dialect(options.decimal, options.date_order, self.layout.grid.local_decimal, shown)
+        layout = self.layout
+        return Dialect(
+            decimal=layout.options.decimal,
+            date_order=layout.options.date_order,
+            local_decimal=layout.grid.local_decimal,
+            shown_order=sole(layout.columns[name].date_orders) or layout.date_order,
+            shown_decimal=cache(lambda: layout.decimal(name)),
+        )
 
     def _check_same(self, name: str, repeat: str) -> None:
         differences = self.column(name).ne_missing(self.column(repeat)).arg_true()
@@ -161,7 +197,12 @@ def match_names(wanted: Sequence[str], given: Iterable[str]) -> dict[str, list[s
     """
     matches: dict[str, list[str]] = {name: [] for name in wanted}
     spare = list(given)
-    for key in (str, fold, lambda name: _WORD_BREAKS.sub("", fold(name))):
+    numbered = _numbered_as_repeats(set(spare), matches)
+    for key in (
+        str,
+        lambda name: fold(numbered.get(name, name)),
+        lambda name: _WORD_BREAKS.sub("", fold(numbered.get(name, name))),
+    ):
         open_names: dict[str, list[str]] = {}
         for name in (name for name, found in matches.items() if not found):
             open_names.setdefault(key(name), []).append(name)
@@ -173,3 +214,15 @@ def match_names(wanted: Sequence[str], given: Iterable[str]) -> dict[str, list[s
         taken = {name for found in matches.values() for name in found}
         spare = [name for name in spare if name not in taken]
     return matches
+
+
+def _numbered_as_repeats(given: Collection[str], wanted: Collection[str]) -> dict[str, str]:
+    """pandas calls the second `age` in a header `age.1`, so its `age.2` is not our `age_2`."""
+    numbered = {}
+    for heading in (name.removesuffix(".1") for name in given if name.endswith(".1")):
+        if heading in given and not any(f"{heading}{mark}1" in wanted for mark in ("", *"_.- ")):
+            copy = 1
+            while (name := f"{heading}.{copy}") in given:
+                copy += 1
+                numbered[name] = f"{heading}_{copy}"
+    return numbered

@@ -35,6 +35,10 @@ class Roles:
     bands: dict[str, list[float]]
     """The edges of the sensitive columns that are cut into bands."""
     score: str | None
+    has_base: bool
+    """Whether the user's own model reads the columns."""
+    base_texts: list[str]
+    """The texts that it must read. They are not among `texts`, which sepnet's own models read."""
     costs: list[CostTerm]
     monotone: dict[str, int]
     """1 for a column that never lowers the prediction, and -1 for one that never raises it."""
@@ -114,10 +118,12 @@ def assign_roles(table: Table, config: Config) -> Roles:
     return Roles(
         targets=targets,
         chooser=chooser,
-        texts=texts,
+        texts=[] if config.base else texts,
+        base_texts=texts if config.base else [],
         sensitive=sensitive,
         bands=bands,
         score=score,
+        has_base=bool(config.base),
         costs=costs,
         monotone=monotone,
         kinds=kinds,
@@ -141,9 +147,11 @@ def _texts(table: Table, config: Config, kinds: dict[str, str]) -> list[str]:
     texts = find_columns(table, config.text)
     if config.text_model is not None and not texts:
         raise InputError("--text-model needs a column to read. Name it with --text.")
-    if texts and (config.base or (config.score and not config.fair)):
+    if config.text_model is not None and config.base:
+        raise InputError("With --base, your own model reads the text. Leave out --text-model.")
+    if texts and config.score and not config.fair:
         raise InputError(
-            "With --score or --base, your own model predicts, so nothing would read the text. "
+            "With --score, your own model predicts, so nothing would read the text. "
             "Leave out --text."
         )
     for name in texts:

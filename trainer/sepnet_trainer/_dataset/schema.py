@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from sepnet._errors import InputError, listing, quote
 from sepnet._tables import (
+    MAX_WHOLE,
     MISSING,
     MISSING_QUANTITY,
     TRUTH,
@@ -134,6 +136,8 @@ def _infer_kind(table: Table, name: str, roles: Roles) -> tuple[str, Counter[str
     chosen = roles.kinds.get(name)
     if chosen in ("categorical", "boolean"):
         return chosen, Counter()
+    if name in roles.base_texts:
+        return "categorical", Counter()
     cells = table.cells(name)
     distinct = _distinct(table, name)
     if not chosen:
@@ -160,6 +164,7 @@ def _infer_kind(table: Table, name: str, roles: Roles) -> tuple[str, Counter[str
         2 * found.numbers >= total or values > MAX_CATEGORIES
     )
     is_mostly = values > FEW and (is_marked or found.numbers >= _NEARLY_ALL * total)
+    are_codes = are_codes or (bool(found.numbers) and _are_long_codes(cells))
     if found.numbers and not are_codes and (is_mostly or not found.others):
         return "numeric", found.others
     return "categorical", Counter()
@@ -188,6 +193,22 @@ def _are_codes_in_text(table: Table, name: str, distinct: int) -> bool:
     if distinct > min(MAX_CATEGORIES, len(table) / 2) or not _is_text_among_numbers(table, name):
         return False
     return bool(texts_of(table.cells(name)).str.contains(_CODE).all())
+
+
+def _are_long_codes(cells: pl.Series) -> bool:
+    """Whether these are whole numbers that a model would not tell apart by their last digits."""
+    if cells.dtype.is_float():
+        return False
+    texts = texts_of(cells).unique()
+    codes = texts.filter(texts.str.contains("^-?[0-9]+$"))
+    if len(codes) < max(2, len(texts) - _MAX_MARKERS):
+        return False
+    values = codes.cast(pl.Float64).to_numpy()
+    if len(codes) > MAX_CATEGORIES:  # such as times in nanoseconds, unless most become one
+        return 2 * len(np.unique(values)) <= len(codes)
+    if np.abs(values).max() >= MAX_WHOLE:
+        return True
+    return len(np.unique(np.float32(values - np.median(values)))) < len(codes)
 
 
 def _stray_error(table: Table, strays: Sequence[_Strays], roles: Roles) -> InputError:

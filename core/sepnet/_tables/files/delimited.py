@@ -7,27 +7,30 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, islice
+from functools import partial
+from itertools import chain, islice, takewhile
+from statistics import median
 from typing import TextIO
 
 import numpy as np
 
-from ..._errors import InputError, TooLargeError
+from ..._errors import InputError
 from ..grid import Chunk, Grid, Row
-from ..header import filled, is_quantity
+from ..header import filled, is_header, is_quantity, labels_above_numbers
 from ..sheet import Sheet
 from ..source import Source
+from .quoting import ONE_COLUMN, has_plain_quotes
 from .regular import split_regular
 
 # A tie goes to the earlier one, because values hold commas more often than the others.
 _SEPARATORS = ("\t", ";", "|", ",")
-_ONE_COLUMN = "\x1f"
 _DECLARATION = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
 _LONE_NUMBER = re.compile(r"[^\w,;|]*\d+(?:[.,\s]\d{3})*(?:[.,]\d+)?[^\w,;|\t]*")
+_OPENING_QUOTE = re.compile(r'(?:^|[\t;|,]) *"')
 _DOCUMENT = re.compile(r"\s*(?:<!doctype|<html|<table|<\?xml|%pdf-|\{\\rtf)", re.IGNORECASE)
 _SAMPLE_ROWS = 100
 _BLOCK_LENGTH = 1 << 20
-_SPARE_LINES = 400_000
+_NAME_WORDS = 3
 
 
 def recognises(source: Source) -> bool:
@@ -42,38 +45,30 @@ def read(source: Source) -> Grid:
         )
     declared = _DECLARATION.match(source.opening)
     separator = declared[1] if declared else _separator(source)
-    rows = islice(_rows(source, separator), 1 if declared else 0, None)
+    is_quoted = not has_plain_quotes(source, separator)
+    rows = islice(_rows(source, separator, is_quoted), 1 if declared else 0, None)
     grid = Sheet(source, "line").grid(rows)
     return replace(grid, separator=separator, local_decimal="," if separator == ";" else None)
 
 
-def _rows(source: Source, separator: str) -> Iterator[Row | Chunk]:
+def _rows(source: Source, separator: str, is_quoted: bool) -> Iterator[Row | Chunk]:
     """The csv module defines what the rows are. Polars stands in for it on regular blocks."""
+    parsed = partial(_parsed, separator=separator, is_quoted=is_quoted, name=source.name)
     with source.text() as text:
         line = 1
         # The first line comes as a row of its own, since it may only declare the separator.
         while block := _next_block(text, _BLOCK_LENGTH if line > 1 else 1):
-            _check_lines(line + len(block), source)
-            if columns := split_regular(block, separator):
+            source.check_lines(line + len(block))
+            if is_quoted and (columns := split_regular(block, separator)):
                 yield Chunk(columns, line + np.arange(len(block)))
                 line += len(block)
             else:  # a quoted value may run on past the block
                 lines = chain(block, text)
-                line += yield from _parsed(lines, len(block), line, separator, source.name)
+                line += yield from parsed(lines, len(block), line)
     if block is None:
         # Line by line, so that a fault before the undecodable bytes is the one reported.
         with source.text() as text:
-            yield from _parsed(islice(text, line - 1, None), math.inf, line, separator, source.name)
-
-
-def _check_lines(lines: int, source: Source) -> None:
-    """Blank lines are no rows, and so escape the limit on rows, but take as long to read."""
-    rows = source.options.max_rows
-    if rows is not None and lines > (most := rows + _SPARE_LINES):
-        raise TooLargeError(
-            f"There are more than {most:,} lines in {source.name}, and the limit is {rows:,} rows. "
-            "Split it into parts."
-        )
+            yield from parsed(islice(text, line - 1, None), math.inf, line)
 
 
 def _next_block(text: TextIO, length: int) -> list[str] | None:
@@ -85,12 +80,16 @@ def _next_block(text: TextIO, length: int) -> list[str] | None:
 
 
 def _parsed(
-    lines: Iterable[str], count: float, first_line: int, separator: str, name: str
+    lines: Iterable[str], count: float, first_line: int, separator: str, is_quoted: bool, name: str
 ) -> Generator[Row, None, int]:
     """The rows that start in the first `count` lines. It returns how many lines they took."""
-    lines = _unpadded(lines, separator)
-    # Unless it is strict, the parser lets an unclosed quote swallow the rows after it.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        _unpadded(lines, separator) if is_quoted else lines,
+        delimiter=separator,
+        quoting=csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=True,  # or an unclosed quote would swallow the rows after it
+    )
     taken = 0
     try:
         for cells in reader:
@@ -127,12 +126,31 @@ def _separator(source: Source) -> str:
     given = source.options.columns
     one_name = len(given) == 1 if given else not any(mark in first for mark in _SEPARATORS)
     if one_name and all(map(_LONE_NUMBER.fullmatch, rest)) and rest:
-        return _ONE_COLUMN
+        return ONE_COLUMN
     support = {separator: _support(_sample(lines, separator)) for separator in _SEPARATORS}
+    # A quote that is text hides the rows after it, so the lines count as they stand too.
+    unquoted = takewhile(lambda line: not _OPENING_QUOTE.search(line), (first, *rest))
+    heading = next((line for line in unquoted if any(mark in line for mark in _SEPARATORS)), "")
+    for mark in (mark for mark in _SEPARATORS if mark in heading):
+        support[mark] = max(support[mark], _support([line.split(mark) for line in (first, *rest)]))
     best = max(support, key=support.__getitem__)
     if support[best]:
-        return best
-    return " " if _is_aligned(_sample(lines, " ")) else _ONE_COLUMN
+        return ONE_COLUMN if one_name and _are_texts(lines, best, bool(given)) else best
+    return " " if _is_aligned(_sample(lines, " ")) else ONE_COLUMN
+
+
+def _are_texts(lines: list[str], mark: str, is_named: bool) -> bool:
+    """Whether these are one column of texts that hold the mark, and not a title above a table."""
+    if mark == "\t" or not (is_named or (lines[0].strip() and lines[1].strip())):
+        return False
+    names, *below = (row for row in _sample(lines, mark) if len(row) > 1)
+    if labels_above_numbers(names, below):
+        return False
+    words = [len(name.split()) for name in filled(names)] or [0]
+    is_punctuation = f"{mark} " in next(line for line in lines if mark in line)
+    if is_punctuation and (max(words) > 1 or not is_header(names, below)):
+        return True
+    return median(words) >= _NAME_WORDS
 
 
 def _sample(lines: list[str], separator: str) -> list[list[str]]:

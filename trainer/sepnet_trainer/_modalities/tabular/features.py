@@ -67,7 +67,7 @@ def choose_features(split: Split) -> Features:
         if name in roles.not_inputs:
             verdicts[name] = f"not an input: {roles.not_inputs[name]}"
             continue
-        if name in roles.texts:
+        if name in (*roles.texts, *roles.base_texts):
             continue
         seen = 0
         if format := schema.formats.get(name):
@@ -78,7 +78,9 @@ def choose_features(split: Split) -> Features:
         else:
             why = _why_categories_are_useless(schema.count(table, name).rows, len(table))
             counts = schema.count(training, name)
-            column = _fit_categories(name, counts, roles.missing[name])
+            column = _fit_categories(
+                name, counts, roles.missing[name], strict=_is_of_one_type(table, name)
+            )
             seen = len(counts.rows)
         if why in (None, "constant") or name in roles.kinds:
             notes += schema.spelling_notes(name)
@@ -91,15 +93,15 @@ def choose_features(split: Split) -> Features:
                     f"{quote(table.column(name).drop_nulls()[0])} cannot be read as numbers or "
                     "dates. Write them without a unit, or as 2024-03-31 14:05."
                 )
-            elif why == _PROSE:
+            elif why == _PROSE and not roles.has_base:
                 flag = f"--text {shlex.quote(name)}"
                 notes.append(
                     f"Column {quote(name)} looks like prose, and is left out. {flag} reads it."
                 )
         else:
-            columns.append(column)
+            columns.append(_in_its_place(column, table))
             verdicts[name] = _describe(column, seen)
-    if not (columns or roles.texts):
+    if not (columns or roles.texts or roles.has_base):
         raise InputError(
             f"No column of {table.source} is left to predict from: each is a target, sensitive, "
             "constant, an identifier or free text. --text, --numeric or --categorical keeps one."
@@ -144,10 +146,25 @@ def _repeats(table: Table, name: str) -> str | None:
     return None
 
 
-def _fit_categories(name: str, counts: Counts, missing: list[str]) -> Column | None:
+def _in_its_place(column: Column, table: Table) -> Column:
+    """Jira, for one, writes a field of several values as several columns under one heading."""
+    if not table.is_repeated(column.name):
+        return column
+    is_first = table.layout.columns[column.name].heading == column.name
+    is_optional = not is_first and table.column(column.name).has_nulls()
+    return column.model_copy(update={"is_repeated": True, "is_optional": is_optional})
+
+
+def _is_of_one_type(table: Table, name: str) -> bool:
+    """If not, as in a workbook's 7 beside "007", its own cells may fit several categories."""
+    cells = table.cells(name)
+    return not cells.dtype.is_object() or len({type(each) for each in cells} - {type(None)}) == 1
+
+
+def _fit_categories(name: str, counts: Counts, missing: list[str], strict: bool) -> Column | None:
     categories = list(counts.rows)[:MAX_CATEGORIES]
     spellings = [text for text, kept in counts.merged.items() if kept in categories]
-    format = CategoryFormat(missing=missing, spellings=spellings[:MAX_CATEGORIES])
+    format = CategoryFormat(missing=missing, spellings=spellings[:MAX_CATEGORIES], strict=strict)
     return (
         CategoricalColumn(name=name, categories=categories, format=format) if categories else None
     )

@@ -32,6 +32,7 @@ from sepnet._tables import (
     Table,
     category_key,
     match_names,
+    sole,
     text_of,
 )
 from ..._dataset import FEW, MAX_CATEGORIES, Split, Subset, centre_and_scale, range_of
@@ -65,6 +66,7 @@ def with_user_model(path: Path, ordinary: Features, split: Split) -> Features:
         raise InputError(f"Cannot use {path}. {fault}") from None
     inputs = [_fit_input(each, model.graph, split, path) for each in model.graph.input]
     _require_distinct(inputs, path)
+    _require_texts_read(inputs, split.schema.roles.base_texts, path)
     encoder = ScoredTableEncoder(columns=columns, inputs=inputs, files={USER_MODEL: content})
     training = split.tables[Subset.TRAINING]
     trial = training.take(in_chunks(len(training), _TRIAL_ROWS)[0])
@@ -104,6 +106,9 @@ def _fit_input(
     width = shape[-1] if len(shape) == 2 else 1
     may_be_matrix = len(graph.input) == 1 and dtype != "object"
     name = _named_column(declared.name, split.labelled, subject) if width == 1 else None
+    if name is None and width == 1 and dtype == "object" and len(graph.input) == 1:
+        # A pipeline on a list of texts gives its input no column's name.
+        name = sole(split.schema.roles.base_texts)
     if name is not None:
         _require_allowed(name, split, path)
         names = [name]
@@ -111,6 +116,8 @@ def _fit_input(
         names = _matrix_columns(width or 1, split, subject)
     elif width == 1:
         advice = suggestion(declared.name, split.labelled.names)
+        if dtype == "object" and len(graph.input) == 1:
+            advice += " Name the one that it reads with --text."
         raise InputError(f"{subject} is no column of {split.labelled.source}. {advice}")
     else:
         raise InputError(
@@ -158,6 +165,15 @@ def _require_distinct(inputs: Sequence[UserInput], path: Path) -> None:
     counts = Counter(column.name for each in inputs for column in each.columns)
     if repeated := [name for name, count in counts.items() if count > 1]:
         raise InputError(f"Several inputs of {path} have names that fit {listing(repeated)}.")
+
+
+def _require_texts_read(inputs: Sequence[UserInput], texts: Sequence[str], path: Path) -> None:
+    read = {column.name for each in inputs if each.dtype == "object" for column in each.columns}
+    if unread := [name for name in texts if name not in read]:
+        raise InputError(
+            f"{path} does not read {listing(unread)} as text, and with --base nothing else would. "
+            "Leave out --text."
+        )
 
 
 def _matrix_columns(width: int, split: Split, subject: str) -> list[str]:
@@ -223,7 +239,7 @@ def _fit_text(name: str, known: set[str], split: Split) -> Source:
         for text, _ in counts.most_common()
         if text in known or text in respelt or category_key(text_of(text)) not in missing_keys
     ]
-    is_free = len(values) > max(FEW, counts.total() / 2)
+    is_free = name in split.schema.roles.base_texts or len(values) > max(FEW, counts.total() / 2)
     return TextColumn(
         name=name,
         categories=[] if is_free else values[:MAX_CATEGORIES],
