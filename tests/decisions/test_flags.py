@@ -72,7 +72,7 @@ def test_costs_are_stored_by_true_class_and_decision():
 def test_a_code_among_the_scores_is_named(code):
     rows = ROWS.assign(score=ROWS.score.mask((ROWS.index % 25 == 0) & bool(code), code))
     notes = " ".join(prepared(rows, score="score", defer=True).notes)
-    assert (f"--missing score={code}" in notes) if code else ("--missing" not in notes)
+    assert (f"is '{code}' in many rows" in notes) if code else ("no score" not in notes)
 
 
 def test_the_scores_auc_is_scikit_learns():

@@ -1,13 +1,12 @@
 """Which features may reach which base model, so that the promises of monotonicity hold."""
 
-import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from sepnet._arrays import Array
-from sepnet._errors import InputError, quote
+from sepnet._errors import InputError, listing, quote
 from sepnet._inputs import (
     FEATURES,
     BooleanColumn,
@@ -18,7 +17,7 @@ from sepnet._inputs import (
 )
 from sepnet._tables import text_of
 from sepnet._task import LabelledRows, has_classes
-from ..._dataset import Split
+from ..._dataset import Split, Subset
 from ..._objectives import LabelColumn, label_columns_of
 from ..._run import Run
 from .base_model import BaseModel, SideBySide
@@ -63,9 +62,15 @@ def find_inputs(encoder: TableEncoder, split: Split, training: LabelledRows) -> 
         notes.append(f"The base model gives {_describe(score, split)}.")
     elif roles.score:
         position = _position(encoder, roles.score)
-        score = calibrate(features, position, target, f"The score {quote(roles.score)}")
+        codes = _codes(roles.score, split, features[:, position])
+        called = f"The score {quote(roles.score)}"
+        score = calibrate(features, position, target, called, [*codes.values()])
         verdicts[roles.score] = _describe(score, split)
-        notes += _notes_on_codes(roles.score, split)
+        if codes:
+            notes.append(
+                f"{called} is {listing(codes)} in many rows, far from its other values. That is "
+                "taken for no score, and such rows get the probability that they had in training."
+            )
         if monotone.pop(position, 0) == (-1 if score.rises else 1):
             raise InputError(f"--monotone contradicts the data on {verdicts[roles.score]}.")
     if task.groupings and not {*encoder.names, *roles.texts} - {roles.score, *roles.monotone}:
@@ -153,11 +158,8 @@ def _describe(score: Calibration, split: Split) -> str:
     return f"the score: higher makes {likelier} likelier, with an AUC of {score.auc:.2f}"
 
 
-def _notes_on_codes(name: str, split: Split) -> list[str]:
-    scores = split.labelled.read(name, split.schema.number_format(name)).values
-    return [
-        f"The score {quote(name)} is {code} in many rows, far from its other values, and is taken "
-        "as a real score. If it means that there is none, add --missing "
-        f"{shlex.quote(f'{name}={code}')}."
-        for code in map(text_of, find_codes(scores).tolist())
-    ]
+def _codes(name: str, split: Split, feature: Array) -> dict[str, float]:
+    """The values of a score that stand for none, as written and as the feature has them."""
+    scores = split.tables[Subset.TRAINING].read(name, split.schema.number_format(name)).values
+    codes = find_codes(scores).tolist()
+    return {text_of(code): float(feature[scores == code][0]) for code in codes}

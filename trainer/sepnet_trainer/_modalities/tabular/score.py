@@ -1,6 +1,8 @@
 """The user's own score as a base model: a monotone map from its scale to log-odds."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import torch
@@ -22,7 +24,10 @@ _SMOOTHING = 1.0  # the price in log-likelihood of a slope that is e times its n
 _MIN_EVIDENCE = 2.0  # standard errors, for the direction
 _MAX_ROWS = 100_000
 _CODE_GAP = 0.25  # of the other scores' range
+_FEW_CODE_GAP = 2.0  # the same among a few grades, which may be unevenly spaced
+_CODE_STEPS = 4  # times the last step between scores, since a scale of risk may double at each
 _MIN_CODED_ROWS = 5
+_MAX_CODES = 8  # at each end
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,8 @@ class Calibration(BaseModel):
     """The score's, among the features."""
     logit: PiecewiseLinear
     logit_if_missing: float
+    logit_by_code: dict[float, float]
+    """For the values that stand for no score."""
     auc: float
     out_of_fold: Tensor
     """With a dozen parameters, it is no better on its own rows than on others."""
@@ -41,19 +48,29 @@ class Calibration(BaseModel):
         return bool(self.logit.values[-1] > self.logit.values[0])
 
     def predict(self, features: Array) -> Array:
-        return _logits(self.logit, self.logit_if_missing, features[:, self.position])
+        return _logits(
+            self.logit, self.logit_if_missing, self.logit_by_code, features[:, self.position]
+        )
 
     def nodes(self, op: Builder) -> str:
         score = op.cast(op("Gather", FEATURES, [self.position], axis=1), float)
         logit = op("Where", op("IsNaN", score), self.logit_if_missing, self.logit.nodes(op, score))
+        for code, own in self.logit_by_code.items():
+            logit = op("Where", op("Equal", score, code), own, logit)
         return op.cast(logit, np.float32)
 
 
-def calibrate(features: Array, position: int, target: LabelColumn, called: str) -> Calibration:
-    """A logistic regression on the score's rank, so that no monotone change of scale matters."""
+def calibrate(
+    features: Array, position: int, target: LabelColumn, called: str, codes: Sequence[float] = ()
+) -> Calibration:
+    """A logistic regression on the score's rank, so that no monotone change of scale matters.
+
+    The `codes` are values of the feature that are no scores. Each gets the rate of its own rows.
+    """
     scores = features[:, position]
     is_missing = np.isnan(scores)
-    rows = np.flatnonzero(~is_missing & (target.weights > 0))
+    is_coded = np.isin(scores, codes)
+    rows = np.flatnonzero(~is_missing & ~is_coded & (target.weights > 0))
     rows = rows[:: 1 + len(rows) // _MAX_ROWS]
     if len(np.unique(scores[rows])) < 2:
         raise InputError(f"{called} has no two different values, so it ranks no rows.")
@@ -70,23 +87,49 @@ def calibrate(features: Array, position: int, target: LabelColumn, called: str) 
     curve = _fit_curve(torch.tensor(x), truth, weights, float(np.sign(correlation)))
     logit = PiecewiseLinear(rank.knots, curve(deviation.values))
 
-    # One row's worth of the overall rate stands in where no score is missing.
-    counted = target.weights * is_missing
-    share = (counted @ target.truth + target.prior().sigmoid().item()) / (counted.sum() + 1)
-    if_missing = float(np.log(share / (1 - share)))
-    logits = _logits(logit, if_missing, scores)
+    overall = target.prior().sigmoid().item()
+    if_missing = _log_odds(_rate(target, is_missing, overall))
+    of_coded = _rate(target, is_coded, overall)
+    by_code = {code: _log_odds(_rate(target, scores == code, of_coded)) for code in codes}
+    logits = _logits(logit, if_missing, by_code, scores)
     auc = _auc(logits[rows, 0], target.truth[rows] == 1)
-    return Calibration(position, logit, if_missing, auc, torch.tensor(logits))
+    return Calibration(position, logit, if_missing, by_code, auc, torch.tensor(logits))
 
 
 def find_codes(scores: Array) -> Array:
-    """Extreme values that several rows share and no other is near, as -999 for "no score" is."""
+    """Extreme values that several rows share and no score is near, as -999 for "no score" is."""
     values, counts = np.unique(scores[np.isfinite(scores)], return_counts=True)
-    if len(values) <= FEW:
-        return values[:0]
-    gaps = np.diff(values)[[0, -1]]
-    is_apart = gaps > _CODE_GAP * (values[-2] - values[1])
-    return np.asarray(values[[0, -1]][is_apart & (counts[[0, -1]] >= _MIN_CODED_ROWS)])
+    # Of the ways to take a few values off each end, the one that takes the most.
+    ends = product(range(_MAX_CODES + 1), repeat=2)
+    for low, high in sorted(ends, key=sum, reverse=True):
+        stop = len(values) - high
+        if stop - low <= max(2, low + high):
+            continue
+        real = values[low:stop]
+        below = _are_codes(values[:low], counts[:low], real)
+        if below and _are_codes(values[stop:], counts[stop:], real[::-1]):
+            return np.concatenate([values[:low], values[stop:]])
+    return values[:0]
+
+
+def _are_codes(values: Array, counts: Array, scores: Array) -> bool:
+    """Whether rows share these values, and they stand far from the scores, given nearest first."""
+    if len(counts) == 0:
+        return True
+    is_shared = counts.max() >= _MIN_CODED_ROWS and 2 * (counts == 1).sum() <= len(counts)
+    share = _CODE_GAP if len(scores) > FEW else _FEW_CODE_GAP
+    least_gap = max(share * np.ptp(scores), _CODE_STEPS * abs(scores[1] - scores[0]))
+    return bool(is_shared and np.abs(values - scores[0]).min() > least_gap)
+
+
+def _rate(target: LabelColumn, rows: Array, prior: float) -> float:
+    """The share of positives under a mask. One row's worth of the prior stands in for few rows."""
+    weights = target.weights * rows
+    return float((weights @ target.truth + prior) / (weights.sum() + 1))
+
+
+def _log_odds(share: float) -> float:
+    return float(np.log(share / (1 - share)))
 
 
 def _auc(logits: Array, is_positive: Array) -> float:
@@ -122,5 +165,10 @@ def _fit_curve(x: Tensor, truth: Tensor, weights: Tensor, sign: float) -> Piecew
     return PiecewiseLinear(_BENDS.numpy(), (intercept.detach() - slopes @ centre + rises).numpy())
 
 
-def _logits(logit: PiecewiseLinear, if_missing: float, scores: Array) -> Array:
-    return np.where(np.isnan(scores), if_missing, logit(scores)).astype(np.float32)[:, None]
+def _logits(
+    logit: PiecewiseLinear, if_missing: float, by_code: Mapping[float, float], scores: Array
+) -> Array:
+    logits = np.where(np.isnan(scores), if_missing, logit(scores))
+    for code, own in by_code.items():
+        logits[scores == code] = own
+    return logits.astype(np.float32)[:, None]
