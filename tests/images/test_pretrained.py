@@ -51,6 +51,20 @@ def test_other_families_load_from_a_folder_and_follow_the_ray(name, tmp_path):
     assert not first.equal(second)
 
 
+@pytest.mark.parametrize(
+    ("name", "side"), [("convnext_atto", 32), ("densenet121", 32), ("resnet18", 28)]
+)
+def test_small_images_are_enlarged_only_as_far_as_the_backbone_needs(name, side, tmp_path):
+    from timm.models import save_for_hf
+
+    save_for_hf(untrained(name), tmp_path, safe_serialization=True)
+    shape, recipe = image_recipe(f"local-dir:{tmp_path}", lambda _: (28, 28, 1))
+    assert shape == (side, side, 3)
+    pixels = {"pixels": torch.randint(256, (2, *shape), dtype=torch.uint8)}
+    network = recipe.build([3]).conditioned(2, pixels).train()
+    assert network(pixels, torch.ones(1, 2) / 2, torch.ones(1, 2))[0].shape == (2, 3)
+
+
 def test_an_efficientnet_exports():
     rows = {"pixels": torch.randint(256, (4, 32, 32, 3), dtype=torch.uint8)}
     network = timm_backbone(untrained("test_efficientnet"), [1, 3]).conditioned(2, rows)

@@ -16,6 +16,7 @@ _LENET_KERNEL = 5
 _LENET_FEATURES = 50
 _MLP_WIDTHS = (60, 25)
 _TIMM_SITES = 3
+_SIZE_STEP = 8
 
 
 class Backbone(nn.Module):
@@ -118,6 +119,31 @@ def load_timm(name: str) -> Any:
             f"Cannot get the weights of {quote(name)}: {cause}. To read them from a folder, give "
             "the backbone as local-dir:FOLDER."
         ) from None
+
+
+def size_taken(model: Any, height: int, width: int) -> tuple[int, int]:
+    """The least height and width, from these up, that a timm model runs on.
+
+    Its stages halve the image, perhaps to nothing, or cut it into windows. Only a trial tells.
+    """
+    trained_on = tuple(model.pretrained_cfg["input_size"][1:])
+    sizes = [(height, width)]
+    for least in range(_SIZE_STEP, max(*trained_on, height, width) + 1, _SIZE_STEP):
+        sizes.append((max(height, least), max(width, least)))
+    was_training = model.training
+    model.eval()  # so that the trials leave its statistics alone
+    size = next((each for each in dict.fromkeys(sizes) if _runs_on(model, each)), trained_on)
+    model.train(was_training)
+    return size
+
+
+def _runs_on(model: nn.Module, size: tuple[int, int]) -> bool:
+    try:
+        with torch.no_grad():
+            model(torch.zeros(1, 3, *size))
+    except (RuntimeError, AssertionError, ValueError):
+        return False
+    return True
 
 
 def timm_backbone(model: Any, widths: Sequence[int]) -> Backbone:

@@ -6,8 +6,19 @@ which kind a model has. A new kind is a subclass in a file of its own, and a lin
 
 from .columns import BooleanColumn, CategoricalColumn, Column, DateColumn, NumericColumn
 from .dates import PERIODS, calendar_feature
+from .depth import Levels, levels_of
 from .encoder import VALUES_PER_ROW_COST, Encoded, Encoder, Record, cells_of
-from .image import PIXELS, SUFFIXES, ImageEncoder, ImageFiles, Shape, open_file, paths_in, pixels_of
+from .image import (
+    PIXELS,
+    SUFFIXES,
+    ImageEncoder,
+    ImageFiles,
+    Shape,
+    deep_values_in,
+    open_file,
+    paths_in,
+    pixels_of,
+)
 from .ngrams import BUCKETS
 from .scored import USER_MODEL, ScoredTableEncoder
 from .sending import records_to_send

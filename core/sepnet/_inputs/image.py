@@ -22,7 +22,9 @@ from .._arrays import Array, Tensors, TensorSpec
 from .._cpus import available_cpus
 from .._errors import InputError, TooLargeError, quote
 from .._series import Series
+from .._spec import since_format_2
 from .._tables import Table, as_table, bad_cell
+from .depth import Levels, narrowed, needs_sixteen_bits, upright_sixteen_bits
 from .encoder import VALUES_PER_ROW_COST, Encoded, Encoder, cells_of
 
 PIXELS = "pixels"
@@ -58,6 +60,9 @@ class ImageEncoder(Encoder):
     """The column that named the images in training. `image` is accepted in its place."""
     shape: Shape
     """What every image is brought to."""
+    levels: list[int] | None = since_format_2(None)
+    """The 16-bit values that are spread evenly from black to white, or none if training had
+    8-bit images. Bundles before format 4 lack this, and keep the high byte of each value."""
 
     @property
     def is_costly(self) -> bool:
@@ -94,9 +99,9 @@ class ImageEncoder(Encoder):
             name = f"Row {row}"
             if isinstance(cell, PathLike):
                 with open_file(Path(cell)) as image:
-                    rows.append(pixels_of(image, self.shape, str(cell)))
+                    rows.append(pixels_of(image, self.shape, str(cell), self.levels))
             elif isinstance(cell, Image.Image):
-                rows.append(pixels_of(cell.copy(), self.shape, name))
+                rows.append(pixels_of(cell.copy(), self.shape, name, self.levels))
             else:
                 image = _open_image(io.BytesIO(self._content(cell, row)), name)
                 spent += max(image.width * image.height, self.shape[0] * self.shape[1])
@@ -105,7 +110,7 @@ class ImageEncoder(Encoder):
                         f"The images have more than {MAX_PIXELS_AT_ONCE:,} pixels together. "
                         f"Send at most the first {row:,} at once."
                     )
-                rows.append(pixels_of(image, self.shape, name))
+                rows.append(pixels_of(image, self.shape, name, self.levels))
         return Encoded({PIXELS: np.stack(rows)}, [])
 
     def encode_table(self, table: Table) -> Encoded:
@@ -113,7 +118,7 @@ class ImageEncoder(Encoder):
         column = self.name_among(table.names)
         if table.folder is None:
             return self.encode_records(table.column(column).to_list())
-        files = ImageFiles(paths_in(table, column), self.shape)
+        files = ImageFiles(paths_in(table, column), self.shape, self.levels)
         return Encoded({PIXELS: files[np.arange(len(table))]}, [])
 
     def is_light(self, records: Sequence[object]) -> bool:
@@ -139,7 +144,10 @@ class ImageEncoder(Encoder):
 
     def example(self) -> dict[str, Any]:
         content = io.BytesIO()
-        Image.new("L", (8, 8), "grey").save(content, "PNG")
+        if self.levels and needs_sixteen_bits(self.levels):
+            Image.new("I;16", (8, 8), self.levels[len(self.levels) // 2]).save(content, "PNG")
+        else:
+            Image.new("L", (8, 8), "grey").save(content, "PNG")
         return {self.name: base64.b64encode(content.getvalue()).decode()}
 
     def name_among(self, names: Sequence[str] | Mapping[str, object]) -> str:
@@ -186,29 +194,45 @@ def _open_image(stream: BinaryIO, name: str) -> Image.Image:
     return image
 
 
-def pixels_of(image: Image.Image, shape: Shape, name: str) -> Array:
+def pixels_of(image: Image.Image, shape: Shape, name: str, levels: Levels = None) -> Array:
     """Bytes of `shape`: upright, on white, and stretched to fit. `image` is left upright too."""
     height, width, channels = shape
     try:
         # A JPEG can decode straight to an eighth of its size, many times faster.
         image.draft(None, (_DRAFT_MARGIN * max(height, width),) * 2)
-        ImageOps.exif_transpose(image, in_place=True)  # each copy of a large image counts
-        flat = _opaque(_eight_bits(image))
+        flat = _opaque(_upright_in_eight_bits(image, levels, name))
         mode = "L" if channels == 1 else "RGB"
         flat = flat if flat.mode == mode else flat.convert(mode)
         fitted = flat.resize((width, height), Image.Resampling.BILINEAR)
+    except InputError:
+        raise
     except Exception as fault:
         raise _damaged(name, fault) from None
     return np.asarray(fitted).reshape(shape)
 
 
-def _eight_bits(image: Image.Image) -> Image.Image:
-    """Pillow narrows 16-bit colour by itself, but would clip 16-bit grey to white."""
-    if not image.mode.startswith("I;16"):
-        return image
-    deep = np.asarray(image)
-    is_clear = deep == image.info.get("transparency", -1)
-    return Image.fromarray(np.where(is_clear, 255, deep >> 8).astype(np.uint8))
+def deep_values_in(path: Path) -> Array | None:
+    """The distinct values of an image's colours, if it has 16 bits."""
+    with open_file(path) as image:
+        try:
+            deep = upright_sixteen_bits(image)
+        except Exception as fault:
+            raise _damaged(str(path), fault) from None
+    return None if deep is None else np.flatnonzero(np.bincount(deep.ravel()))
+
+
+def _upright_in_eight_bits(image: Image.Image, levels: Levels, name: str) -> Image.Image:
+    is_wanted = levels is not None or image.mode.startswith("I;16")
+    deep = upright_sixteen_bits(image, only_dark_colour=not levels) if is_wanted else None
+    if deep is not None:
+        return narrowed(deep, levels, image)
+    if needs_sixteen_bits(levels):
+        raise _invalid(
+            f"{name} has 8 bits, and the model reads 16-bit images on a scale of their own. "
+            "Give it as a 16-bit PNG file."
+        )
+    ImageOps.exif_transpose(image, in_place=True)  # each copy of a large image counts
+    return image
 
 
 def _opaque(image: Image.Image) -> Image.Image:
@@ -259,6 +283,7 @@ class ImageFiles:
 
     paths: Sequence[Path]
     each: Shape
+    levels: Levels = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -271,7 +296,7 @@ class ImageFiles:
             for place in places:
                 path = self.paths[rows[place]]
                 with open_file(path) as image:
-                    pixels[place] = pixels_of(image, self.each, str(path))
+                    pixels[place] = pixels_of(image, self.each, str(path), self.levels)
 
         # Pillow lets go of the interpreter's lock while it decodes. On tiny images that is so
         # brief that threads only take turns, at a cost.

@@ -11,15 +11,26 @@ from torch import nn
 
 from sepnet._bundle import MAX_HOLDOUT_ROWS
 from sepnet._errors import InputError, listing, quote
-from sepnet._inputs import SUFFIXES, ImageEncoder, Shape, open_file, paths_in, pixels_of
+from sepnet._inputs import (
+    SUFFIXES,
+    ImageEncoder,
+    Levels,
+    Shape,
+    deep_values_in,
+    levels_of,
+    open_file,
+    paths_in,
+    pixels_of,
+)
 from sepnet._tables import Table
-from .._backbones import MIN_LENET_SIDE, lenet, load_timm, timm_backbone
+from .._backbones import MIN_LENET_SIDE, lenet, load_timm, size_taken, timm_backbone
 from .._config import Config, decision_flags
 from .._dataset import Subset, assign_roles, find_columns, split_table
 from .end_to_end import MAX_VALIDATION_ROWS, EndToEnd, Recipe
 from .modality import Modality
 
 _SAMPLE = 64
+_DEEP_SAMPLE = 1_000
 _IMAGE_SETTINGS = ("backbone", "image_size", "batch_size")
 _MAX_LENET_SIDE = 64
 _HOLDOUT_BYTES = 2**24
@@ -41,22 +52,29 @@ def prepare_images(
             "or add an image model's score as a column and name it with --score."
         )
     roles = assign_roles(table, config)
+    paths = paths_in(table, column)
+    levels = _levels(paths)
 
     def shape_within(longest: int) -> Shape:
-        height, width, channels = natural_shape(paths_in(table, column), longest)
+        height, width, channels = natural_shape(paths, longest, levels)
         return config.image_size or height, config.image_size or width, channels
 
     shape, recipe = image_recipe(config.backbone, shape_within)
     height, width, channels = shape
     if config.image_size not in (None, height):
-        raise InputError(f"{config.backbone} takes only --image-size {height}.")
+        raise InputError(
+            f"{config.backbone} cannot take --image-size {config.image_size}. The nearest size "
+            f"that it takes is {height}."
+        )
     held_out = min(MAX_HOLDOUT_ROWS, max(_MIN_HOLDOUT_ROWS, _HOLDOUT_BYTES // prod(shape)))
     caps = {Subset.VALIDATION: min(MAX_VALIDATION_ROWS, held_out), Subset.HOLDOUT: held_out}
     split = split_table(table, roles, config, given, caps)
     colour = "grey" if channels == 1 else "colour"
     verdicts = {column: f"{colour} images, at {width} x {height}: the only input"}
     recipe = recipe._replace(chosen_batch=config.batch_size)
-    return EndToEnd(split, ImageEncoder(name=column, shape=shape), recipe, verdicts, console)
+    return EndToEnd(
+        split, ImageEncoder(name=column, shape=shape, levels=levels), recipe, verdicts, console
+    )
 
 
 def image_recipe(
@@ -70,6 +88,7 @@ def image_recipe(
     _, *trained_on = model.pretrained_cfg["input_size"]
     is_fixed = model.pretrained_cfg.get("fixed_input_size")
     height, width, *_ = trained_on if is_fixed else shape_within(max(trained_on))
+    height, width = size_taken(model, height, width)
     for layer in model.modules():
         if isinstance(layer, nn.modules.batchnorm._BatchNorm):
             layer.register_forward_pre_hook(_use_stored_statistics)
@@ -97,18 +116,36 @@ def image_column(table: Table, config: Config) -> str | None:
     return next(iter(found or (named if is_meant else [])), None)
 
 
-def natural_shape(paths: Sequence[Path], longest: int) -> Shape:
+def natural_shape(paths: Sequence[Path], longest: int, levels: Levels = None) -> Shape:
     """The median size of a sample, shrunk to `longest`, with one channel if none has colour."""
     sizes = []
     coloured = False
+    shades: set[int] = set()
     for path in paths[:: 1 + len(paths) // _SAMPLE]:
         with open_file(path) as image:
             full = max(image.size)
-            coloured |= bool(np.ptp(pixels_of(image, (32, 32, 3), str(path)), axis=2).any())
+            pixels = pixels_of(image, (32, 32, 3), str(path), levels)
+            coloured |= bool(np.ptp(pixels, axis=2).any())
+            shades.update(np.unique(pixels).tolist())
             upright = np.array(image.size)  # perhaps of a draft
             sizes.append(upright * min(full, longest) / upright.max())
+    if len(shades) == 1 and len(paths) > 1:
+        raise InputError(
+            f"Images such as {paths[0]} are all blank, so there is nothing to learn from. "
+            "Transparency is read as white: give a white drawing a dark background."
+        )
     width, height = np.median(sizes, axis=0).round().clip(min=MIN_LENET_SIDE).astype(int).tolist()
     return height, width, 3 if coloured else 1
+
+
+def _levels(paths: Sequence[Path]) -> list[int]:
+    """How to narrow 16-bit images, by the values that a sample uses, if all of it has 16 bits."""
+    used = np.empty(0, int)
+    for path in paths[:: 1 + len(paths) // _DEEP_SAMPLE]:
+        if (values := deep_values_in(path)) is None:
+            return []
+        used = np.union1d(used, values)
+    return levels_of(used)
 
 
 def _names_images(table: Table, column: str) -> bool:
