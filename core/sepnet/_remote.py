@@ -1,5 +1,6 @@
 """Files in an object store, through fsspec. Credentials come from each library's usual places."""
 
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -146,6 +147,8 @@ class Address(NamedTuple):
         require_extra(f"An address in {self.scheme}://", extra, [library])
         import fsspec
 
+        library_log = logging.getLogger(library)  # gcsfs logs each error, in the store's words
+        library_log.setLevel(library_log.level or logging.CRITICAL)
         try:
             yield fsspec.filesystem(self.scheme, use_listings_cache=False, **_OPTIONS[self.scheme])
         except FileNotFoundError:

@@ -8,6 +8,7 @@ from contextlib import suppress
 import pytest
 from tests.samples import DIGITS
 from tests.stores import SECRET, s3_store, switched_gcs_store
+from werkzeug import Response
 
 import sepnet
 from sepnet import _remote
@@ -231,6 +232,14 @@ def test_a_bundle_is_loaded_served_and_followed_with_no_right_to_list(store, add
     assert service.store.get("digits").model.version == model(1).version
     with pytest.raises(sepnet.SepnetError, match=r"Cannot list .*access is denied"):
         server_on(address.rpartition("/")[0])
+
+
+def test_the_words_of_a_store_are_neither_raised_nor_logged(store, address, caplog, monkeypatch):
+    monkeypatch.setattr(store, "answer", lambda *_: Response(SECRET, 401))
+    with pytest.raises(sepnet.SepnetError, match="credentials") as failure:
+        sepnet.load(address)
+    monkeypatch.undo()
+    assert SECRET not in str(failure.value) + caplog.text
 
 
 def test_a_silent_store_fails_at_the_deadline_and_costs_no_download(store, address, monkeypatch):

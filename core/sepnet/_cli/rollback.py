@@ -2,7 +2,7 @@
 
 from .._bundle import Bundle, place_of
 from .._errors import listing
-from .._model import promote_candidate, roll_back
+from .._model import cannot_meet, load, promote_candidate, roll_back, unmet_policies
 from .._reports import console
 from .flags import Folder
 
@@ -15,7 +15,7 @@ def rollback(model: Folder, /, *, force: bool = False) -> None:
     Args:
         force: Roll back even if that version cannot meet a policy.
     """
-    _announce(model, roll_back(model, force=force))
+    _announce(model, roll_back(model, force=force), force)
 
 
 def promote(model: Folder, /, *, force: bool = False) -> None:
@@ -24,11 +24,13 @@ def promote(model: Folder, /, *, force: bool = False) -> None:
     Args:
         force: Promote it even if it still cannot meet a policy.
     """
-    _announce(model, promote_candidate(model, force=force))
+    _announce(model, promote_candidate(model, force=force), force)
 
 
-def _announce(model: Folder, bundle: Bundle) -> None:
+def _announce(model: Folder, bundle: Bundle, was_forced: bool) -> None:
     out = console()
     out.print(f"{place_of(model)} is now version {bundle.version}.")
     if bundle.manifest.policies:
         out.print(f"Its policies: {listing(bundle.manifest.policies)}.")
+    if was_forced and (unmet := unmet_policies(load(model, device="cpu"))):
+        console(stderr=True).print(f"It {cannot_meet(unmet)}")
