@@ -5,25 +5,29 @@ mlflow.pyfunc.load_model(info.model_uri).predict(frame, params={"ray": "0.3,0.7"
 sepnet.mlflow.load_model(info.model_uri).front()
 """
 
+import hashlib
 import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import orjson
+import polars as pl
 import yaml
 
 from ._errors import BundleError, InputError, require_extra
 from ._model import Model, load
 from ._onnx import Device
 from ._pareto import RayLike
+from ._wheel import own_wheel
 
 require_extra("sepnet.mlflow", "mlflow", ["mlflow", "pandas"])
 
 import mlflow  # noqa: E402
+import pandas as pd  # noqa: E402
 from mlflow import types  # noqa: E402
+from mlflow.models.utils import _save_example  # noqa: E402  # it has no public name
 from mlflow.types.schema import AnyType, Array  # noqa: E402
 
 __all__ = ["load_model", "log_model", "save_model"]
@@ -32,6 +36,8 @@ FLAVOR_NAME = "sepnet"
 _FORMAT_VERSION = 1
 _REQUIREMENTS = "requirements.txt"
 _PYTHON_ENVIRONMENT = "python_env.yaml"
+_CONDA_ENVIRONMENT = "conda.yaml"
+_SEPNET_BY_NAME = re.compile(r"\s*sepnet\s*(\[.*\])?\s*([<>=!~;(#].*)?", re.IGNORECASE)
 _TYPES = {"O": "string", "b": "boolean", "f": "double"}
 
 
@@ -41,36 +47,35 @@ def save_model(
     *,
     ray: RayLike = None,
     policy: str | None = None,
+    input_example: Any = None,
     pip_requirements: Sequence[str] | None = None,
     mlflow_model: Any = None,
 ) -> None:
     """Write a model, or the bundle at a path, as an MLflow model in a new or empty folder.
 
-    `pyfunc` predicts at `ray` or by `policy`, unless a call's `params` give one of them.
-    `pip_requirements` default to sepnet from where this one was installed.
+    `pyfunc` predicts at `ray`, by `policy` or else as the model does by default, unless a call's
+    `params` give a ray or a policy. `input_example` is a frame or records, or a pair of those and
+    `params`. `pip_requirements` default to this very sepnet, which is stored as a wheel.
     """
     model = model if isinstance(model, Model) else load(model)
     folder = Path(path)
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty. Name a new folder.")
-    description = model.describe()
-    example = model.predict(description["example"]["inputs"], ray, policy=policy)  # or it raises
-    default = {"policy": policy} if policy else {"ray": example["ray"]}
+    default = _default_trade_off(model, ray, policy)
+    example = None if input_example is None else _checked_example(model, input_example)
     bundle = f"data/{model.name}"
     model.save(folder / bundle)
     (folder / "data" / f".{model.name}.lock").unlink(missing_ok=True)
-
-    requirements = [*(pip_requirements or _own_requirements(model))]
-    (folder / _REQUIREMENTS).write_text("".join(f"{each}\n" for each in requirements), "utf-8")
-    python = ".".join(map(str, sys.version_info[:3]))
-    environment = {"python": python, "dependencies": [f"-r {_REQUIREMENTS}"]}
-    (folder / _PYTHON_ENVIRONMENT).write_text(yaml.safe_dump(environment), "utf-8")
+    _write_environments(folder, _requirements(model, folder, pip_requirements))
 
     saved = mlflow_model or mlflow.models.Model()
     saved.signature = _signature(model)
+    _save_example(saved, example, str(folder))
     own = {"format_version": _FORMAT_VERSION, "bundle": bundle, "version": model.version}
     saved.add_flavor(FLAVOR_NAME, **own, default=default)
-    mlflow.pyfunc.add_to_model(saved, loader_module=__name__, python_env=_PYTHON_ENVIRONMENT)
+    mlflow.pyfunc.add_to_model(
+        saved, loader_module=__name__, conda_env=_CONDA_ENVIRONMENT, python_env=_PYTHON_ENVIRONMENT
+    )
     saved.save(str(folder / "MLmodel"))
 
 
@@ -130,13 +135,53 @@ def _signature(model: Model) -> Any:
     )
 
 
-def _own_requirements(model: Model) -> list[str]:
-    """By its origin, since the bare name could find another project's package."""
-    installed = metadata.distribution("sepnet")
-    name = f"sepnet[{','.join(['mlflow', *model._predictor.encoder.extras])}]"
-    origin = orjson.loads(installed.read_text("direct_url.json") or "null")
-    if origin is None:
-        return [f"{name}=={installed.version}"]
-    vcs = origin.get("vcs_info")
-    url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else origin["url"]
-    return [f"{name} @ {url}"]
+def _default_trade_off(model: Model, ray: RayLike, policy: str | None) -> dict[str, Any]:
+    """It is empty if the model has several policies and no default, so each call must name one."""
+    try:
+        answer = model.predict(model.describe()["example"]["inputs"], ray, policy=policy)
+    except InputError as refusal:
+        if refusal.code == "no_trade_off":
+            return {}
+        raise
+    return {"policy": answer["policy"]} if answer.get("policy") else {"ray": answer["ray"]}
+
+
+def _checked_example(model: Model, example: Any) -> Any:
+    """The example with its rows as a pandas frame, which is what `pyfunc` is given."""
+    if isinstance(example, tuple):
+        rows, params = example
+        return _checked_example(model, rows), params
+    model._predictor.encoder.encode(example)  # or it raises
+    if isinstance(example, pl.DataFrame):
+        example = example.to_dicts()
+    return pd.DataFrame([example] if isinstance(example, Mapping) else example)
+
+
+def _requirements(model: Model, folder: Path, given: Sequence[str] | None) -> list[str]:
+    """No index holds sepnet, so its bare name could find another project's package.
+
+    Wherever it would be asked for by name, a wheel in the model's folder answers.
+    """
+    if given and not any(map(_SEPNET_BY_NAME.fullmatch, given)):
+        return [*given]
+    name, content = own_wheel()
+    # MLflow reuses an environment whose requirements read the same, so the path names the code.
+    wheel = f"wheels/{hashlib.sha256(content).hexdigest()[:16]}/{name}"
+    (folder / wheel).parent.mkdir(parents=True)
+    (folder / wheel).write_bytes(content)
+    extras = ",".join(["mlflow", *model._predictor.encoder.extras])
+    return [f"./{wheel}[{extras}]", *(given or ())]
+
+
+def _write_environments(folder: Path, requirements: list[str]) -> None:
+    """One file for MLflow's managers `virtualenv` and `uv`, and one for `conda`."""
+    (folder / _REQUIREMENTS).write_text("".join(f"{each}\n" for each in requirements), "utf-8")
+    python = ".".join(map(str, sys.version_info[:3]))
+    virtual = {"python": python, "dependencies": [f"-r {_REQUIREMENTS}"]}
+    conda = {
+        "name": "mlflow-env",
+        "channels": ["conda-forge"],
+        "dependencies": [f"python={python}", "pip", {"pip": requirements}],
+    }
+    for file, environment in ((_PYTHON_ENVIRONMENT, virtual), (_CONDA_ENVIRONMENT, conda)):
+        (folder / file).write_text(yaml.safe_dump(environment), "utf-8")

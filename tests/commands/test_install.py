@@ -70,7 +70,7 @@ def check_light_extras(environment, requirement, server, folder):
         assert all(f"extra `{extra}`" in message for extra, message in missing.items())
         install(environment, *requirement(f"[{','.join(missing)}]"))
         assert outcomes() == dict.fromkeys(missing, True)
-    assert (folder / "logged" / "requirements.txt").read_text().startswith("sepnet[mlflow] @ ")
+    assert (folder / "logged" / "requirements.txt").read_text().startswith("./wheels/")
 
 
 @pytest.mark.slow
