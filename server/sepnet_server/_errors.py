@@ -32,6 +32,8 @@ class Error(TypedDict):
     nearest: NotRequired[dict[str, float]]
     """When bounds cannot be met: the nearest values that can, which `ray` has."""
     ray: NotRequired[list[float]]
+    policies: NotRequired[list[str]]
+    """When a request names no trade-off and there is no default: those that it could name."""
 
 
 class HttpError(SepnetError):

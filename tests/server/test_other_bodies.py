@@ -4,9 +4,12 @@ import json
 
 import pytest
 from fastapi.testclient import TestClient
-from tests.samples import records_of
+from tests.samples import EXAMPLE, records_of
 
+from sepnet._inputs import TensorEncoder
 from sepnet_server._app import create_app
+from sepnet_server._http.records import parse_body
+from sepnet_server._serving import BodyLimits, Upload
 from sepnet_server._settings import Settings
 
 
@@ -36,19 +39,41 @@ def test_a_ray_among_the_parameters_is_refused_and_not_ignored(client, adult_row
     [
         ({"policy": "fair"}, "'policy' in the address, not in the body"),
         ({"max": "parity_gap:0.01"}, "'max' in the address"),
-        ({"Rays": [[0, 1]]}, "Write 'Rays' as `rays`"),
+        ({"Rays": [[0, 1]]}, "Did you mean 'rays'"),
+        ({"policys": ["fair"]}, "Did you mean 'policies'"),
+        ({"version": 2}, "takes no key 'version'"),
+        ({"params": {"policies": ["fair"]}}, "`policies` beside `inputs`"),
         ({"instances": []}, "under one of them"),
     ],
 )
 def test_a_key_that_would_change_the_answer_is_never_ignored(client, record, extra, cause):
-    answer = client.post("/predict", json={"inputs": [record], "version": 2} | extra)
+    answer = client.post("/predict", json={"inputs": [record]} | extra)
     assert answer.status_code == 422
     assert cause in answer.json()["error"]
 
 
-def test_a_lone_record_may_have_any_further_column_but_a_ray(client, record):
-    assert client.post("/predict", json=record | {"policy": "P-17", "max": 3}).status_code == 200
-    assert "as ?ray=" in client.post("/predict", json=record | {"ray": "0,1"}).json()["error"]
+@pytest.mark.parametrize("key", ["ray", "policy", "Policy", "allow", "max", "rays", "policies"])
+def test_a_parameter_in_a_lone_record_is_refused_and_in_a_list_is_a_column(client, record, key):
+    answer = client.post("/predict", json=record | {key: "P-17"})
+    assert answer.status_code == 422
+    assert key in answer.json()["error"]
+    assert client.post("/predict", json=[record | {key: "P-17"}]).status_code == 200
+
+
+def test_a_lone_record_may_hold_an_input_that_is_named_like_a_parameter():
+    inputs = [{"name": "policy", "dtype": "float32", "shape": [1]}]
+    record = {"Policy": [1], "version": 2}
+    upload = Upload(json.dumps(record).encode(), {}, b"")
+    assert parse_body(upload, TensorEncoder(tensors=inputs), BodyLimits(99, 1)).records == [record]
+
+
+def test_a_trade_off_is_not_lost_with_the_envelope_of_a_file_or_of_labelled_rows(
+    client, adult_rows, run, tmp_path
+):
+    body = {"inputs": records_of(adult_rows[:2]), "rays": [[0, 1]] * 2}
+    assert "Only /predict takes `rays`" in client.post("/front", json=body).json()["error"]
+    (tmp_path / "request.json").write_text(json.dumps(body))
+    assert "has 'rays' beside its `inputs`" in run("predict", EXAMPLE, tmp_path / "request.json")[2]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import json
 
 import pytest
 from fastapi.testclient import TestClient
+from tests.released.stored import SECOND
 from tests.samples import EXAMPLE
 
 from sepnet_server._app import create_app
@@ -49,6 +50,31 @@ def test_the_envelope_carries_ids_and_a_ray_for_each_record(client, adult, recor
     assert (answer["ids"], answer["rays"]) == (["x", 7], [[1, 0], [0, 1]])
     fair = adult.predict(record, (0, 1))["predictions"][0]["income"]["probabilities"]
     assert answer["predictions"][1]["income"]["probabilities"] == pytest.approx(fair, abs=1e-6)
+
+
+def test_a_request_gets_the_only_policy_and_among_several_must_name_one():
+    """test_trade_offs.py has every way in. The rays are those that the release selected."""
+    http = TestClient(create_app(Settings(path=SECOND / "scored")))
+    answer = http.post("/predict", json={"score": 0.5}).json()
+    assert (answer["policy"], answer["ray"]) == ("sure", pytest.approx([0.63, 0.37]))
+    http = TestClient(create_app(Settings(path=SECOND / "router")))
+    inputs = [{"prompt": "my parcel"}] * 2
+    assert http.post("/predict", json=inputs).json()["code"] == "no_trade_off"
+    answer = http.post("/predict", json={"inputs": inputs, "policies": ["plain", "sure"]}).json()
+    assert answer["policies"] == ["plain", "sure"]
+    assert [ray[0] for ray in answer["rays"]] == pytest.approx([0.3345, 0.35])
+
+
+def test_a_routers_reasons_weigh_only_the_allowed_options():
+    http = TestClient(create_app(Settings(path=SECOND / "router")))
+
+    def margin(query):
+        answer = http.post(f"/predict?reasons=1&{query}", json={"prompt": "my parcel"}).json()
+        return answer["ray"], answer["predictions"][0]["option"]["explained"]["value"]
+
+    ray, by_policy = margin("policy=sure")
+    assert by_policy == pytest.approx(margin(f"ray={ray[0]},{ray[1]}")[1], abs=1e-5)
+    assert margin("ray=0,1&allow=small,large")[1] > margin("ray=0,1")[1]
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,14 @@ import struct
 
 import numpy as np
 import pytest
+from fastapi.testclient import TestClient
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tests.released.stored import SECOND, stored
+
+import sepnet
+from sepnet_server._app import create_app
+from sepnet_server._settings import Settings
 
 INFER = "/v2/models/adult/infer"
 
@@ -57,6 +63,32 @@ def test_binary_tensors_go_both_ways(client, adult, record):
     values = answer.content[int(answer.headers["inference-header-content-length"]) :]
     assert [[*struct.unpack("<2d", values)]] == probabilities(adult.predict(record))
     assert client.post(INFER, content=head + tail[:-1], headers=length).status_code == 422
+
+
+def test_each_output_has_the_datatype_that_the_metadata_declares():
+    http = TestClient(create_app(Settings(path=SECOND / "words")))
+    records = stored("second/records.json")["tickets"]
+    answer = sepnet.load(SECOND / "words").predict(records, (1, 0))
+    deferred = [row["team"]["deferred"] for row in answer["predictions"]]
+    assert {*deferred} == {True, False}
+    inputs = [
+        {"name": name, "shape": [30], "datatype": kind, "data": [each[name] for each in records]}
+        for name, kind in (("body", "BYTES"), ("waited", "FP64"))
+    ]
+    url = "/v2/models/words/infer?ray=1,0"
+    outputs = http.post(url, json={"inputs": inputs}).json()["outputs"]
+    declared = http.get("/v2/models/words").json()["outputs"]
+    for each in (outputs, declared):
+        assert [tensor["datatype"] for tensor in each] == ["BYTES", "FP64", "BOOL"]
+    assert outputs[2]["data"] == deferred
+    binary = [{"name": "team.deferred", "parameters": {"binary_data": True}}]
+    sent = http.post(url, json={"inputs": inputs, "outputs": binary})
+    assert sent.content[int(sent.headers["inference-header-content-length"]) :] == bytes(deferred)
+
+
+def test_a_tensor_that_is_named_like_a_parameter_is_refused(client, record):
+    answer = client.post(INFER, json={"inputs": inputs_of(record | {"max": "parity_gap:0.05"})})
+    assert "'max' in the address, not in a tensor" in answer.json()["error"]
 
 
 JSON = st.recursive(

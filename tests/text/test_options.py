@@ -91,9 +91,8 @@ def test_an_empty_or_misplaced_allow_is_named(router, router_folder):
     with pytest.raises(sepnet.SepnetError, match="`allow` is empty"):
         router.predict(prompt, allow=[])
     client = TestClient(create_app(Settings(path=router_folder)))
-    (warning,) = client.post("/predict", json=prompt | {"allow": ["small"]}).json()["warnings"]
-    assert warning["code"] == "ignored_parameter"
-    assert "'allow'" in warning["message"]
+    refusal = client.post("/predict", json=prompt | {"allow": ["small"]}).json()
+    assert "Put 'allow' in the address" in refusal["error"]
 
 
 def test_an_outcome_in_words_is_not_to_be_left_empty(tmp_path):

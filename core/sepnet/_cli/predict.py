@@ -56,7 +56,7 @@ def predict(
     json: Json = False,
     file: FileFlags = FileFlags(),
 ) -> None:
-    """Predict every row of a table at one ray, or within bounds. Default: the model's default ray.
+    """Predict every row of a table at a ray, by a policy or within bounds. Default: the model's.
 
     Args:
         data: The table. For an image model, also an image or a folder of them.
@@ -73,6 +73,8 @@ def predict(
     predictor = Predictor(model)
     phi = predictor.manifest.phi.resolve(alpha, lambda_)
     trade_off = predictor.resolve(phi, ray, predictor.bounds(bounds.arguments()), snap)
+    if trade_off.is_default and trade_off.policy:  # which a table has no place to name
+        console(stderr=True).print(f"Predicting by the default policy, {trade_off.policy}.")
     encoder = predictor.encoder
     tables = tables_in(data, encoder, file.options(), _ROWS_WITH_REASONS if reasons else None)
     if not keep and encoder.list_files(data):

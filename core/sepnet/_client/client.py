@@ -16,7 +16,15 @@ from .._arrays import take_rows
 from .._documents import Description, Notice, Predictions
 from .._errors import InputError, SepnetError, TooLargeError, listing, require_extra
 from .._inputs import records_to_send
-from .._model import Model, check_frame, check_reasons, frame_like, reason_columns
+from .._model import (
+    Model,
+    check_count,
+    check_frame,
+    check_reasons,
+    frame_like,
+    policy_names,
+    reason_columns,
+)
 from .._remote import address_of
 from .._reports import as_html, shown
 from .._tables import Table
@@ -117,11 +125,7 @@ class Client:
     def predict_frame(self, arguments: Arguments) -> Any:
         check_frame(frame := arguments.pop("frame"))
         count = min(arguments.get("reasons", 0), len(self._description["background"]))
-        if not len(frame):  # Dask asks for the columns this way
-            arguments |= {"trial": True, "rays": None}
-        answer = self._predict(
-            frame if len(frame) else self._description["example"]["inputs"], arguments
-        )
+        answer = self._predict(frame, arguments) if len(frame) else self._example(arguments)
         columns = arrays_of(answer["predictions"])
         for target in answer["predictions"][0]:
             columns |= reason_columns(answer["predictions"], target, count)
@@ -193,30 +197,42 @@ class Client:
         except FileNotFoundError:
             raise InputError(f"There is no file {address or rows}.", code="missing_file") from None
 
+    def _example(self, arguments: Arguments) -> Predictions:
+        """An answer for its columns alone, which Dask asks for with an empty frame."""
+        records = self._description["example"]["inputs"]
+        arguments |= {"trial": True, "rays": None, "policies": None}
+        try:
+            return self._predict(records, {**arguments})
+        except InputError as refusal:
+            if refusal.code != "no_trade_off":
+                raise
+        return self._predict(records, arguments | {"ray": [1] * len(self.objectives)})
+
     def _predict(self, data: Any, arguments: Arguments) -> Predictions:
         check_reasons(arguments.get("reasons", 0))
-        rays = arguments.pop("rays", None)
+        per_row: dict[str, list[str]] = {}
+        if (rays := arguments.pop("rays", None)) is not None:
+            per_row["rays"] = [ray_text(each, self.objectives) for each in rays]
+        if (policies := policy_names(arguments.pop("policies", None))) is not None:
+            per_row["policies"] = policies
         query = query_of(arguments, self.objectives)
         rows = self._rows(data)
         if isinstance(rows, bytes):
-            if rays is not None:
-                raise InputError("`rays` goes with records or a frame.", code="invalid_ray")
+            for name in per_row:
+                raise InputError(f"`{name}` goes with records or a frame.", code="invalid_ray")
             return cast(Predictions, self._parsed(self._ask("/predict", query, rows)))
-        if rays is not None:
-            rays = [ray_text(each, self.objectives) for each in rays]
-            if len(rays) != len(rows):
-                counts = f"each of the {len(rows)} records, and has {len(rays)}"
-                raise InputError(f"`rays` needs one ray for {counts}.", code="invalid_ray")
+        for name, values in per_row.items():
+            check_count(name, values, len(rows))
         for starts_left in reversed(range(_FRESH_STARTS + 1)):
             try:
-                return _joined([*self._answers(rows, rays, query)])
+                return _joined([*self._answers(rows, per_row, query)])
             except SepnetError as fault:
                 if fault.status != _CONFLICT or not starts_left:
                     raise
         raise AssertionError
 
     def _answers(
-        self, rows: Table | Sequence[object], rays: Sequence[str] | None, query: Arguments
+        self, rows: Table | Sequence[object], per_row: Mapping[str, list[str]], query: Arguments
     ) -> Iterator[tuple[int, Any]]:
         """Each part's first row and its answer. The first answer's version binds the rest."""
         size = _ROWS_WITH_REASONS if query.get("reasons") else _ROWS_AT_ONCE
@@ -224,7 +240,7 @@ class Client:
         while start < max(1, len(rows)):
             part = slice(start, start + size)
             records = _records(rows, part)
-            body = json_of(records) if rays is None else json_of(records, rays=rays[part])
+            body = json_of(records, **{name: values[part] for name, values in per_row.items()})
             try:
                 if len(body) > _BYTES_AT_ONCE and len(records) > 1:
                     raise TooLargeError("")
@@ -261,7 +277,7 @@ def _renumbered(message: str, rows: Table | Sequence[object], start: int) -> str
 def _joined(parts: Sequence[tuple[int, Mapping[str, Any]]]) -> Predictions:
     """The document that one request would have got."""
     whole = {**parts[0][1]}
-    for key in whole.keys() & {"predictions", "rays"}:
+    for key in whole.keys() & {"predictions", "rays", "policies"}:
         whole[key] = [each for _, answer in parts for each in answer[key]]
     warnings: dict[str, Notice] = {}
     for start, answer in parts:

@@ -10,13 +10,13 @@ import orjson
 from .._arrays import Tensors
 from .._errors import InputError, WrongTypeError
 from .._pareto import DEFAULT_RAYS, RayLike, parse_ray, spread_rays
-from .._tables import as_json, text_of
+from .._tables import as_json, text_of, whole_characters
 from .._task import check_confidence
 
 
 def query_of(arguments: Mapping[str, Any], objectives: Sequence[str]) -> dict[str, Any]:
     """What text cannot carry is refused here, as a local model refuses it."""
-    check_confidence(arguments.get("confidence"))
+    confidence = check_confidence(arguments.get("confidence"))
     spread_rays(arguments.get("rays", DEFAULT_RAYS), len(objectives))
     query = {}
     for name, value in arguments.items():
@@ -31,6 +31,8 @@ def query_of(arguments: Mapping[str, Any], objectives: Sequence[str]) -> dict[st
         if name == "allow" and not value:
             raise InputError("`allow` is empty. Leave it out to allow all.", code="invalid_bounds")
         query[name.removesuffix("_")] = value
+    if "confidence" in arguments and confidence is None and query.keys() & {"max", "min"}:
+        query["confidence"] = "none"  # since one that is left out is 0.95
     return query
 
 
@@ -60,6 +62,8 @@ def json_of(records: Sequence[object], **more: object) -> bytes:
 
 def _sendable(value: object) -> object:
     """JSON would turn an infinity into null, which means no value."""
+    if isinstance(value, str):
+        return whole_characters(value)
     if isinstance(value, Mapping):
         return {str(name): _sendable(cell) for name, cell in value.items()}
     if isinstance(value, float | np.floating):

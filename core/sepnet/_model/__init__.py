@@ -3,7 +3,18 @@
 `Model` is the public face of all this. The server and the commands use the `Predictor` behind it.
 """
 
-from .batch import Batch, Call, Outputs, PreparedCall, Result, TradeOff, prepare_batch
+from .batch import (
+    Batch,
+    Call,
+    Outputs,
+    PreparedCall,
+    Result,
+    TradeOff,
+    check_count,
+    policy_names,
+    prepare_batch,
+    row_policies,
+)
 from .drift import Observer, about_reading
 from .evaluator import EncodedRows, Evaluator, read_labelled
 from .frames import check_frame, frame_like, reason_columns

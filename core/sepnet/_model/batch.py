@@ -1,7 +1,7 @@
 """What passes between the steps of a prediction: calls, batches, and their outputs."""
 
 from bisect import bisect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from itertools import accumulate, groupby, repeat
 from typing import Any, NamedTuple
 
@@ -10,9 +10,10 @@ import orjson
 
 from .._arrays import Array, Tensors, row_count, take_rows
 from .._documents import Explanation, Notice
-from .._errors import InputError, SepnetError, quote
+from .._errors import InputError, SepnetError, WrongTypeError, quote
 from .._inputs import Encoder
 from .._pareto import PhiValue, RayLike
+from .._tables import dump_json
 from .._task import Target
 
 RayParser = Callable[[RayLike], list[float]]
@@ -26,12 +27,14 @@ class TradeOff(NamedTuple):
     ray: list[float]
     phi: PhiValue
     is_default: bool
-    """Whether the caller left the ray out, and so may still give one for each row."""
+    """Whether the caller left the ray out, and so may still give a ray or a policy for each row."""
     warnings: Sequence[Notice] = ()
-    allow: tuple[str, ...] = ()
-    """The only options that may be chosen, unless it is empty."""
     policy: str | None = None
     """The stored policy that gave the ray, whether the caller named it or it is the default."""
+    policy_rays: Mapping[str, list[float]] = {}
+    """The ray of each policy that the rows name."""
+    allow: tuple[str, ...] = ()
+    """The only options that may be chosen, unless it is empty."""
 
 
 class Call(NamedTuple):
@@ -42,6 +45,8 @@ class Call(NamedTuple):
     trade_off: TradeOff
     rays: Sequence[RayLike] | None = None
     """One for each record."""
+    policies: Sequence[str] | None = None
+    """One for each record, in place of `rays`. The trade-off has their rays."""
 
 
 class PreparedCall(NamedTuple):
@@ -49,12 +54,25 @@ class PreparedCall(NamedTuple):
     trade_off: TradeOff
     row_rays: list[list[float]] | None = None
     warnings: Sequence[Notice] = ()
+    row_policies: Sequence[str] | None = None
+    """The policies that gave the `row_rays`, if any did."""
 
-    def at(self, trade_off: TradeOff) -> "PreparedCall":
-        """For rows that were prepared at the default trade-off, before theirs was resolved."""
-        if self.row_rays:
-            _require_default(trade_off)
-        return self._replace(trade_off=trade_off, warnings=[*self.warnings, *trade_off.warnings])
+    def at(self, trade_off: TradeOff, policies: Sequence[str] | None = None) -> "PreparedCall":
+        """The call at its own trade-off, and with its policy for each row if it has those."""
+        if self.row_rays and policies is not None:
+            raise InputError("Give `rays` or `policies`, not both.", code="invalid_ray")
+        if (self.row_rays or policies is not None) and not trade_off.is_default:
+            raise InputError(
+                f"Give `{'rays' if self.row_rays else 'policies'}`, one for each record, or else "
+                "a ray, a policy, bounds or snap for them all.",
+                code="invalid_ray",
+            )
+        rays = self.row_rays
+        if policies is not None:
+            check_count("policies", policies, self.rows)
+            rays = [trade_off.policy_rays[name] for name in policies]
+        warnings = [*self.warnings, *trade_off.warnings]
+        return PreparedCall(self.rows, trade_off, rays, warnings, policies)
 
 
 class Batch(NamedTuple):
@@ -116,7 +134,7 @@ class Outputs:
 
     def json_rows(self) -> list[bytes]:
         if not self._json_rows and self.explanations:
-            self._json_rows = [*map(orjson.dumps, self.objects())]
+            self._json_rows = [*map(dump_json, self.objects())]
         self._json_rows = self._json_rows or self._format.write(self.arrays)
         return self._json_rows
 
@@ -151,25 +169,42 @@ def prepare_batch(encoder: Encoder, parse_ray: RayParser, calls: Sequence[Call])
 
 
 def _prepared(call: Call, rows: int, warnings: list[Notice], parse_ray: RayParser) -> PreparedCall:
-    _, trade_off, rays = call
-    warnings += trade_off.warnings
-    if rays is None:
-        return PreparedCall(rows, trade_off, None, warnings)
-    _require_default(trade_off)
-    if len(rays) != rows:
-        raise InputError(
-            f"`rays` needs one ray for each of the {rows} records, and has {len(rays)}.",
-            code="invalid_ray",
-        )
-    return PreparedCall(rows, trade_off, [*map(parse_ray, rays)], warnings)
+    _, trade_off, rays, policies = call
+    if rays is None and policies is None:
+        return PreparedCall(rows, trade_off, None, [*warnings, *trade_off.warnings])
+    if rays is not None:
+        check_count("rays", rays, rows)
+    row_rays = None if rays is None else [*map(parse_ray, rays)]
+    return PreparedCall(rows, trade_off, row_rays, warnings).at(trade_off, policies)
 
 
-def _require_default(trade_off: TradeOff) -> None:
-    if not trade_off.is_default:
+def check_count(name: str, values: Sized, rows: int) -> None:
+    """Refuse `rays` or `policies` that are not one for each record."""
+    if len(values) != rows:
+        one = "ray" if name == "rays" else "policy"
         raise InputError(
-            "Give `rays`, one for each record, or else a ray, bounds or snap for them all.",
+            f"`{name}` needs one {one} for each of the {rows} records, and has {len(values)}.",
             code="invalid_ray",
         )
+
+
+def policy_names(policies: Iterable[object] | None) -> list[str] | None:
+    """A caller's `policies` as a list, which must hold a name for every row."""
+    if policies is None:
+        return None
+    if isinstance(policies, str) or not isinstance(policies, Iterable):
+        raise WrongTypeError.of("`policies`", policies, "a list with a name for each record")
+    names = [*policies]
+    for row, name in enumerate(names):
+        if not isinstance(name, str):
+            message = f"In `policies`, row {row} has {quote(name)}. Each row needs a policy's name."
+            raise InputError(message, code="unknown_policy")
+    return [*map(str, names)]  # numpy's texts are no JSON
+
+
+def row_policies(rays: Sized | None, policies: Iterable[str] | None) -> frozenset[str] | None:
+    """The policies that the rows name, or None unless each row brings its own ray or policy."""
+    return None if rays is None and policies is None else frozenset(policies or ())
 
 
 def _share_out(warnings: Sequence[Notice], sizes: Sequence[int]) -> list[list[Notice]]:

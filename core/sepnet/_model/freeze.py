@@ -70,6 +70,7 @@ def _metadata(predictor: Predictor, trade_off: TradeOff) -> dict[str, str]:
         "format_version": FORMAT_VERSION,
         **predictor.answer(phi),
         "ray": ray,
+        "policy": trade_off.policy,
         "scores": scores.metrics,
         "scored_ray": scores.ray,
         "dominated": bool(predictor.selector.dominating(scores, phi, trade_off.allow)),

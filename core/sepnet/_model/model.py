@@ -1,7 +1,7 @@
 """`Model`: the public interface to a loaded bundle."""
 
 import os
-from collections.abc import Sequence, Sized
+from collections.abc import Collection, Sequence, Sized
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, Unpack, cast
@@ -24,7 +24,7 @@ from .._task import (
     units,
 )
 from .audit import compute_audit
-from .batch import Call, Result, TradeOff
+from .batch import Call, Result, TradeOff, policy_names, row_policies
 from .frames import check_frame, frame_like, reason_columns
 from .freeze import freeze
 from .fronts import compute_front, compute_selection
@@ -94,21 +94,23 @@ class Model:
         ray: RayLike = None,
         *,
         rays: Sequence[RayLike] | None = None,
+        policies: Sequence[str] | None = None,
         snap: bool = False,
         reasons: int = 0,
         alpha: float | None = None,
         lambda_: float | None = None,
         **bounds: Unpack[BoundsArguments],
     ) -> Predictions:
-        """Predict at one ray, at the one that bounds select, or at one of `rays` for each record.
+        """Predict at one ray, within bounds, or by one of `rays` or `policies` for each record.
 
         `records` is one record, a list of them, a data frame or the path of a table. For an
         image model, a record may be the image itself: bytes, a `Path` or a Pillow image. With
         `snap`, a ray whose point is dominated moves to the nearest one that dominates it. With
         `reasons`, each prediction names up to that many of the columns that moved it most.
         """
-        trade_off = self._resolve(ray, snap, alpha, lambda_, bounds, rays)
-        return self._predictor.present(self._run(records, trade_off, rays, reasons))
+        names = policy_names(policies)
+        trade_off = self._resolve(ray, snap, alpha, lambda_, bounds, row_policies(rays, names))
+        return self._predictor.present(self._run(Call(records, trade_off, rays, names), reasons))
 
     def predict_frame(
         self,
@@ -116,6 +118,7 @@ class Model:
         ray: RayLike = None,
         *,
         rays: Sequence[RayLike] | None = None,
+        policies: Sequence[str] | None = None,
         snap: bool = False,
         reasons: int = 0,
         alpha: float | None = None,
@@ -129,9 +132,11 @@ class Model:
         """
         check_frame(frame)
         predictor = self._predictor
-        trade_off = self._resolve(ray, snap, alpha, lambda_, bounds, rays)
+        names = policy_names(policies)
+        named = row_policies(rays, names) if len(frame) else ()  # no rows need no default
+        trade_off = self._resolve(ray, snap, alpha, lambda_, bounds, named)
         if len(frame):
-            result = self._run(frame, trade_off, rays, reasons)
+            result = self._run(Call(frame, trade_off, rays, names), reasons)
         else:  # Dask asks for the columns this way
             (result,) = predictor.run(predictor.sample())
         columns = take_rows(result.arrays(), slice(len(frame)))
@@ -285,13 +290,11 @@ class Model:
         bundle = amended(predictor.bundle, predictor.bundle.files, **changes)
         return Model(Predictor(self.name, predictor.asked_device, bundle=bundle))
 
-    def _run(
-        self, records: Any, trade_off: TradeOff, rays: Sequence[RayLike] | None, reasons: int
-    ) -> Result:
+    def _run(self, call: Call, reasons: int) -> Result:
         check_reasons(reasons)
         predictor = self._predictor
-        rows = predictor.encoder.rows_in(records)
-        batch = predictor.prepare(Call(rows, trade_off, rays))
+        rows = predictor.encoder.rows_in(call.records)
+        batch = predictor.prepare(call._replace(records=rows))
         (result,) = predictor.run(batch)
         if reasons:
             cells = predictor.encoder.records_of(rows, batch.tensors)
@@ -305,10 +308,8 @@ class Model:
         alpha: float | None,
         lambda_: float | None,
         arguments: BoundsArguments,
-        rays: Sequence[RayLike] | None = None,
+        named: Collection[str] | None = None,
     ) -> TradeOff:
         phi = self._phi.resolve(alpha, lambda_)
         bounds = self._predictor.bounds(arguments)
-        if rays is not None and ray is None and not snap and (not bounds or bounds.keeps_ray):
-            return self._predictor.placeholder(phi, bounds.allow if bounds else ())
-        return self._predictor.resolve(phi, ray, bounds, snap)
+        return self._predictor.resolve(phi, ray, bounds, snap, named)

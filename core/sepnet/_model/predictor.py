@@ -1,6 +1,6 @@
 """`Predictor`: the one path from records to predictions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate, repeat
 from typing import Any, cast
@@ -88,19 +88,32 @@ class Predictor:
         manifest = self.manifest
         if manifest.default_ray:
             return None
-        only, *others = [*manifest.policies] or [None]
-        return manifest.default_policy if others else only
+        if len(manifest.policies) == 1:
+            return next(iter(manifest.policies))
+        return manifest.default_policy
 
     def resolve(
-        self, phi: PhiValue, ray: RayLike = None, bounds: Bounds | None = None, snap: bool = False
+        self,
+        phi: PhiValue,
+        ray: RayLike = None,
+        bounds: Bounds | None = None,
+        snap: bool = False,
+        row_policies: Collection[str] | None = None,
     ) -> TradeOff:
-        """The ray that was given, the one that a search finds for bounds, or else the default."""
+        """The ray that was given, the one that a search finds for bounds, or else the default.
+
+        Rows that bring their own rays or policies need no default. `row_policies` are the names
+        that they give.
+        """
         allow = bounds.allow if bounds else ()
         if bounds is not None and not bounds.keeps_ray:
             if ray is not None:
                 raise InputError("Give a ray or bounds, not both.", code="invalid_ray")
             chosen = self.selector.select(bounds, phi)
             return TradeOff([*chosen.ray], phi, False, allow=allow, policy=bounds.policy)
+        if row_policies is not None and ray is None and not snap:
+            rays = {name: self._ray_of(name, phi, allow) for name in sorted(row_policies)}
+            return self.placeholder(phi, allow)._replace(policy_rays=rays)
         default = self.manifest.default_ray
         if ray is None and not default and self.manifest.policies:
             trade_off = self.resolve(phi, None, self._default_bounds(allow))
@@ -113,6 +126,9 @@ class Predictor:
     def placeholder(self, phi: PhiValue, allow: tuple[str, ...] = ()) -> TradeOff:
         """The trade-off of rows that bring their own rays, or that only try the network."""
         return TradeOff(self.task.ray(None), phi, True, allow=allow)
+
+    def _ray_of(self, policy: str, phi: PhiValue, allow: tuple[str, ...]) -> list[float]:
+        return self.resolve(phi, None, self.bounds({"policy": policy, "allow": allow or None})).ray
 
     def _default_bounds(self, allow: tuple[str, ...]) -> Bounds | None:
         if self.default_policy is None:
@@ -152,6 +168,8 @@ class Predictor:
         document = cast(Predictions, self.answer(call.trade_off.phi))
         if call.row_rays:
             document["rays"] = call.row_rays
+            if call.row_policies:
+                document["policies"] = [*call.row_policies]
         else:
             document["ray"] = call.trade_off.ray
             if call.trade_off.policy:
@@ -162,10 +180,12 @@ class Predictor:
 
     def json_opening(self, call: PreparedCall) -> bytes:
         """The text of a call's document, up to its first prediction."""
-        _, trade_off, row_rays, _ = call
+        _, trade_off, row_rays, _, row_policies = call
         key = b"rays" if row_rays else b"ray"
         value = orjson.dumps(row_rays or trade_off.ray)
-        if trade_off.policy and not row_rays:
+        if row_policies:
+            value += b',"policies":' + orjson.dumps(row_policies)
+        elif trade_off.policy and not row_rays:
             value += b',"policy":' + orjson.dumps(trade_off.policy)
         return b'%s,"%s":%s,"predictions":[' % (self._answer_json(trade_off.phi), key, value)
 
@@ -223,7 +243,7 @@ def _conditions(calls: Sequence[PreparedCall]) -> Floats:
     """Each row's ray, followed by its phi."""
     values: list[float] = []
     repeats: list[int] = []
-    for rows, trade_off, row_rays, _ in calls:
+    for rows, trade_off, row_rays, _, _ in calls:
         for ray in row_rays or [trade_off.ray]:
             values += ray
             values += trade_off.phi

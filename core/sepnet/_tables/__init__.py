@@ -20,6 +20,7 @@ from .files import LOG_FORMAT, LOG_KEY
 from .format import NO_DIALECT, Assumed, BooleanFormat, Dialect, Format
 from .grid import check_width
 from .inference import FormatInference, profile, sample
+from .json_values import dump_json, parse_json, whole_characters
 from .numbers import NumberFormat, unrecorded_format
 from .reader import as_table, read_batches, read_table
 from .source import ReadOptions

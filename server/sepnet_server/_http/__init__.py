@@ -4,5 +4,5 @@ from .gateway import Gateway
 from .models import add_model_routes
 from .predict import answer
 from .protocol import Connection
-from .records import check_rows, expanded, parse_json
+from .records import check_rows, expanded, json_in, refuse_misplaced
 from .site import DOCS_FILES, add_page, get_and_head, server_routes

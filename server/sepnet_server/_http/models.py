@@ -28,6 +28,7 @@ from .._serving import (
     Service,
     TradeOffQuery,
     Upload,
+    invalid_body,
 )
 from .openapi import predict_operation
 from .predict import DirectRoute, predict_endpoint, unless_left
@@ -152,7 +153,7 @@ def _evidence_routes(service: Service, named: Any) -> APIRouter:
     ) -> Response:
         """The evidence on one trade-off, on the held-out rows or on labelled rows in the body."""
         format = query.format or ("json" if _accepted(request) == "json" else "html")
-        work = partial(_render_audit, query.model_dump(exclude={"version", "format"}), format)
+        work = partial(_render_audit, query.arguments(), format)
         content = await _on_labelled_rows(service, request, name, query, work)
         return Response(content, 200, {"Vary": "Accept"}, AUDIT_FORMATS[format].media_type)
 
@@ -212,7 +213,7 @@ async def _front(
     format: str | None,
 ) -> bytes:
     """Without a format, the document without its points."""
-    work = partial(_render_front, query.model_dump(exclude={"version", "format"}), format)
+    work = partial(_render_front, query.arguments(), format)
     return await _on_labelled_rows(service, request, name, query, work)
 
 
@@ -250,7 +251,10 @@ def _check_size(rays: int, rows: int, most: int) -> None:
 def _labelled_rows(
     upload: Upload, limits: BodyLimits, rays: int, most: int, predictor: Predictor
 ) -> EncodedRows:
-    records = parse_body(upload, predictor.encoder, limits).records
+    body = parse_body(upload, predictor.encoder, limits)
+    if body.rays or body.policies:
+        raise invalid_body("Only /predict takes `rays` or `policies`. Name one in the address.")
+    records = body.records
     _check_size(rays, len(records), most)
     return read_labelled(records, predictor.encoder, predictor.task)
 
@@ -279,8 +283,8 @@ def _drift(predictor: Predictor, rows: Encoded) -> bytes:
 
 
 def _select(query: SelectQuery, predictor: Predictor, _: None) -> bytes:
-    return orjson.dumps(Model(predictor).select(**query.model_dump(exclude={"version"})))
+    return orjson.dumps(Model(predictor).select(**query.arguments()))
 
 
 def _freeze(query: TradeOffQuery, predictor: Predictor, _: None) -> bytes:
-    return Model(predictor).freeze(**query.model_dump(exclude={"version"}))
+    return Model(predictor).freeze(**query.arguments())

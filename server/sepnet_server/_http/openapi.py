@@ -30,9 +30,10 @@ def predict_operation(models: Sequence[ServedModel], model_name: Any) -> dict[st
             "inputs": {"type": "array", "items": {"anyOf": [*map(_record, models)]}},
             "ids": {"type": "array", "items": {"type": ["string", "number"]}},
             "rays": {"type": "array", "items": {"type": "array", "items": {"type": "number"}}},
+            "policies": {"type": "array", "items": {"type": "string"}},
         },
     }
-    examples = {each.model.name: {"value": each.description["example"]} for each in models}
+    examples = {each.model.name: {"value": _example(each)} for each in models}
     files = (media_type for kind in ENCODERS.values() for media_type in kind.media_types)
     body = {
         "required": True,
@@ -44,6 +45,14 @@ def predict_operation(models: Sequence[ServedModel], model_name: Any) -> dict[st
         },
     }
     return {"parameters": parameters, "requestBody": body}
+
+
+def _example(served: ServedModel) -> dict[str, Any]:
+    """It names a policy where the model would refuse a request that names no trade-off."""
+    description = served.description
+    if description["default_ray"] is None:
+        return {**description["example"], "policies": [*description["policies"]][:1]}
+    return {**description["example"]}
 
 
 def _record(served: ServedModel) -> dict[str, Any]:

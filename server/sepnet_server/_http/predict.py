@@ -17,9 +17,8 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from starlette.types import Receive, Scope, Send
 
-from sepnet._documents import Notice
 from sepnet._inputs import Encoder
-from sepnet._model import Batch, Call, Outputs, Predictor, PreparedCall, Result
+from sepnet._model import Batch, Call, Outputs, Predictor, PreparedCall, Result, row_policies
 from .._errors import HttpError
 from .._serving import (
     MAX_BATCH_ROWS,
@@ -65,9 +64,8 @@ def predict_endpoint(service: Service) -> Callable[..., Awaitable[Response]]:
 
 def parse_predict(upload: Upload, encoder: Encoder, limits: BodyLimits) -> Parsed:
     body = parse_body(upload, encoder, limits)
-    ids = b"" if body.ids is None else b',"ids":' + orjson.dumps(body.ids)
-    writer = _JsonWriter(ids, body.warnings) if ids or body.warnings else _PLAIN
-    return Parsed(body.records, body.rays, upload.query, writer, body.ids)
+    writer = _JsonWriter(b',"ids":[%s]' % b",".join(body.ids)) if body.ids else _PLAIN
+    return Parsed(body.records, body.rays, upload.query, writer, body.ids, body.policies)
 
 
 def parse_small(served: ServedModel, upload: Upload, parse: Parser) -> Parsed:
@@ -91,21 +89,23 @@ async def answer(
     request.scope[ANSWERED_BY] = served.model
     upload = await service.bodies.read(request)
     with suppress(NeedsIsolation):
-        records, rays, query, writer, ids = parse_small(served, upload, parse)
-        trade_off = served.known_trade_off(query) or await unless_left(
-            request, served.trade_off(query)
+        records, rays, query, writer, ids, policies = parse_small(served, upload, parse)
+        named = row_policies(rays, policies)
+        trade_off = served.known_trade_off(query, named) or await unless_left(
+            request, served.trade_off(query, named)
         )
-        work = Call(records, trade_off, rays)
+        work = Call(records, trade_off, rays, policies)
         origin = Origin(request.scope[REQUEST_ID], query, ids)
         return await _in_batch(served, work, len(records), len(upload.content), writer, origin)
-    served.known_trade_off(upload.query)  # a bad query is refused before any parsing
+    served.check_query(upload.query)  # a bad query is refused before any parsing
     parsing = service.parsing.run(partial(served.parse_isolated, parse, upload))
     del upload
     parsed = await unless_left(request, parsing)
-    (tensors, (call,)), query, writer, _, entries = parsed
+    (tensors, (call,)), query, writer, _, entries, policies = parsed
     held_bytes = sum(each.nbytes for each in tensors.values()) + sum(map(len, entries))
     service.bodies.hold(request.scope, held_bytes + call.rows * served.answer_bytes)
-    batch = Batch(tensors, [call.at(await unless_left(request, served.trade_off(query)))])
+    resolving = served.trade_off(query, row_policies(call.row_rays, policies))
+    batch = Batch(tensors, [call.at(await unless_left(request, resolving), policies)])
     origin = Origin(request.scope[REQUEST_ID], query, entries=entries)
     if _shares_a_batch(served, call.rows, query):
         return await unless_left(request, _in_batch(served, batch, call.rows, 0, writer, origin))
@@ -150,7 +150,6 @@ async def _in_batch(
 class _JsonWriter(Writer):
     ids: bytes = b""
     """The document's last field, if the caller sent ids."""
-    about_body: tuple[Notice, ...] = ()
 
     def write(self, predictor: Predictor, result: Result) -> Reply:
         call, outputs, rows = result
@@ -166,8 +165,7 @@ class _JsonWriter(Writer):
         return Reply(texts)
 
     def _closing(self, call: PreparedCall) -> bytes:
-        notices = [*call.warnings, *self.about_body]
-        warnings = orjson.dumps(notices, option=_NUMPY) if notices else b"[]"
+        warnings = orjson.dumps(call.warnings, option=_NUMPY) if call.warnings else b"[]"
         return b'],"warnings":%s%s}' % (warnings, self.ids)
 
 

@@ -1,30 +1,34 @@
 """From the body of a request to its records."""
 
 import codecs
+import json
 import re
 import zlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-import orjson
 from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
-from sepnet._documents import Notice
-from sepnet._errors import TooLargeError, listing, quote
+from sepnet._errors import TooLargeError, listing, quote, suggestion
 from sepnet._inputs import ENCODERS, Encoder
-from sepnet._tables import ReadOptions, Table, read_table
+from sepnet._model import policy_names
+from sepnet._tables import ReadOptions, Table, dump_json, match_names, parse_json, read_table
 from .._serving import QUERY_NAMES, BodyLimits, NeedsIsolation, Upload, invalid_body, too_large
 
 _GZIP = b"\x1f\x8b"
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 _SHAPES = 'Send {"inputs": [record, ...]}, a list of records, one record, or a CSV table.'
-_RAY_IN_BODY = "One ray goes in the address, as ?ray=. The body takes `rays`, one per record."
+_IF_A_COLUMN = "If it is a column that the model does not read, send the record in a list."
 _OTHERS_KEYS = frozenset({"dataframe_records", "dataframe_split", "instances"})
-_USUAL_KEYS = frozenset({"inputs", "rays"})
+_OWN_KEYS = ("inputs", "ids", "rays", "policies")
 _PARAMETERS = ("params", "parameters")
-_STEERING = QUERY_NAMES - {"version"}  # which may well be the sender's own
+_ENVELOPE_KEYS = frozenset({*_OWN_KEYS, *_OTHERS_KEYS, *_PARAMETERS, "signature_name"})
+_PER_RECORD = {"ray": "rays", "policy": "policies"}
+_STEERING = (QUERY_NAMES - {"version"}) | {*_PER_RECORD.values()}
+"""Keys that ask for a trade-off. A `version` may well be the sender's own."""
 _JSON_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\{.*\}\r?\n\{")
 _MAX_PARTS = 1_000
 
@@ -32,16 +36,17 @@ _MAX_PARTS = 1_000
 @dataclass(slots=True)
 class Payload:
     records: list[Any] | Table
-    ids: list[Any] | None = None
+    ids: list[bytes] | None = None
+    """Each as JSON."""
     rays: list[Any] | None = None
-    warnings: tuple[Notice, ...] = ()
+    policies: list[str] | None = None
 
 
 def parse_body(upload: Upload, encoder: Encoder, limits: BodyLimits) -> Payload:
     body = upload.content
     content_type = upload.headers.get(b"content-type", b"")
     if content_type == b"application/json" and body.startswith((b"{", b"[")):  # the usual case
-        payload = _from_json(parse_json(body), encoder)
+        payload = _from_json(body, encoder)
     else:
         payload = _parse(expanded(upload, limits), content_type.decode("latin-1"), encoder, limits)
     check_rows(len(payload.records), limits)
@@ -75,10 +80,10 @@ def check_rows(rows: int, limits: BodyLimits) -> None:
         )
 
 
-def parse_json(body: bytes) -> Any:
+def json_in(body: bytes) -> Any:
     try:
-        return orjson.loads(body.removeprefix(codecs.BOM_UTF8))
-    except orjson.JSONDecodeError as fault:
+        return parse_json(body.removeprefix(codecs.BOM_UTF8), allow_nan=False)
+    except ValueError as fault:
         raise invalid_body(
             f"The body is not valid JSON in UTF-8 with finite numbers: {fault}."
         ) from None
@@ -102,7 +107,7 @@ def _parse(body: bytes, content_type: str, encoder: Encoder, limits: BodyLimits)
     if nouns := [kind.noun for kind in ENCODERS.values() if kind.is_file(body)]:
         raise invalid_body(f"The body is {nouns[0]}, and this model takes none. {_SHAPES}")
     if _is_json(body, content_type):
-        return _from_json(parse_json(body), encoder)
+        return _from_json(body, encoder)
     if not limits.is_isolated:  # even a small workbook or Parquet file can stand for gigabytes
         raise NeedsIsolation
     options = ReadOptions(max_bytes=limits.max_bytes, max_rows=limits.max_rows)
@@ -145,7 +150,8 @@ def _parts_of(body: bytes, content_type: str) -> list[bytes]:
     return [bytes(part) for part in parts]
 
 
-def _from_json(document: object, encoder: Encoder) -> Payload:
+def _from_json(body: bytes, encoder: Encoder) -> Payload:
+    document = json_in(body)
     if isinstance(document, list):
         return Payload(document)
     if not isinstance(document, dict):
@@ -154,39 +160,59 @@ def _from_json(document: object, encoder: Encoder) -> Payload:
     if not isinstance(records, list):
         records = _others_records(document, encoder)
         if records is None:
-            return _lone_record(document, encoder)
-    if document.keys() <= _USUAL_KEYS:
-        return Payload(records, None, _per_record(document, "rays", len(records)))
+            refuse_misplaced(document, encoder, "the record", _IF_A_COLUMN)
+            return Payload([document])
+    if len(document) == 1:
+        return Payload(records)
     _check_envelope(document)
-    ids = _per_record(document, "ids", len(records))
-    if ids and any(isinstance(each, list | dict) for each in ids):
+    ids, rays, policies = (_per_record(document, key, len(records)) for key in _OWN_KEYS[1:])
+    return Payload(records, ids and _as_sent(ids, body), rays, policy_names(policies))
+
+
+def _as_sent(ids: list[Any], body: bytes) -> list[bytes]:
+    """Each id as JSON, with all its digits."""
+    kinds = {*map(type, ids)}
+    if kinds & {list, dict}:
         raise invalid_body("Each of `ids` must be a text or a number.")
-    return Payload(records, ids, _per_record(document, "rays", len(records)))
+    if float not in kinds:
+        return [*map(dump_json, ids)]
+    written = json.loads(body, parse_float=str.encode)["ids"]  # a float has lost its last digits
+    return [
+        w if type(each) is float else dump_json(each) for each, w in zip(ids, written, strict=True)
+    ]
 
 
-def _lone_record(record: dict[str, Any], encoder: Encoder) -> Payload:
-    """A key such as `policy` may be a misplaced parameter, or a column that the model left out."""
-    if _STEERING.isdisjoint(record):
-        return Payload([record])
-    names = sorted(_STEERING.intersection(record) - {each.name for each in encoder.signature()})
-    if "ray" in names:
-        raise invalid_body(_RAY_IN_BODY)
-    message = f"The model does not read {listing(names)}. A parameter goes in the address."
-    warnings = (Notice(code="ignored_parameter", message=message),) if names else ()
-    return Payload([record], warnings=warnings)
+def refuse_misplaced(names: Collection[str], encoder: Encoder, place: str, advice: str) -> None:
+    """Refuse a column such as `policy` that is no input, since it may be meant as a parameter."""
+    if _STEERING.isdisjoint(map(str.lower, names)):
+        return
+    read = match_names([each.name for each in encoder.signature()], names).values()
+    unread = {*names}.difference(*read)
+    if misplaced := sorted(name for name in unread if name.lower() in _STEERING):
+        raise invalid_body(f"{_where_they_go(misplaced, place)} {advice}")
+
+
+def _where_they_go(names: list[str], place: str) -> str:
+    key = names[0].lower()
+    if key in _PER_RECORD.values():
+        return f"Put `{key}` beside `inputs`, not in {place}."
+    advice = f"Put {listing(names)} in the address, not in {place}: as ?{key}=."
+    if key in _PER_RECORD:
+        advice += f" To give each record its own, put `{_PER_RECORD[key]}` beside `inputs`."
+    return advice
 
 
 def _check_envelope(envelope: dict[str, Any]) -> None:
-    """Other keys are ignored, but without these the caller would get another answer than meant."""
-    if "ray" in envelope:
-        raise invalid_body(_RAY_IN_BODY)
-    places = {"the body": _STEERING.intersection(envelope)}
-    places |= {f"`{key}`": envelope[key] for key in _PARAMETERS if type(envelope.get(key)) is dict}
-    for place, keys in places.items():
-        if names := QUERY_NAMES.intersection(keys):
-            raise invalid_body(f"Put {listing(sorted(names))} in the address, not in {place}.")
-    if misspelt := [key for key in envelope if key != "rays" and key.lower() == "rays"]:
-        raise invalid_body(f"Write {quote(misspelt[0])} as `rays`.")
+    """A key that was ignored could leave the caller with another answer than it meant."""
+    if unknown := sorted(envelope.keys() - _ENVELOPE_KEYS):
+        if names := [key for key in unknown if key in _STEERING]:
+            raise invalid_body(_where_they_go(names, "the body"))
+        advice = suggestion(unknown[0], _OWN_KEYS)
+        raise invalid_body(f"The envelope takes no key {quote(unknown[0])}. {advice}")
+    for key in _PARAMETERS:
+        inner = envelope.get(key)
+        if isinstance(inner, dict) and (names := sorted((QUERY_NAMES | _STEERING) & inner.keys())):
+            raise invalid_body(_where_they_go(names, f"`{key}`"))
     if len(lists := sorted(envelope.keys() & {"inputs", *_OTHERS_KEYS})) > 1:
         raise invalid_body(f"The body has {listing(lists)}. Send the records under one of them.")
 

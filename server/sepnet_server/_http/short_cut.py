@@ -17,7 +17,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 from uvicorn.server import ServerState
 
 from sepnet import Model
-from sepnet._model import Call
+from sepnet._model import Call, row_policies
 from .._observability import Answered
 from .._serving import Job, Origin, Reply, Upload
 from .gateway import Gateway, offered_id, traceparent
@@ -108,12 +108,12 @@ class ShortCut:
                 return False
             served = self.gateway.service.store.get(head.model)
             upload = Upload(body, head.headers, head.query)
-            records, rays, query, writer, ids = parse_small(served, upload, parse_predict)
-            if not (trade_off := served.known_trade_off(query)):
+            records, rays, query, writer, ids, policies = parse_small(served, upload, parse_predict)
+            if not (trade_off := served.known_trade_off(query, row_policies(rays, policies))):
                 return False
             origin = Origin(head.request_id or self.gateway.new_id(), query, ids)
             request = _Request(self, data, head, origin.request_id, served.model, start)
-            work = Call(records, trade_off, rays)
+            work = Call(records, trade_off, rays, policies)
             served.batcher.submit(Job(work, len(records), len(body), writer, request, origin))
         except Exception:  # the application meets it again, and says what it is
             return False

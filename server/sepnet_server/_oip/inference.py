@@ -10,13 +10,14 @@ from urllib.parse import parse_qs, urlencode
 
 import numpy as np
 import orjson
+from numpy.typing import DTypeLike
 from pydantic import BaseModel, Field, ValidationError
 
 from sepnet._arrays import Array, Tensors, TensorSpec
 from sepnet._errors import TooLargeError, listing, quote, suggestion
 from sepnet._inputs import Encoder
-from sepnet._model import Outputs, Predictor, PreparedCall, Result
-from .._http import check_rows, expanded, parse_json
+from sepnet._model import Outputs, Predictor, PreparedCall, Result, policy_names
+from .._http import check_rows, expanded, json_in, refuse_misplaced
 from .._serving import BodyLimits, Parsed, Reply, Upload, Writer, invalid_body
 
 BYTES = "BYTES"
@@ -31,6 +32,8 @@ _LENGTH = struct.Struct("<I")
 _HEADER_LENGTH = b"inference-header-content-length"
 _NUMPY = orjson.OPT_SERIALIZE_NUMPY
 _RAY = "ray"
+_POLICY = "policy"
+_TENSOR_OR_PARAMETER = "A tensor may be `ray` or `policy`, and `parameters` takes any parameter."
 _CLIENTS_OWN = ("binary_data_output", "content_type", "priority", "timeout")
 # These two parts of a body come back from the worker process, and the server caches the query.
 _MAX_QUERY_BYTES = 2**16
@@ -96,13 +99,11 @@ def _write_tensor(
     name: str, pieces: Sequence[Array], binary: bool
 ) -> tuple[list[bytes], list[bytes]]:
     """The pieces of the tensor's JSON, and of the bytes that follow all the JSON for it."""
-    is_text = pieces[0].dtype == object
+    datatype = _datatype(pieces[0].dtype)
     shape = [sum(map(len, pieces)), *pieces[0].shape[1:]]
-    head = {"name": name, "datatype": BYTES if is_text else "FP64", "shape": shape}
+    head = {"name": name, "datatype": datatype, "shape": shape}
     if binary:
-        contents = [
-            _pack_texts(each) if is_text else each.astype("<f8").tobytes() for each in pieces
-        ]
+        contents = [_pack(each, datatype) for each in pieces]
         size = {"binary_data_size": sum(map(len, contents))}
         return [orjson.dumps({**head, "parameters": size})], contents
     text = [orjson.dumps(head)[:-1] + b',"data":[']
@@ -111,8 +112,14 @@ def _write_tensor(
     return [*text[:-1], b"]}"], []
 
 
-def _pack_texts(texts: Array) -> bytes:
-    return b"".join(_LENGTH.pack(len(text)) + text for text in map(str.encode, texts.ravel()))
+def _pack(values: Array, datatype: str) -> bytes:
+    if datatype != BYTES:
+        return values.astype(DATATYPES[datatype]).tobytes()
+    return b"".join(_LENGTH.pack(len(text)) + text for text in map(str.encode, values.ravel()))
+
+
+def _datatype(dtype: DTypeLike) -> str:
+    return next(name for name, each in DATATYPES.items() if each == dtype)
 
 
 class Inference(BaseModel):
@@ -129,8 +136,10 @@ class Inference(BaseModel):
             raise TooLargeError(f"`parameters` are over the limit of {_MAX_QUERY_BYTES:,} bytes.")
         return query
 
-    def records(self, binary: bytes, encoder: Encoder, limits: BodyLimits) -> tuple[list[Any], Any]:
-        """The records, and their rays if an input gives those."""
+    def records(
+        self, binary: bytes, encoder: Encoder, limits: BodyLimits
+    ) -> tuple[list[Any], Any, Any]:
+        """The records, and their rays and their policies if inputs give those."""
         stream = io.BytesIO(binary)
         tensors = {}
         for tensor in self.inputs:
@@ -140,6 +149,8 @@ class Inference(BaseModel):
             tensors[tensor.name] = tensor.read(stream, encoder.is_file)
         inputs = {each.name: each.shape for each in encoder.signature()}
         rays = None if _RAY in inputs else tensors.pop(_RAY, None)
+        policies = None if _POLICY in inputs else tensors.pop(_POLICY, None)
+        refuse_misplaced(tensors, encoder, "a tensor", _TENSOR_OR_PARAMETER)
         if len({len(values) for values in tensors.values()}) != 1:
             raise invalid_body("Send one input for each column, all with the same number of rows.")
         is_flat = not any(inputs.values())
@@ -148,10 +159,14 @@ class Inference(BaseModel):
             for values in tensors.values()
         ]
         records = [dict(zip(tensors, row, strict=True)) for row in zip(*columns, strict=True)]
-        if rays is None:
-            return records, None
-        given = np.atleast_2d(rays).tolist()
-        return records, given * len(records) if len(given) == 1 else given
+        own_rays = None if rays is None else np.atleast_2d(rays).tolist()
+        names = None if policies is None else policy_names(policies.ravel())
+        return records, _for_each(own_rays, len(records)), _for_each(names, len(records))
+
+
+def _for_each(values: list[Any] | None, rows: int) -> list[Any] | None:
+    """A single value stands for all the rows."""
+    return values * rows if values and len(values) == 1 else values
 
 
 def parse_inference(upload: Upload, encoder: Encoder, limits: BodyLimits) -> Parsed:
@@ -161,18 +176,18 @@ def parse_inference(upload: Upload, encoder: Encoder, limits: BodyLimits) -> Par
     if not (given.isdigit() and len(given) < 12):
         raise invalid_body(f"The header {_HEADER_LENGTH.decode()} must be a number of bytes.")
     try:
-        inference = Inference.model_validate(parse_json(body[: int(given)]))
+        inference = Inference.model_validate(json_in(body[: int(given)]))
     except ValidationError as invalid:
         first = invalid.errors()[0]
         place = ".".join(map(str, first["loc"])) or "its top"
         raise invalid_body(f"The request is not valid at {place}: {first['msg']}.") from None
-    records, rays = inference.records(body[int(given) :], encoder, limits)
+    records, rays, policies = inference.records(body[int(given) :], encoder, limits)
     all_binary = bool((inference.parameters or {}).get("binary_data_output"))
     writer = _InferenceWriter(inference.id or "", inference.outputs, all_binary)
     query = upload.query + b"&" + inference.query()
     if "reasons" in parse_qs(query.decode(errors="replace")):
         raise invalid_body("This protocol has no tensor for reasons. Ask /predict for them.")
-    return Parsed(records, rays, query, writer)
+    return Parsed(records, rays, query, writer, policies=policies)
 
 
 @dataclass(frozen=True)
@@ -193,6 +208,8 @@ class _InferenceWriter(Writer):
 
     def _write(self, predictor: Predictor, call: PreparedCall, pieces: Sequence[Tensors]) -> Reply:
         parameters = {} if call.row_rays else {"ray": ",".join(map(repr, call.trade_off.ray))}
+        if call.trade_off.policy:
+            parameters["policy"] = call.trade_off.policy
         if call.warnings:
             parameters["warnings"] = orjson.dumps(call.warnings, option=_NUMPY).decode()
         names = {"model_name": predictor.name, "model_version": predictor.version, "id": self.id}
@@ -231,6 +248,5 @@ def metadata(predictor: Predictor, example: Result) -> dict[str, Any]:
 
 
 def _declare(spec: TensorSpec) -> dict[str, Any]:
-    datatype = next(name for name, dtype in DATATYPES.items() if dtype == spec.dtype)
     shape = [size if isinstance(size, int) else -1 for size in spec.shape]
-    return {"name": spec.name, "datatype": datatype, "shape": [-1, *shape]}
+    return {"name": spec.name, "datatype": _datatype(spec.dtype), "shape": [-1, *shape]}

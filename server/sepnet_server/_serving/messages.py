@@ -53,7 +53,9 @@ class Parsed(NamedTuple):
     rays: list[Any] | None
     query: bytes
     writer: Writer
-    ids: list[Any] | None = None
+    ids: list[bytes] | None = None
+    """Each as JSON."""
+    policies: list[str] | None = None
 
 
 @dataclass(slots=True)
@@ -62,7 +64,7 @@ class Origin:
 
     request_id: str
     query: bytes
-    ids: list[Any] | None = None
+    ids: list[bytes] | None = None
     entries: Sequence[bytes] = ()
     """Its `log_entries`, if the worker process has read its records."""
 

@@ -1,9 +1,10 @@
 """The query parameters that routes take."""
 
-from typing import Any, Literal, cast
+from typing import Annotated, Any, Literal, cast
 from urllib.parse import parse_qs
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError
+from pydantic_core import PydanticCustomError
 
 from sepnet._pareto import DEFAULT_RAYS, MAX_RAYS
 from sepnet._task import BoundsArguments
@@ -16,11 +17,32 @@ _RAY = (
 _REPEATABLE = ("max", "min", "allow")
 
 
+def _confidence(text: object) -> float | str | None:
+    if text is None:
+        return None
+    if str(text).lower() == "none":
+        return "none"
+    try:
+        return float(str(text))
+    except ValueError:
+        raise PydanticCustomError("confidence", "Give a number such as 0.95, or none") from None
+
+
+# A plain union would report a fault under the name of one of its types.
+Confidence = Annotated[
+    Any, PlainValidator(_confidence, json_schema_input_type=float | Literal["none"] | None)
+]
+
+
 class ModelQuery(BaseModel):
     # A misspelt `ray` that was ignored would silently answer with another trade-off.
     model_config = ConfigDict(extra="forbid")
 
     version: str | None = Field(None, description="Answer 409 unless this version is loaded.")
+
+    def arguments(self) -> dict[str, Any]:
+        """The keywords for `Model`'s method. An absent one stays out, since None may mean none."""
+        return self.model_dump(exclude={"version", "format"}, exclude_none=True)
 
 
 class PhiQuery(ModelQuery):
@@ -33,8 +55,10 @@ class SelectQuery(PhiQuery):
     min: list[str] = Field(default_factory=list, description="Lower limits: `income.auc:0.9`.")
     minimize: str | None = Field(None, description="Default: the first objective not bounded.")
     maximize: str | None = Field(None, description="A metric to make highest.")
-    confidence: float | None = Field(
-        None, description="The probability with which the limits should hold on new data."
+    confidence: Confidence = Field(
+        None,
+        description="The probability with which the limits hold on new data. Default: 0.95. With "
+        "`none`, only the estimates on the held-out rows need meet them.",
     )
     policy: str | None = Field(None, description="The name of bounds stored in the bundle.")
     allow: list[str] | None = Field(
@@ -42,12 +66,16 @@ class SelectQuery(PhiQuery):
     )
 
     def bounds(self) -> BoundsArguments:
-        return cast(BoundsArguments, self.model_dump(include={*BoundsArguments.__annotations__}))
+        given = self.arguments().items()
+        return cast(
+            BoundsArguments, {k: v for k, v in given if k in BoundsArguments.__annotations__}
+        )
 
 
 class TradeOffQuery(SelectQuery):
     ray: str | None = Field(
-        None, description=f"{_RAY} Default: the model's, or what bounds select."
+        None,
+        description=f"{_RAY} Default: what bounds select, or the model's ray or policy.",
     )
     snap: bool = Field(False, description="Move a dominated ray to the nearest that dominates it.")
 
@@ -80,7 +108,7 @@ class HypervolumeQuery(PhiQuery):
     reference: str | None = Field(
         None, description="The reference point, such as `0.6,0.25`. Default: the model's."
     )
-    confidence: float | None = Field(None, description="Add intervals at this level.")
+    confidence: Confidence = Field(None, description="Add intervals at this level.")
     ray: str | None = Field(None, description=f"A ray to score as `chosen`. {_RAY}")
     policy: str | None = Field(None, description="A stored policy to score as `chosen`, and check.")
 

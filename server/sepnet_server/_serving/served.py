@@ -1,7 +1,7 @@
 """One version of one model, as the server holds it. A request keeps to the one it started with."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from copy import copy
@@ -16,19 +16,21 @@ from sepnet._errors import InputError, TooLargeError, quote
 from sepnet._inputs import VALUES_PER_ROW_COST, Record
 from sepnet._model import Batch, Call, Predictor, TradeOff, prepare_batch, with_reasons
 from sepnet._pareto import PhiValue, RayLike
-from sepnet._task import Bounds
+from sepnet._task import Bounds, find_policy
 from .._errors import HttpError
 from .._observability import DecisionLog, Metrics
 from .._settings import Settings
 from .batcher import Batcher
 from .executor import BoundedExecutor
 from .messages import BodyLimits, Origin, Parser, Reply, Upload, Writer
-from .queries import parse_predict_query
+from .queries import PredictQuery, parse_predict_query
 from .traffic import Traffic
 from .witness import Witness, log_entries
 from .worker import Resident, worker_process
 
 Value = TypeVar("Value")
+RowPolicies = frozenset[str] | None
+"""What `row_policies` gives for a request's body."""
 
 _CACHED_QUERIES = 1_024
 _MAX_TENSOR_BYTES = 64 * 2**20  # of one request's encoded rows
@@ -40,12 +42,13 @@ class Isolated(NamedTuple):
     """A request that the worker process has parsed."""
 
     batch: Batch
-    """At the default trade-off."""
+    """At a placeholder for its trade-off."""
     query: bytes
     writer: Writer
     records: Sequence[Record]
     """If reasons were asked for."""
     log_entries: Sequence[bytes]
+    policies: list[str] | None
 
 
 class _Search:
@@ -110,33 +113,38 @@ class ServedModel:
         self._settings = settings
         self._searches = searches
         self._resolve = lru_cache(_CACHED_QUERIES)(self._resolve_afresh)
-        self._policies: dict[Bounds | None, TradeOff] = {}
+        self._found_policies: set[str] = set()
+        """Those whose rays the predictor has cached, at the phi that training found."""
         for name in predictor.manifest.policies:
             with suppress(SepnetError):  # a request for it is told why
                 bounds = predictor.bounds({"policy": name})
-                self._policies[bounds] = predictor.resolve(
-                    predictor.manifest.phi.found, None, bounds
-                )
+                predictor.resolve(predictor.manifest.phi.found, None, bounds)
+                self._found_policies.add(name)
 
     def check_version(self, version: str | None) -> None:
         if version is not None and version != self.model.version:
             found = f"Model {quote(self.model.name)} is at version {self.model.version}"
             raise HttpError(f"{found}, not {quote(version)}.", 409, "version_conflict")
 
-    def known_trade_off(self, query: bytes) -> TradeOff | None:
+    def check_query(self, text: bytes) -> None:
+        """Refuse a query string that would be wrong with any body."""
+        query, _, _ = self._read(text)
+        self.predictor.task.ray(query.ray)
+
+    def known_trade_off(self, query: bytes, named: RowPolicies = None) -> TradeOff | None:
         """What a query string comes to, unless that takes a search which has yet to finish."""
-        known = self._resolve(query)
+        known = self._resolve(query, named)
         return known.found() if isinstance(known, _Search) else known
 
-    async def trade_off(self, query: bytes) -> TradeOff:
-        known = self._resolve(query)
+    async def trade_off(self, query: bytes, named: RowPolicies = None) -> TradeOff:
+        known = self._resolve(query, named)
         return (known.found() or await known.wait()) if isinstance(known, _Search) else known
 
     def parse_isolated(self, parse: Parser, upload: Upload) -> Isolated:
         """Call it on a thread."""
         predictor = self.predictor
-        default = predictor.resolve(predictor.manifest.phi.found)
-        state = (predictor.encoder, predictor.task.ray, default)
+        placeholder = predictor.placeholder(predictor.manifest.phi.found)
+        state = (predictor.encoder, predictor.task.ray, placeholder)
         resident = Resident(predictor.name, predictor.version, partial(tuple, state))
         limits = self.limits._replace(is_isolated=True)
         job = partial(_prepare, parse, upload, limits, self._witness.keeps_log)
@@ -168,38 +176,64 @@ class ServedModel:
         resident = Resident(predictor.name, predictor.version, load)
         return worker_process(purpose).run(resident, parse, work, self._settings)
 
-    def _resolve_afresh(self, text: bytes) -> TradeOff | _Search:
+    def _read(self, text: bytes) -> tuple[PredictQuery, PhiValue, Bounds | None]:
         query = self.asked(text)
         self.check_version(query.version)
-        tuned = self.predictor.manifest.phi
-        phi = tuned.resolve(query.alpha, query.lambda_)
-        bounds = self.predictor.bounds(query.bounds())
-        if (bounds is None or bounds.keeps_ray) and not query.snap:
-            return self.predictor.resolve(phi, query.ray, bounds)
-        if bounds in self._policies and query.ray is None and phi == tuned.found:
-            return self._policies[bounds]
-        search = partial(_search, phi, query.ray, bounds, query.snap)
-        return _Search(partial(self._searches.submit, partial(self.compute, "choices", search)))
+        phi = self.predictor.manifest.phi.resolve(query.alpha, query.lambda_)
+        return query, phi, self.predictor.bounds(query.bounds())
+
+    def _resolve_afresh(self, text: bytes, named: RowPolicies) -> TradeOff | _Search:
+        query, phi, bounds = self._read(text)
+        for name in sorted(named or ()):
+            find_policy(name, self.predictor.manifest.policies)
+        resolve = partial(_resolved, phi, query.ray, bounds, query.snap, named)
+        if not self._takes_search(query, phi, bounds, named):
+            return resolve(self.predictor, None)
+        return _Search(partial(self._searches.submit, partial(self.compute, "choices", resolve)))
+
+    def _takes_search(
+        self, query: PredictQuery, phi: PhiValue, bounds: Bounds | None, named: RowPolicies
+    ) -> bool:
+        """Whether rays would have to be scored, which takes too long for the event loop."""
+        if query.ray is not None:
+            return query.snap
+        policies: Collection[str | None]
+        if bounds and not bounds.keeps_ray:
+            policies = [bounds.policy]  # None, for bounds that are not stored
+        elif named is not None:
+            policies = named
+        else:
+            default = self.predictor.default_policy
+            policies = [default] if default else []
+        is_usual = phi == self.predictor.manifest.phi.found and not query.allow
+        is_found = is_usual and self._found_policies.issuperset(policies)
+        return query.snap or (bool(policies) and not is_found)
 
 
-def _search(
-    phi: PhiValue, ray: RayLike, bounds: Bounds | None, snap: bool, predictor: Predictor, _: None
+def _resolved(
+    phi: PhiValue,
+    ray: RayLike,
+    bounds: Bounds | None,
+    snap: bool,
+    named: RowPolicies,
+    predictor: Predictor,
+    _: None,
 ) -> TradeOff:
-    return predictor.resolve(phi, ray, bounds, snap)
+    return predictor.resolve(phi, ray, bounds, snap, named)
 
 
 def _prepare(
     parse: Parser, upload: Upload, limits: BodyLimits, keeps_log: bool, state: tuple[Any, ...]
 ) -> Isolated:
-    encoder, parse_ray, default = state
-    records, rays, query, writer, ids = parse(upload, encoder, limits)
+    encoder, parse_ray, placeholder = state
+    records, rays, query, writer, ids, policies = parse(upload, encoder, limits)
     asked = parse_predict_query(query)
     if asked.reasons and len(records) > _MAX_ROWS_WITH_REASONS:
         raise TooLargeError(
             f"Reasons are given for up to {_MAX_ROWS_WITH_REASONS} rows in a request, and this has "
             f"{len(records):,}. Split it up, or use `sepnet predict --reasons`."
         )
-    batch = prepare_batch(encoder, parse_ray, [Call(records, default, rays)])
+    batch = prepare_batch(encoder, parse_ray, [Call(records, placeholder, rays)])
     # Millions of Python's integers would hold the server up while it unpickled them.
     warnings: Any = batch.calls[0].warnings
     for each in warnings:
@@ -209,4 +243,4 @@ def _prepare(
     is_logged = keeps_log and not asked.trial
     cells = encoder.records_of(records, batch.tensors) if asked.reasons or is_logged else []
     entries = log_entries(cells, ids) if is_logged else []
-    return Isolated(batch, query, writer, cells if asked.reasons else [], entries)
+    return Isolated(batch, query, writer, cells if asked.reasons else [], entries, policies)

@@ -10,25 +10,20 @@ import orjson
 from sepnet._arrays import Tensors, take_rows
 from sepnet._inputs import Record
 from sepnet._model import Batch, Call, Outputs, Predictor, PreparedCall, Result
-from sepnet._tables import LOG_FORMAT, LOG_KEY, text_of
+from sepnet._tables import LOG_FORMAT, LOG_KEY, dump_json, text_of
+from sepnet._task import DEFAULT_CONFIDENCE, check_confidence
 from .._observability import DecisionLog, Metrics
 from .messages import Job, Origin
 from .queries import PredictQuery
 from .traffic import Traffic
 
 
-def log_entries(records: Sequence[Record], ids: Sequence[Any] | None) -> list[bytes]:
+def log_entries(records: Sequence[Record], ids: Sequence[bytes] | None) -> list[bytes]:
     """For each record, the part of its line that the request gave."""
-    keys = (b'"id":%s,' % orjson.dumps(each) for each in ids) if ids else repeat(b"")
-    pairs = enumerate(zip(records, keys, strict=False))
-    return [b'"row":%d,%s"inputs":%s' % (row, key, _json(record)) for row, (record, key) in pairs]
-
-
-def _json(record: Record) -> bytes:
-    try:
-        return orjson.dumps(record, default=text_of)
-    except orjson.JSONEncodeError:  # a cell that the model does not read can be nested too deep
-        return orjson.dumps({name: text_of(cell) for name, cell in record.items()})
+    keys = (b'"id":%s,' % each for each in ids) if ids else repeat(b"")
+    inputs = (dump_json(record, text_of) for record in records)
+    pairs = enumerate(zip(keys, inputs, strict=False))
+    return [b'"row":%d,%s"inputs":%s' % (row, key, record) for row, (key, record) in pairs]
 
 
 class Witness:
@@ -101,11 +96,10 @@ class Witness:
             "request_id": origin.request_id,
             "model": self._predictor.name,
             "version": self._predictor.version,
-            "policy": asked.policy,
             "phi": trade_off.phi.named(),
         }
         if asked.max or asked.min or asked.minimize or asked.maximize:
-            head["bounds"] = {name: each for name, each in asked.bounds().items() if each}
+            head["bounds"] = _stated(asked)
         if trade_off.allow:
             head["allow"] = trade_off.allow
         start = orjson.dumps(head)[:-1]
@@ -114,5 +108,18 @@ class Witness:
             if call.row_rays
             else repeat(orjson.dumps(trade_off.ray))
         )
-        parts = zip(repeat(start), rays, entries, answers, strict=False)
-        return [*map(b'%s,"ray":%s,%s,"prediction":%s}\n'.__mod__, parts)]
+        policies = (
+            map(orjson.dumps, call.row_policies)
+            if call.row_policies
+            else repeat(orjson.dumps(trade_off.policy))
+        )
+        parts = zip(repeat(start), policies, rays, entries, answers, strict=False)
+        return [*map(b'%s,"policy":%s,"ray":%s,%s,"prediction":%s}\n'.__mod__, parts)]
+
+
+def _stated(asked: PredictQuery) -> dict[str, Any]:
+    """A request's bounds, with the confidence that they were held to. A plain estimate has none."""
+    given = asked.bounds()
+    if asked.max or asked.min:
+        given["confidence"] = check_confidence(given.get("confidence", DEFAULT_CONFIDENCE))
+    return {name: each for name, each in given.items() if each}

@@ -9,11 +9,10 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-import pydantic_core
-
 from ..._errors import InputError, quote
 from ..cells import category_key, fold, text_of
 from ..grid import MAX_COLUMNS, Grid
+from ..json_values import parse_json
 from .json import LOG_KEY, Record, grid_of
 
 LOG_FORMAT = 1
@@ -56,7 +55,7 @@ def _own_spelling(name: str) -> str:
 
 def _inputs(cell: object, where: str) -> dict[str, Any]:
     with suppress(ValueError):
-        inputs = pydantic_core.from_json(cell) if isinstance(cell, str) else cell
+        inputs = parse_json(cell.encode(), allow_nan=True) if isinstance(cell, str) else cell
         if isinstance(inputs, dict):
             return inputs
     raise InputError(

@@ -4,16 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-import pydantic_core
-
 from ..._errors import InputError, listing, quote
 from ..cells import fold
 from ..grid import Grid, Row, check_width, chunks_of, note
+from ..json_values import parse_json
 from ..source import Source
 
 # A comment or a code fence may come first. The message then names that line.
 _START = re.compile(r"""(?:(?://|```).*\n)?\s*(?:\{\s*["'}]|\[\s*(?:[\[\]{"]|-?[\d.]+\s*[,\]]))""")
 _ENVELOPES = ("inputs", "results")  # of a request, and of benchmark results
+_TRADE_OFF_KEYS = {"ray", "rays", "policy", "policies", "max", "min", "allow"}
 
 LOG_KEY = "sepnet_log"
 """The key that marks a line of a decision log, and holds its format."""
@@ -64,6 +64,7 @@ def _array(source: Source) -> Iterator[Record]:
     with source.text() as text:
         document = _parse(text.read(), 1, source.name)
     if isinstance(document, dict):
+        _refuse_trade_off(document, source.name)
         lists = (document[key] for key in _ENVELOPES if isinstance(document.get(key), list))
         document = next(lists, document)
     if isinstance(document, dict) and any(isinstance(v, list | dict) for v in document.values()):
@@ -74,9 +75,18 @@ def _array(source: Source) -> Iterator[Record]:
     return enumerate(document if isinstance(document, list) else [document], start=1)
 
 
+def _refuse_trade_off(envelope: dict[str, object], source: str) -> None:
+    """A saved request may name a trade-off, which would be lost with its envelope."""
+    if isinstance(envelope.get("inputs"), list) and (keys := _TRADE_OFF_KEYS & envelope.keys()):
+        raise InputError(
+            f"{source} has {listing(sorted(keys))} beside its `inputs`, and only records are read "
+            "from a file. Take that out, and give the trade-off as a flag or an argument."
+        )
+
+
 def _parse(text: str, first_line: int, source: str) -> object:
     try:
-        return pydantic_core.from_json(text)  # which takes the NaN that Python writes for no value
+        return parse_json(text.encode(), allow_nan=True)  # Python writes NaN for no value
     except ValueError as error:
         fault, _, place = str(error).rpartition(" at line ")
         line, _, column = place.partition(" column ")
