@@ -7,14 +7,19 @@ encoder.
 import re
 import unicodedata
 from bisect import bisect_left
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from zlib import crc32
 
 PADDING = " \t\n\r\v\f\0\x1a\xa0\u202f\u2009\u3000\u200b\ufeff"
+COLUMN = 2**20  # each column's ids start this much higher than those of the one before
 
 
 def ngram_ids(*cells):
-    parts = unicodedata.normalize("NFKC", "\n".join(trimmed(cells))).casefold().split()
+    return [n * COLUMN + each for n, cell in enumerate(trimmed(cells)) for each in hashed(cell)]
+
+
+def hashed(text):
+    parts = unicodedata.normalize("NFKC", text).casefold().split()
     if not parts:
         return []
     spaced = f" {' '.join(parts)} "
@@ -32,20 +37,21 @@ def token_ids(tokenizer, *cells, limit, prompt=""):
     """`tokenizer` is `tokenizers.Tokenizer.from_file("BUNDLE/sepnet.encoder.tokenizer.json")`."""
     cells = trimmed(cells)
     tokenizer.no_truncation()
-    encoding = tokenizer.encode(prompt + "\n".join(cells))
-    starts = list(accumulate((len(cell) + 1 for cell in cells[:-1]), initial=len(prompt)))
-    # The first list is for the prompt and the special tokens, which are always kept.
-    positions = [[] for _ in range(1 + len(starts))]
-    for position, (_, end) in enumerate(encoding.offsets):
-        positions[bisect_left(starts, end)].append(position)
-    kept = [positions[0], *within(limit - len(positions[0]), positions[1:])]
-    ids = encoding.ids
-    return [ids[position] for position in sorted(each for part in kept for each in part)]
+    encoding = tokenizer.encode(prompt + "\n".join(cell for cell in cells if cell))
+    starts = list(accumulate((len(cell) + bool(cell) for cell in cells), initial=len(prompt)))
+    fixed, by_cell = [], [[] for _ in cells]
+    for position, (token, (_, end)) in enumerate(zip(encoding.ids, encoding.offsets, strict=True)):
+        column = bisect_left(starts[:-1], end) - 1
+        if column < 0:  # the prompt and the special tokens are always kept
+            fixed.append((position, token))
+        else:
+            by_cell[column].append((position, column * COLUMN + token))
+    kept = chain(fixed, *within(limit - len(fixed), by_cell))
+    return [token for _, token in sorted(kept)]
 
 
 def trimmed(cells):
-    cells = [cell.strip(PADDING) for cell in cells]
-    return within(10_000, [cell for cell in cells if cell])
+    return within(10_000, [cell.strip(PADDING) for cell in cells])
 
 
 def within(limit, parts):

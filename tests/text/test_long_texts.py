@@ -1,16 +1,18 @@
 """Texts that are over the limit, and texts that tell everything or nothing."""
 
+from string import ascii_lowercase
+
 import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tests.text.samples import FILLER, RECIPE, parts, tickets
+from tests.text.samples import FILLER, RECIPE, TOPIC_WORDS, parts, tickets
 from tokenizers import Tokenizer
 
 import sepnet
-from sepnet._inputs import TOKENIZER, Tokens, padded
+from sepnet._inputs import BUCKETS, TOKENIZER, Tokens, padded
 from sepnet_trainer import Config, train
 
 HISTORY = "please help again " * 600
@@ -37,10 +39,16 @@ def tokenizer(encoder_folder):
     return Tokenizer.from_file(str(encoder_folder / TOKENIZER))
 
 
-def words_read(tokenizer, cells, **settings):
+def read(tokenizer, cells, **settings):
     tokens = Tokens(model="tiny", **settings)
     ids, is_cut = tokens.reader({TOKENIZER: tokenizer.to_str().encode()})(cells)
-    return " ".join(map(tokenizer.id_to_token, ids)), is_cut
+    return ids.tolist(), is_cut
+
+
+def words(tokenizer, ids):
+    """A word of a later column has that column's position after it."""
+    pairs = (divmod(each, BUCKETS) for each in ids)
+    return " ".join(f"{tokenizer.id_to_token(token)}{column or ''}" for column, token in pairs)
 
 
 def test_what_short_cells_leave_goes_to_the_ends_of_the_long_ones():
@@ -50,39 +58,41 @@ def test_what_short_cells_leave_goes_to_the_ends_of_the_long_ones():
 
 
 def test_the_prompt_and_the_marks_are_kept_and_each_cell_gets_its_share(tokenizer):
-    cells = ["invoice refund charged payment receipt password", "parcel"]
+    cells = ["invoice refund charged payment receipt password", "", "parcel"]
     settings = {"prompt": "hello ", "shares_limit": True}
-    assert words_read(tokenizer, cells, max_tokens=7, **settings) == (
-        "[CLS] hello invoice refund password parcel [SEP]",
-        True,
-    )
-    assert not words_read(tokenizer, cells, max_tokens=10, **settings)[1]
+    ids, is_cut = read(tokenizer, cells, max_tokens=7, **settings)
+    assert words(tokenizer, ids) == "[CLS] hello invoice refund password parcel2 [SEP]"
+    assert is_cut
+    assert not read(tokenizer, cells, max_tokens=10, **settings)[1]
 
 
 def test_a_bundle_without_the_setting_still_reads_only_the_start(tokenizer):
     cells = ["invoice refund", "charged payment", "parcel"]
-    assert words_read(tokenizer, cells, max_tokens=5) == (
-        "[CLS] invoice refund charged [SEP]",
-        True,
-    )
+    ids, is_cut = read(tokenizer, cells, max_tokens=5)
+    assert (words(tokenizer, ids), is_cut) == ("[CLS] invoice refund charged [SEP]", True)
     ids, is_cut = Tokens().reader({})([HISTORY, "refund"])
     assert (ids.tolist(), is_cut) == (RECIPE["ngram_ids"](HISTORY[:10_000]), True)
     assert Tokens().model_dump() == {"model": None, "max_tokens": None}
 
 
-@given(st.lists(st.lists(st.sampled_from(FILLER), min_size=1).map(" ".join), max_size=4))
+@given(st.lists(st.lists(st.sampled_from(FILLER)).map(" ".join), min_size=1, max_size=4))
 def test_the_recipe_in_the_docs_cuts_tokens_alike(tokenizer, cells):
-    documented = RECIPE["token_ids"](tokenizer, *cells, limit=12, prompt="parcel: ")
-    ours, _ = words_read(tokenizer, cells, max_tokens=12, prompt="parcel: ", shares_limit=True)
-    assert ours.split() == [*map(tokenizer.id_to_token, documented)]
+    ours, _ = read(tokenizer, cells, max_tokens=12, prompt="parcel: ", shares_limit=True)
+    assert ours == RECIPE["token_ids"](tokenizer, *cells, limit=12, prompt="parcel: ")
 
 
-@pytest.mark.parametrize("is_pretrained", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_a_short_column_after_a_long_one_is_read(is_pretrained, encoder_folder, tmp_path):
-    rows, fresh = (one_word_decides(150, seed).assign(history=HISTORY) for seed in (0, 1))
+@pytest.mark.slow
+@pytest.mark.parametrize(("is_pretrained", "count"), [(False, 150), (True, 500)])
+def test_a_short_column_after_a_long_one_is_read(is_pretrained, count, encoder_folder, tmp_path):
+    """The long one has thousands of n-grams that vary, and the very words that decide."""
+    rng = np.random.default_rng(0)
+    vocabulary = [*TOPIC_WORDS * 100, *map("".join, rng.choice([*ascii_lowercase], (2_000, 6)))]
+    rows, fresh = one_word_decides(count), one_word_decides(150, seed=1)
+    for each in (rows, fresh):
+        each["history"] = [*map(" ".join, rng.choice(vocabulary, (len(each), 1_500)))]
     encoder = str(encoder_folder) if is_pretrained else None
     model = trained(rows, tmp_path, text=["history", "ask"], text_model=encoder)
-    assert error(model, fresh) == 0
+    assert error(model, fresh) < 0.02
 
     cells = fresh[["history", "ask"]][:5].to_numpy()
     if is_pretrained:
@@ -96,6 +106,12 @@ def test_a_short_column_after_a_long_one_is_read(is_pretrained, encoder_folder, 
     (frozen,) = session.run(["team.probabilities"], padded(ids))
     served = parts(model.predict(fresh[:5], ray=[0, 1]), "team", "probabilities")
     np.testing.assert_allclose(np.log(frozen), np.log([[*p.values()] for p in served]), atol=1e-2)
+
+
+def test_a_word_learnt_in_one_column_counts_in_another(tmp_path):
+    rows, fresh = (one_word_decides(150, seed) for seed in (0, 1))
+    model = trained(rows.assign(subject=""), tmp_path, text=["subject", "ask"])
+    assert error(model, fresh.assign(subject=fresh.ask, ask="")) == 0
 
 
 def test_the_end_of_a_long_text_is_read(tmp_path):

@@ -11,7 +11,7 @@ from tests.text.samples import RECIPE, TOPIC_WORDS, parts, tickets
 from tokenizers import Tokenizer
 
 import sepnet
-from sepnet._inputs import padded, run_on_ids
+from sepnet._inputs import BUCKETS, padded, run_on_ids
 from sepnet._inputs.ngrams import ngram_ids
 from sepnet._onnx import Session
 from sepnet._tables.cells import PADDING, text_of
@@ -63,12 +63,15 @@ def test_a_text_gets_one_answer_alone_in_a_batch_from_a_file_and_as_in_training(
 
 def test_the_graph_reads_repeated_and_padded_tokens_as_training_does(encoder_folder):
     rng = np.random.default_rng(0)
-    ids = [rng.integers(1, 7, length) for length in [1, 2, *rng.integers(1, 20, 40)]]
+    tokens = [rng.integers(1, 7, length) for length in [1, 2, *rng.integers(1, 20, 80)]]
+    ids = [own + BUCKETS * (np.arange(len(own)) > len(own) / 2) for own in tokens]  # two columns
     encoder = load_pretrained(str(encoder_folder)).graph
-    embeddings = run_on_ids(Session(encoder.SerializeToString()), ids)
-    features = EmbeddingFeatures(ids, encoder, embeddings)
+    embeddings = run_on_ids(Session(encoder.SerializeToString()), tokens)
+    features = EmbeddingFeatures(ids, 2, encoder, embeddings)
     count = len(features.transposed_times(torch.ones(len(ids), 1)))
-    assert count == 32 + 1 + 6 + 6 * 6 + 2  # the embedding, no slot, tokens, pairs and lengths
+    assert (
+        count == 32 + 1 + 2 * (6 + 6 * 6) + 2
+    )  # the embedding, no slot, tokens, pairs and lengths
     weights = rng.normal(size=(count, 3)).astype(np.float32)
     (scores,) = Session(features.graph(weights, np.zeros(3))).run(padded(ids))
     np.testing.assert_allclose(scores, features.times(torch.tensor(weights)), atol=2e-3)

@@ -25,7 +25,7 @@ from .sending import records_to_send
 from .table import FEATURES, TableEncoder
 from .tensor import TensorEncoder, TensorInput
 from .text import IDS, MASK, TEXT_GRAPH, TextTableEncoder, padded, run_on_ids
-from .tokens import TOKENIZER, Tokens
+from .tokens import TOKENIZER, Tokens, joined
 from .user_inputs import Source, TextColumn, UserInput
 
 ENCODERS: dict[str, type[Encoder]] = {

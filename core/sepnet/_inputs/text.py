@@ -20,7 +20,7 @@ from .._series import Series
 from .._tables import Table, bad_cell, text_of, texts_of
 from .encoder import Encoded, Mixture, Record, cells_of
 from .table import FEATURES, TableEncoder
-from .tokens import MAX_CHARACTERS, TOKENIZER, Cells, Reader, Tokens
+from .tokens import MAX_CHARACTERS, TOKENIZER, Cells, Reader, Tokens, joined
 
 TEXT_GRAPH = "text.onnx"
 IDS = "input_ids"
@@ -61,7 +61,7 @@ class TextTableEncoder(TableEncoder):
 
     kind: Literal["text_table"] = "text_table"  # type: ignore[assignment]
     texts: list[str]
-    """The columns whose cells, on a line each, are the text."""
+    """The columns that are read as text."""
     tokens: Tokens
 
     rows_at_once: ClassVar[int] = 2_000
@@ -87,11 +87,11 @@ class TextTableEncoder(TableEncoder):
 
     def read_texts(self, table: Table) -> list[Cells]:
         columns = (texts_of(table.cells(name)).to_list() for name in table.require(self.texts))
-        return [[*filter(None, cells)] for cells in zip(*columns, strict=True)]
+        return [[cell or "" for cell in cells] for cells in zip(*columns, strict=True)]
 
     def tokenise(self, texts: Sequence[Cells]) -> tuple[list[Array], list[Notice]]:
         read = [*map(self._read, texts)]
-        empty = [row for row, cells in enumerate(texts) if not cells]
+        empty = [row for row, cells in enumerate(texts) if not any(cells)]
         cut = [row for row, (_, is_cut) in enumerate(read) if is_cut]
         warnings = []
         if empty:
@@ -129,7 +129,7 @@ class TextTableEncoder(TableEncoder):
     def mixture(self, record: Record, background: Record) -> Mixture:
         """The texts are read together, and so count as one column."""
         pair = (record, background)
-        texts = ("\n".join(self._cells_of(each, 0)) for each in pair)
+        texts = (joined(self._cells_of(each, 0)) for each in pair)
         return super().mixture(
             *({**each, self._name: text} for each, text in zip(pair, texts, strict=True))
         )
@@ -184,7 +184,7 @@ class TextTableEncoder(TableEncoder):
         feeds = {name: np.resize(cells, rows) for name, cells in feeds.items()}
         texts = [_PROBES[row % len(_PROBES)] for row in range(rows)]
         records = [
-            {**dict.fromkeys(self.texts), self.texts[0]: text, **{n: feeds[n][row] for n in feeds}}
+            dict.fromkeys(self.texts, text) | {name: feeds[name][row] for name in feeds}
             for row, text in enumerate(texts)
         ]
         ids, _ = self.tokenise([self._cells_of(each, row) for row, each in enumerate(records)])
@@ -204,7 +204,7 @@ class TextTableEncoder(TableEncoder):
             if isinstance(cell, list | dict):
                 raise bad_cell(f"row {row}", name, cell, "one text")
         # Half of a surrogate pair, which Python allows in a text, is no character.
-        return [text.encode(errors="replace").decode() for text in map(text_of, cells) if text]
+        return [text.encode(errors="replace").decode() for text in map(text_of, cells)]
 
     def _with_scores(self, ordinary: Encoded | None, texts: Sequence[Cells]) -> Encoded:
         ids, warnings = self.tokenise(texts)

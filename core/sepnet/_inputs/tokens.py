@@ -13,13 +13,13 @@ import numpy as np
 from .._arrays import Array
 from .._errors import require_extra
 from .._spec import Spec, since_format_2
-from .ngrams import ngram_ids
+from .ngrams import BUCKETS, ngram_ids
 
 TOKENIZER = "tokenizer.json"
 MAX_CHARACTERS = 10_000
 
 Cells = Sequence[str]
-"""A row's texts, without the empty ones."""
+"""A row's text in each column, which may be empty."""
 Reader = Callable[[Cells], tuple[Array, bool]]
 """A function from a row's texts to their ids, and to whether anything was left out."""
 
@@ -36,14 +36,15 @@ class Tokens(Spec):
     prompt: str = since_format_2("")
     """What it expects before every text."""
     shares_limit: bool = since_format_2(False)
-    """Whether each cell keeps its start and its end. Up to format 3, a row kept only its start."""
+    """Whether each cell gets a share of the limit, and ids of its own, from its column's position
+    times `BUCKETS`. Up to format 3, the cells were joined, and only the start was kept."""
 
     def reader(self, files: dict[str, bytes]) -> Reader:
         read = _Pretrained(self, files[TOKENIZER]) if self.model else _hashed
         return partial(self._read_shortened, read)
 
     def _read_shortened(self, read: Reader, cells: Cells) -> tuple[Array, bool]:
-        whole = [*cells] if self.shares_limit else ["\n".join(cells)]
+        whole = [*cells] if self.shares_limit else [joined(cells)]
         kept = self.cut(whole, MAX_CHARACTERS)
         ids, is_cut = read(kept)
         return ids, is_cut or kept != whole
@@ -60,6 +61,10 @@ class Tokens(Spec):
         ]
 
 
+def joined(cells: Cells) -> str:
+    return "\n".join(filter(None, cells))
+
+
 def _share(lengths: list[int], limit: int) -> int:
     """The most that one part may keep. What the short parts leave goes equally to the long ones."""
     left = limit
@@ -72,7 +77,7 @@ def _share(lengths: list[int], limit: int) -> int:
 
 
 def _hashed(cells: Cells) -> tuple[Array, bool]:
-    return ngram_ids("\n".join(cells)), False
+    return np.concatenate([ngram_ids(cell) + n * BUCKETS for n, cell in enumerate(cells)]), False
 
 
 class _Pretrained:
@@ -88,14 +93,17 @@ class _Pretrained:
 
     def __call__(self, cells: Cells) -> tuple[Array, bool]:
         prompt, limit = self._tokens.prompt, self._tokens.max_tokens
-        encoding = self._tokenizer.encode(prompt + "\n".join(cells))
+        assert limit is not None
+        encoding = self._tokenizer.encode(prompt + joined(cells))
         ids = np.array(encoding.ids, np.int64)
-        if limit is None or len(ids) <= limit:
-            return ids, False
         # A token belongs to the cell that it ends in. The prompt ends before the first, and so do
-        # the tokenizer's own marks, such as [CLS] and [SEP], whose offsets are 0.
-        starts = [*accumulate((len(cell) + 1 for cell in cells[:-1]), initial=len(prompt))]
-        owners = np.searchsorted(starts, [end for _, end in encoding.offsets])
-        fixed, *by_cell = (np.flatnonzero(owners == n).tolist() for n in range(1 + len(starts)))
+        # the tokenizer's own marks, such as [CLS] and [SEP], whose offsets are 0. These get -1.
+        lengths = (len(cell) + 1 if cell else 0 for cell in cells[:-1])
+        starts = [*accumulate(lengths, initial=len(prompt))]
+        columns = np.searchsorted(starts, [end for _, end in encoding.offsets]) - 1
+        ids += columns.clip(min=0) * BUCKETS
+        if len(ids) <= limit:
+            return ids, False
+        fixed, *by_cell = (np.flatnonzero(columns == n).tolist() for n in range(-1, len(cells)))
         kept = self._tokens.cut(by_cell, limit - len(fixed))
         return ids[sorted(chain(fixed, *kept))], True

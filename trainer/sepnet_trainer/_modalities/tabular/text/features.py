@@ -66,9 +66,9 @@ class TextFeatures(ABC):
 class NgramFeatures(TextFeatures):
     """The ids are already the hashes of a text's words and runs of characters."""
 
-    def __init__(self, ids: Sequence[Array]) -> None:
+    def __init__(self, ids: Sequence[Array], columns: int) -> None:
         super().__init__(ids)
-        self._ngrams = TfIdf(ids)
+        self._ngrams = TfIdf(ids, columns)
 
     def _times(self, weights: Tensor) -> Tensor:
         return self._ngrams.times(weights)
@@ -86,16 +86,16 @@ class EmbeddingFeatures(TextFeatures):
     An embedding blurs the exact wording, which often tells two near classes apart.
     """
 
-    def __init__(self, ids: Sequence[Array], encoder: onnx.ModelProto, embeddings: Array) -> None:
+    def __init__(
+        self, ids: Sequence[Array], columns: int, encoder: onnx.ModelProto, embeddings: Array
+    ) -> None:
         super().__init__(ids)
         self._encoder = encoder
         # Some encoders crowd all texts into one direction, so that the length would outweigh them.
         self._factor = 1 / (float(np.sqrt(embeddings.var(axis=0).sum())) or 1)
         self._embeddings = torch.from_numpy(embeddings * np.float32(self._factor))
         self._width = embeddings.shape[1]
-        self._ngrams = TfIdf(
-            [np.unique(np.append(own, own[:-1] * _PAIR_FACTOR + own[1:]) % BUCKETS) for own in ids]
-        )
+        self._ngrams = TfIdf([*map(_tokens_and_pairs, ids)], columns)
 
     def _times(self, weights: Tensor) -> Tensor:
         of_ngrams = self._ngrams.times(weights[self._width :])
@@ -105,7 +105,7 @@ class EmbeddingFeatures(TextFeatures):
         return torch.cat([self._embeddings.T @ values, self._ngrams.transposed_times(values)])
 
     def _nodes(self, op: Builder, weights: Array) -> str:
-        (embeddings,) = op.include(self._encoder, [IDS, MASK])
+        (embeddings,) = op.include(self._encoder, [op("Mod", IDS, BUCKETS), MASK])
         dense = op("MatMul", embeddings, weights[: self._width] * np.float32(self._factor))
         return op("Add", dense, self._ngrams.nodes(op, self._slots(op), weights[self._width :]))
 
@@ -114,8 +114,18 @@ class EmbeddingFeatures(TextFeatures):
             return op("Slice", tensor, [1], [np.iinfo(np.int64).max], [1])
 
         firsts = op("Mul", op("Slice", IDS, [0], [-1], [1]), _PAIR_FACTOR)
-        hashes = op("Mod", op("Concat", IDS, op("Add", firsts, from_second(IDS)), axis=1), BUCKETS)
+        seconds = from_second(IDS)
+        offsets = op("Sub", seconds, op("Mod", seconds, BUCKETS))
+        pairs = op("Add", op("Mod", op("Add", firsts, seconds), BUCKETS), offsets)
+        hashes = op("Concat", IDS, pairs, axis=1)
         slots = self._ngrams.slots(op, hashes, op("Concat", MASK, from_second(MASK), axis=1))
         is_same = op("Equal", op("Unsqueeze", slots, [2]), op("Unsqueeze", slots, [1]))
         is_repeat = op("ReduceMax", op("Trilu", op.cast(is_same, np.float32), 1), [1], keepdims=0)
         return op("Where", op.cast(is_repeat, bool), 0, slots)
+
+
+def _tokens_and_pairs(ids: Array) -> Array:
+    """The distinct hashes of a text's tokens and pairs. A pair is in the column of its second."""
+    firsts, seconds = ids[:-1], ids[1:]
+    pairs = (firsts * _PAIR_FACTOR + seconds) % BUCKETS + seconds // BUCKETS * BUCKETS
+    return np.unique(np.append(ids, pairs))

@@ -88,7 +88,7 @@ def _graph(
     read = tokens.reader({TOKENIZER: tokenizer})
     prompt_tokens = 0
     if tokens.prompt:
-        prompt, _ = read([])
+        prompt, _ = read([""])
         prompt_tokens = len(prompt) - (int(prompt[-1]) in special)  # a closing [SEP] is the text's
 
     def embed(ids: Tensor, mask: Tensor) -> Tensor:

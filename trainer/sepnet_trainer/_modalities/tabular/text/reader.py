@@ -11,12 +11,14 @@ from torch import Tensor
 from sepnet._arrays import Array
 from sepnet._errors import InputError, TooLargeError, listing
 from sepnet._inputs import (
+    BUCKETS,
     FEATURES,
     TEXT_GRAPH,
     TOKENIZER,
     TableEncoder,
     TextTableEncoder,
     Tokens,
+    joined,
     run_on_ids,
 )
 from sepnet._onnx import Session
@@ -56,7 +58,7 @@ class TextReader:
         ]
         how = f"through {encoder.tokens.model}" if model else "as words and runs of characters"
         self.verdicts = dict.fromkeys(encoder.texts, f"text, {how}")
-        self.content = repr([[*map("\n".join, each)] for each in texts.values()]).encode()
+        self.content = repr([[*map(joined, each)] for each in texts.values()]).encode()
 
     def fit(
         self, rows: Mapping[Subset, LabelledRows], columns: Sequence[LabelColumn], run: Run
@@ -102,15 +104,20 @@ class TextReader:
         return torch.frombuffer(bytearray(graph), dtype=torch.uint8), scores, _FORMAT
 
     def _features(self, run: Run) -> TextFeatures:
+        columns = len(self._encoder.texts)
         if self._pretrained is None:
-            return NgramFeatures(self._ids)
+            return NgramFeatures(self._ids, columns)
         session = Session(self._pretrained.graph.SerializeToString())
         starts = range(0, len(self._ids), _TEXTS_AT_ONCE)
         embeddings: list[Array] = [
-            run_on_ids(session, self._ids[start : start + _TEXTS_AT_ONCE])
+            run_on_ids(
+                session, [own % BUCKETS for own in self._ids[start : start + _TEXTS_AT_ONCE]]
+            )
             for start in run.track(starts, len(starts), "text: part")
         ]
-        return EmbeddingFeatures(self._ids, self._pretrained.graph, np.concatenate(embeddings))
+        return EmbeddingFeatures(
+            self._ids, columns, self._pretrained.graph, np.concatenate(embeddings)
+        )
 
     def _check_size(self, width: int) -> None:
         for count, limit, what in (
