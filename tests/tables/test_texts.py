@@ -82,6 +82,21 @@ def test_one_column_of_texts_that_all_hold_a_separator(texts, mark):
     assert cells("\n".join(texts), columns=["body"]) == {"body": texts}
 
 
+@pytest.mark.parametrize(
+    ("above", "below"), [("Open tickets\n\n", ""), ("# From: help\n", ""), ("```csv\n", "```")]
+)
+def test_one_column_may_have_a_title(above, below):
+    texts = ["I was charged twice", "Note: the login fails"]
+    assert cells("\n".join([f"{above}body", *texts, below])) == {"body": texts}
+
+
+def test_a_first_text_of_one_word_is_no_name():
+    texts = ["help", "I was charged twice", "the login fails"]
+    assert cells("\n".join(["ticket text", *texts])) == {"ticket text": texts}
+    assert cells("\n\n".join(["ticket text", *texts])) == {"ticket text": texts}
+    assert cells("\n".join(["a text\n", *texts]), columns=["body"]) == {"body": ["a text", *texts]}
+
+
 @pytest.mark.parametrize("header", ["name;home town", "name; town", "first name; years of age"])
 def test_a_title_above_a_table_is_still_a_title(header):
     second = "39" if "age" in header else "Bonn"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from .cells import MISSING_QUANTITY, PADDING, fold
 from .grid import Row
@@ -16,7 +17,9 @@ _UNIT = re.compile(
     r"|mph|ppm|bar|mmhg|bpm|k|c|deg\w*|pcs|units?|count|percent|euros?|dollars?"
     r"|(?:year|yr|month|week|day|hour|hr|min|minute|sec|second)s?)\b)"
 )
+_COMMENT = re.compile("# |```")
 _MAX_TITLE_ROWS = 40
+_MAX_LONE_TITLES = 2  # above one column, where more rows before a gap are records
 
 Cells = Sequence[str]
 
@@ -34,7 +37,25 @@ def count_titles(rows: Sequence[Row]) -> int:
     """How many rows come before the table: titles, export details and names of column groups."""
     widest = max(len(filled(cells)) for _, cells in rows)
     candidates = range(min(len(rows) - 1, _MAX_TITLE_ROWS) + 1)
+    if widest == 1:
+        return next((at for at in candidates if _heads_one_column(rows, at)), 0)
     return next((at for at in candidates if not _is_title(rows[at:], widest)), 0)
+
+
+def _heads_one_column(rows: Sequence[Row], at: int) -> bool:
+    """Whether this row is a name, below nothing or below what is plainly set apart from it."""
+    *above, name = ("".join(cells).strip(PADDING) for _, cells in rows[: at + 1])
+    if is_quantity(name) or _COMMENT.match(name) or len(name.split()) > 1:
+        return False
+    if all(map(_COMMENT.match, above)):
+        is_set_apart = True
+    else:
+        gaps = [second[0] > first[0] + 1 for first, second in pairwise(rows[at - 1 : at + 2])]
+        is_set_apart = gaps == [True, False] and at <= _MAX_LONE_TITLES
+    # Among single words, the first row is as likely the name as any other.
+    below = [filled(cells)[0] for _, cells in rows[at + 1 :]]
+    unlike = sum(is_quantity(cell) or len(cell.split()) > 1 for cell in below)
+    return not above or (is_set_apart and 2 * unlike > len(below))
 
 
 def _is_title(rows: Sequence[Row], widest: int) -> bool:
@@ -42,7 +63,7 @@ def _is_title(rows: Sequence[Row], widest: int) -> bool:
     first, *below = (cells for _, cells in rows)
     size = len(filled(first))
     # A header may leave its corner blank, above row labels.
-    if not below or widest == 1 or (size == widest - 1 and not filled(first[:1])):
+    if not below or (size == widest - 1 and not filled(first[:1])):
         return False
     if size == 1 or (first[0].startswith("# ") and not _has_quantity(below[0])):
         return True

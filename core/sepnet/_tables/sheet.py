@@ -112,7 +112,7 @@ class Sheet:
                 tail.append(item)
                 if len(tail) > _TAIL_ROWS:
                     yield tail.popleft()
-        while width > 1 and len(tail) > 1 and (role := _footer_role(list(tail), first, width)):
+        while len(tail) > 1 and (role := _footer_role(list(tail), first, width)):
             self._skip([tail.pop()], role)
         yield from tail
 
@@ -218,6 +218,8 @@ def _footer_role(tail: Sequence[Row], first: Sequence[Row], width: int) -> str |
     """What the last row is, if it is not a record. `first` holds the table's first records."""
     last = filled(tail[-1][1])
     label = fold(last[0])
+    if width == 1:  # any other row may be a text
+        return "a remark" if label == "```" else None
     if len(last) == 1 and _REMARK.match(label):
         return None if _continues_texts(tail, width) else "a remark"
     if len(tail) < 3 or not _TOTAL.fullmatch(label) or not all(map(is_quantity, last[1:])):
