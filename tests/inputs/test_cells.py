@@ -204,6 +204,23 @@ def test_a_date_that_is_refused(format, cell, message):
         format.read(cell)
 
 
+@pytest.mark.parametrize(
+    ("training", "cell", "year"),
+    [
+        (["01/Mar/25", "01/Mar/27"], "01/Mar/31", 2031),
+        (["01/Mar/25", "01/Mar/27", "01/Mar/32"], "01/Mar/32", 2032),
+        (["01/Mar/25", "01/Mar/27"], "01/Mar/99", 1999),
+        ([f"01/Mar/{n % 100:02}" for n in range(26, 106)], "01/Mar/26", 1926),
+        (["1940-03-01", "2005-03-01"], "01/Mar/28", 1928),
+        (["01/Mar/40", "01/Mar/05"], "01/Mar/40", 1940),
+        (["2024-03-01", "9999-12-31"], "01/Mar/24", 2024),
+    ],
+)
+def test_a_two_digit_year_is_the_one_nearest_to_training(training, cell, year):
+    format = FormatInference(as_table({"x": training})).date_format("x")
+    assert format.value_of(cell) == seconds(year, 3, 1)
+
+
 CODES = Categories(values=["3.1", "3.10", "a", "A", "NA", "10%", "007", "yes", "1000"])
 
 

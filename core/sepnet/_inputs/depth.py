@@ -62,7 +62,8 @@ def upright_sixteen_bits(image: Image.Image, only_dark_colour: bool = False) -> 
         return None
     for each in (low, image):
         ImageOps.exif_transpose(each, in_place=True)
-    return np.asarray(image)[..., :3].astype(np.uint16) << 8 | np.asarray(low)[..., channels]
+    high = np.asarray(image)[..., :3].astype(np.uint16)
+    return np.asarray(high << 8 | np.asarray(low)[..., channels])
 
 
 def narrowed(deep: Array, levels: Levels, image: Image.Image) -> Image.Image:

@@ -3,20 +3,20 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
 
 import polars as pl
 
+from .._spec import since_format_2
 from .cells import category_key, occurs_in, text_of
 from .format import NO_DIALECT, Assumed, Dialect, Format, Order, UnclearError
 
 ORDERS: dict[Order, str] = {"dmy": "day first", "mdy": "month first"}
 
 _FIRST_YEAR = 1930  # of the hundred that two digits stand for, as in spreadsheets
-SHORT_YEARS = (
-    f"a two-digit year is taken to come last, and to be {_FIRST_YEAR} to {_FIRST_YEAR + 99}"
-)
+_NEAR_YEARS = 10
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DAY = "(?P<day>[0-9]{1,2})(?:st|nd|rd|th)?"
@@ -43,7 +43,7 @@ _LEADING_DATE = rf"(?i)^\s*{_WEEKDAY}({_ALL_DIGITS})(?:$|[\s,T:])"
 _VERSION = re.compile(r"(?:[0-9]\.[0-9]+|[0-9]+\.[0-9])\.[0-9]{2}")
 
 
-def parse_date(text: str) -> dict[Order, datetime]:
+def parse_date(text: str, first_year: int = _FIRST_YEAR) -> dict[Order, datetime]:
     """The moment under each order that can read the text, and none if it is no date."""
     with suppress(ValueError):
         return dict.fromkeys(ORDERS, datetime.fromisoformat(text))
@@ -51,7 +51,8 @@ def parse_date(text: str) -> dict[Order, datetime]:
     if parts := _match(text):
         for order in ORDERS:
             with suppress(ValueError):
-                moments[order] = datetime.fromisoformat(f"{_day(parts, order)} {_clock(parts)}")
+                day = _day(parts, order, first_year)
+                moments[order] = datetime.fromisoformat(f"{day} {_clock(parts)}")
     return moments
 
 
@@ -76,6 +77,27 @@ def has_short_year(text: str) -> bool:
     return parts is not None and len(parts["year"]) == 2
 
 
+def first_year_around(texts: Sequence[str]) -> int:
+    """The first of the hundred years that have these dates in their middle."""
+    years = sorted(moment.year for text in texts for moment in [*parse_date(text).values()][:1])
+    if not years:
+        return _FIRST_YEAR
+    least, greatest = years[0], years[-1]
+    if greatest - least >= 100:  # such as 9999 for "never"
+        return _FIRST_YEAR
+    # Two-digit years that run on past 29, or back before 30, have wrapped round.
+    wrap = least + 100 - greatest
+    if wrap <= _NEAR_YEARS and any(map(has_short_year, texts)):
+        gap, at = max((years[at] - years[at - 1], at) for at in range(1, len(years)))
+        if gap > 3 * wrap:
+            is_early_rare = 2 * at < len(years)
+            least = years[at] - (0 if is_early_rare else 100)
+            greatest = years[at - 1] + (100 if is_early_rare else 0)
+        else:
+            return _FIRST_YEAR
+    return (least + greatest + 1) // 2 - 50
+
+
 class DateFormat(Format):
     """It reads a date as seconds since 1970. A time without a zone is UTC."""
 
@@ -83,6 +105,14 @@ class DateFormat(Format):
     """None if training saw no date that shows it."""
     mixed: bool = False
     """Whether training saw dates in the other order too. If it saw none, none may be."""
+    first_year: int = since_format_2(_FIRST_YEAR)
+    """The first of the hundred years that two digits stand for."""
+
+    @property
+    def short_years(self) -> str:
+        """How it reads them, in words."""
+        years = f"{self.first_year} to {self.first_year + 99}"
+        return f"a two-digit year is taken to come last, and to be {years}"
 
     @property
     def expected(self) -> str:
@@ -94,7 +124,7 @@ class DateFormat(Format):
         text = text_of(cell)
         if category_key(text) in self.missing_keys:
             return math.nan
-        moments = parse_date(text)
+        moments = parse_date(text, self.first_year)
         if not moments:
             raise ValueError("not a date")
         order = dialect.date_order or self.order or dialect.shown_order
@@ -115,7 +145,7 @@ class DateFormat(Format):
                 f"2024-03-31, or give --date-order {found}."
             )
         seconds = _seconds(moments[found])
-        return Assumed(seconds, SHORT_YEARS) if has_short_year(text) else seconds
+        return Assumed(seconds, self.short_years) if has_short_year(text) else seconds
 
 
 def _match(text: str) -> re.Match[str] | None:
@@ -123,14 +153,14 @@ def _match(text: str) -> re.Match[str] | None:
     return None if _VERSION.fullmatch(text) else next(filter(None, matches), None)
 
 
-def _day(parts: re.Match[str], order: Order) -> date:
+def _day(parts: re.Match[str], order: Order, first_year: int) -> date:
     if "day" in parts.re.groupindex:
         day, month = parts.group("day", "month")
     else:
         day, month = parts.group(1, 2) if order == "dmy" else parts.group(2, 1)
     year = int(parts["year"])
     if len(parts["year"]) == 2:
-        year = _FIRST_YEAR + (year - _FIRST_YEAR) % 100
+        year = first_year + (year - first_year) % 100
     return date(year, int(month) if month.isdigit() else _MONTHS.index(month.lower()) + 1, int(day))
 
 

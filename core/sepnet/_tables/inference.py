@@ -19,7 +19,7 @@ from .._arrays import Floats
 from .._errors import listing, quote
 from .cells import MISSING_QUANTITY, category_key, text_of
 from .columns import bad_cell, texts_of
-from .dates import ORDERS, SHORT_YEARS, DateFormat, has_short_year
+from .dates import ORDERS, DateFormat, first_year_around, has_short_year
 from .format import Mark, UnclearError
 from .numbers import NumberFormat, Written, parse_number, reading_of, sign_of
 from .table import Choice, Table, sole
@@ -100,10 +100,15 @@ class FormatInference:
         order = _proven(orders) or self._layout.options.date_order
         if not order and orders and (order := self._layout.date_order):
             self._note(name, f"dates are read {ORDERS[order]}, as others show; see --date-order")
-        if any(map(has_short_year, texts_of(sample(self._table.cells(name))))):
-            self._note(name, SHORT_YEARS)
+        absent = set(map(category_key, missing))
+        texts = texts_of(sample(self._table.cells(name)))
+        dates = [text for text in texts if category_key(text) not in absent]
         mixed = bool(order and orders.keys() - {order, None})
-        return DateFormat(missing=[*missing], order=order, mixed=mixed)
+        first_year = first_year_around(dates)
+        format = DateFormat(missing=[*missing], order=order, mixed=mixed, first_year=first_year)
+        if any(map(has_short_year, dates)):
+            self._note(name, format.short_years)
+        return format
 
     def _decimal(self, name: str, found: Profile) -> Mark | None:
         decimal = _proven(found.marks) or self._layout.options.decimal

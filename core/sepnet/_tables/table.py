@@ -198,11 +198,11 @@ def match_names(wanted: Sequence[str], given: Iterable[str]) -> dict[str, list[s
     matches: dict[str, list[str]] = {name: [] for name in wanted}
     spare = list(given)
     numbered = _numbered_as_repeats(set(spare), matches)
-    for key in (
-        str,
-        lambda name: fold(numbered.get(name, name)),
-        lambda name: _WORD_BREAKS.sub("", fold(numbered.get(name, name))),
-    ):
+
+    def folded(name: str) -> str:
+        return fold(numbered.get(name, name))
+
+    for key in (str, folded, lambda name: _WORD_BREAKS.sub("", folded(name))):
         open_names: dict[str, list[str]] = {}
         for name in (name for name, found in matches.items() if not found):
             open_names.setdefault(key(name), []).append(name)
