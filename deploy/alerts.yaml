@@ -19,6 +19,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A new version of {{ $labels.model }} was refused. See /models.
+      - alert: SepnetPolicyNotMet
+        expr: sepnet_unmet_policies > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Requests for a policy of {{ $labels.model }} fail. See /models, or run sepnet rollback.
       - alert: SepnetStoreUnavailable
         expr: sepnet_store_unavailable > 0
         for: 10m

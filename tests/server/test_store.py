@@ -104,7 +104,8 @@ def test_a_ready_server_stays_ready_whatever_arrives(bundle):
         listing = client.get("/models").json()
         assert (versions(listing)["adult"], [*listing["unready"]]) == (good, ["new"])
         assert "cannot meet the policy 'hard'" in listing["broken"]["adult"]
-        assert client.get("/health/ready").status_code == 200
+        probes = ["/health/ready", "/v2/models/adult/ready", "/v2/models/new/ready"]
+        assert [client.get(path).status_code for path in probes] == [200, 200, 400]
 
 
 @pytest.mark.skipif(AS_A_USER and not shutil.which("setpriv"), reason="root reads any folder")

@@ -69,6 +69,7 @@ def _model_routes(service: Service, chosen: Any) -> APIRouter:
 
     @get_and_head(router, "/ready", dependencies=[Depends(_unready_as_4xx)])
     async def model_ready(served: ServedModel = chosen) -> dict[str, Any]:
+        service.store.check_ready(served.model.name)
         return {"name": served.model.name, "ready": True}
 
     @router.post("/infer", openapi_extra={"requestBody": {"required": True, "content": content}})
