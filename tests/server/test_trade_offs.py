@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from tests.processes import HTTP, eventually, serving
 from tests.released.stored import SECOND, stored
+from tests.sockets import ask, post
 
 import sepnet
 
@@ -129,6 +130,18 @@ def test_v2_python_and_the_commands_give_the_default_too(
     _, table, said = run(*command)
     assert [row[0] for row in csv.reader(io.StringIO(table))][1:] == expected
     assert (f"the default policy, {policy}" in said) == bool(policy)
+
+
+def test_a_request_in_one_packet_gets_the_same(address, local):
+    """Such a request takes the short cut."""
+    port = int(address.rpartition(":")[2])
+    assert ask(port, post("/models/only/predict", LOANS[0])).json() == local["only"].predict(
+        LOANS[0]
+    )
+    own = {"policies": ["plain", "sure"]}
+    answer = ask(port, post("/predict", {"inputs": PROMPTS[:2], **own}))
+    assert answer.json() == local["several"].predict(PROMPTS[:2], **own)
+    assert ask(port, post("/predict", PROMPTS[0])).refusal == (422, "no_trade_off")
 
 
 def test_with_several_policies_and_no_default_it_is_refused(address, folder, models, run, tmp_path):
