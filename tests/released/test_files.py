@@ -25,6 +25,20 @@ def among_metrics_of(released, description):
     }
 
 
+def upgraded(method, call):
+    """The release's arguments, with the two defaults that have since changed spelt out."""
+    arguments = call["arguments"]
+    if method == "predict" and not arguments:
+        return {"ray": [1] * len(call["answer"]["ray"])}
+    return arguments | ({"confidence": None} if arguments.keys() & {"max", "min"} else {})
+
+
+def by_policy(bundle):
+    """The release's answer for the bundle's only policy, which is now its default."""
+    (call,) = (each for each in ANSWERS[bundle]["predict"] if "policy" in each["arguments"])
+    return call["answer"] | call["arguments"]
+
+
 def records_for(bundle):
     if bundle == "image":
         return sorted(FILES.glob("tiles/*.png"))
@@ -47,7 +61,7 @@ def test_a_bundle_describes_itself_as_it_did(models, bundle):
 def test_a_bundle_answers_as_it_did(models, bundle, method):
     records = [records_for(bundle)] if method == "predict" else []
     for call in ANSWERS[bundle][method]:
-        answer = getattr(models[bundle], method)(*records, **call["arguments"])
+        answer = getattr(models[bundle], method)(*records, **upgraded(method, call))
         # At the edge of a bound, rounding may select the next ray.
         is_bounded = call["arguments"].keys() & {"max", "min", "policy"}
         assert_includes(answer, call["answer"], tolerance=2e-3 if is_bounded else 1e-4)
@@ -57,16 +71,18 @@ def test_a_bundle_answers_as_it_did(models, bundle, method):
 def test_a_file_gets_the_released_predictions(run, http, rows):
     bundle = rows.partition("-")[0]
     released = ANSWERS[bundle]["predict"][0]["answer"]
-    printed = run("predict", FILES / bundle, FILES / rows, "--json")[1]
+    equal = ",".join("1" * len(released["ray"]))
+    printed = run("predict", FILES / bundle, FILES / rows, "--ray", equal, "--json")[1]
     assert_includes(json.loads(printed), released)
     if bundle == "table":
-        assert_includes(http.post("/predict", content=(FILES / rows).read_bytes()).json(), released)
+        answer = http.post(f"/predict?ray={equal}", content=(FILES / rows).read_bytes())
+        assert_includes(answer.json(), released)
 
 
 @pytest.mark.parametrize("bundle", ["table", "module"])
 def test_served_records_get_the_released_predictions(http, bundle):
     answer = http.post(f"/models/{bundle}/predict", json=records_for(bundle)).json()
-    assert_includes(answer, ANSWERS[bundle]["predict"][0]["answer"])
+    assert_includes(answer, by_policy(bundle), tolerance=2e-3)
 
 
 def test_predictions_keep_their_csv_columns(run):
@@ -85,7 +101,8 @@ def test_a_policy_is_added_and_the_answers_stay(run, files, bundle):
     assert run("select", bundle, "--save", "knee")[0] == 0
     model = sepnet.load(bundle)
     assert {*model.describe()["policies"]} == {"knee", *ANSWERS[bundle]["description"]["policies"]}
-    assert_includes(model.predict(records_for(bundle))["predictions"], released["predictions"])
+    answer = model.predict(records_for(bundle), released["ray"])
+    assert_includes(answer["predictions"], released["predictions"])
 
 
 def test_freezing_again_gives_the_released_model(run, tmp_path):
