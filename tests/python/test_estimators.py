@@ -50,7 +50,7 @@ def test_a_sparse_matrix_is_fitted_as_the_same_dense_one():
 
 
 def test_fairlearn_reads_the_output_and_the_saved_bundle_gives_the_same(tmp_path):
-    fair = ParetoClassifier(max={"parity_gap": 0.1}, epochs=6)
+    fair = ParetoClassifier(max={"parity_gap": 0.2}, epochs=6)
     fair.fit(TRAINING[INPUTS], TRAINING.approved, sensitive_features=TRAINING.group)
     by_group = {"y_true": TEST.approved, "sensitive_features": TEST.group}
 
@@ -60,6 +60,7 @@ def test_fairlearn_reads_the_output_and_the_saved_bundle_gives_the_same(tmp_path
         )
         return rates.difference()
 
+    assert fair.confidence == 0.95
     labels = fair.predict(TEST[INPUTS])
     assert gap(labels) < 0.2 < 0.35 < gap(fair.predict(TEST[INPUTS], ray=(1, 0)))
     assert (fair.classes_[fair.predict_proba(TEST[INPUTS]).argmax(axis=1)] == labels).all()
@@ -69,10 +70,11 @@ def test_fairlearn_reads_the_output_and_the_saved_bundle_gives_the_same(tmp_path
     assert fair.predict_frame(TEST[INPUTS][5:9])["approved.label"].equals(
         saved["approved.label"][5:9]
     )
-    assert json.loads((tmp_path / "m" / "manifest.json").read_text())["format_version"] == 3
+    assert json.loads((tmp_path / "m" / "manifest.json").read_text())["format_version"] == 4
     served = TestClient(create_app(Settings(path=tmp_path / "m")))
     for query in ("", "?policy=bounds"):
         answer = served.post(f"/predict{query}", json=records_of(TEST[:200])).json()
+        assert answer["policy"] == "bounds"
         assert [each["approved"]["label"] for each in answer["predictions"]] == labels[
             :200
         ].tolist()

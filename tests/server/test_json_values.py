@@ -2,6 +2,7 @@
 
 import json
 
+import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
 from hypothesis import example, given
@@ -52,6 +53,16 @@ def test_half_an_emoji_gets_pythons_answer(words, http, run, tmp_path):
     v2 = http.post("/v2/models/words/infer?policy=sure", content=json.dumps({"inputs": inputs}))
     chances = [p for row in expected["predictions"] for p in row["team"]["probabilities"].values()]
     assert v2.json()["outputs"][1]["data"] == chances
+
+
+def test_half_an_emoji_in_a_frame_gets_that_answer_too(words):
+    frame = pd.DataFrame(CUT, dtype=object)
+    assert words.predict(frame, policy="sure") == words.predict(CUT, policy="sure")
+
+
+def test_half_an_emoji_in_a_category_is_the_same_in_python(client, adult, record):
+    cut = record | {"race": "\ud83d"}
+    assert client.post("/predict", content=json.dumps(cut)).json() == adult.predict(cut)
 
 
 @pytest.mark.slow

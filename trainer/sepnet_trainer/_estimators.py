@@ -21,6 +21,7 @@ from sepnet._errors import InputError, listing
 from sepnet._model import frame_like
 from sepnet._pareto import RayLike
 from sepnet._tables import MAX_WHOLE, as_table, check_width, text_of
+from sepnet._task import DEFAULT_CONFIDENCE
 from ._config import Config
 from ._dataset import MIN_ROWS
 from ._pipeline import train
@@ -42,7 +43,7 @@ class _Pareto(BaseEstimator):  # type: ignore[misc]
         ray: RayLike = None,
         max: Mapping[str, float] | None = None,
         min: Mapping[str, float] | None = None,
-        confidence: float | None = None,
+        confidence: float | None = DEFAULT_CONFIDENCE,
         config: Config | None = None,
         epochs: int = 20,
         random_state: Any = 0,
@@ -57,7 +58,8 @@ class _Pareto(BaseEstimator):  # type: ignore[misc]
                 `confidence` select; or equal weights; or, with nothing to trade, the best fit.
             max: Upper limits on metrics, such as {"parity_gap": 0.05}.
             min: Lower limits.
-            confidence: The probability with which those should hold on new rows.
+            confidence: The probability with which those should hold on new rows, or None for
+                the plain estimate.
             config: Any other settings of `train`, such as `Config(defer=True)`. They come first.
             epochs: Rounds of training.
             random_state: One seed gives one model.
@@ -153,13 +155,12 @@ class _Pareto(BaseEstimator):  # type: ignore[misc]
         return self.model_.predict_frame(pl.DataFrame(self._inputs(X, reset=False)), ray, **options)
 
     def _at_trade_off(self, model: Model, usual_ray: RayLike) -> Model:
-        """The model itself holds the ray, so that it is not lost on the way to a server."""
-        ray = usual_ray if self.ray is None else self.ray
-        if self.max or self.min:
-            model = model.with_policy(
-                _POLICY, max=self.max, min=self.min, confidence=self.confidence
+        """The model itself holds the trade-off, so that it is not lost on the way to a server."""
+        if self.max or self.min:  # a default ray would stay behind when a recalibration moves this
+            return model.with_policy(
+                _POLICY, default=True, max=self.max, min=self.min, confidence=self.confidence
             )
-            ray = model.select(policy=_POLICY)["ray"]
+        ray = usual_ray if self.ray is None else self.ray
         return model if ray is None else model.with_default_ray(ray)
 
     def _labels(self, y: Array) -> pl.Series:

@@ -52,7 +52,7 @@ class Categories(Format):
     values: list[str]
     respelt: bool = False
     """Whether training rewrote 10% as 0.1, and 31.01.2024 as 2024-01-31, as format 1 did."""
-    strict: bool = False
+    strict: bool = since_format_2(False)
 
     @classmethod
     def of(cls, values: list[str], format: CategoryFormat | None) -> Self:

@@ -10,6 +10,8 @@ import numpy as np
 import orjson
 import polars as pl
 
+from .json_values import whole_characters
+
 PADDING = (
     " \t\n\r\v\f\0\x1a\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
     "\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}"
@@ -41,7 +43,7 @@ def text_of(cell: object) -> str:
     """Text without its padding, or a typed value as a file would hold it: 39.0 is "39"."""
     match cell:
         case str():
-            return cell.strip(PADDING)
+            return (cell if cell.isascii() else whole_characters(cell)).strip(PADDING)
         case None:
             return ""
         case bool() | np.bool_():

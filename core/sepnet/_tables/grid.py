@@ -15,6 +15,7 @@ from .._documents import Notice
 from .._errors import InputError, TooLargeError
 from .cells import text_of
 from .format import Mark
+from .json_values import whole_characters
 
 MAX_COLUMNS = 2_000
 CHUNK_CELLS = 750_000
@@ -88,6 +89,9 @@ def column_of(values: Sequence[object]) -> pl.Series:
         return pl.Series(values, dtype=pl.Object)
     if types == {int, float}:
         types = {float}
+    if types == {str}:
+        texts: Any = values
+        values = [each and whole_characters(each) for each in texts]
     if len(types) == 1 and (dtype := _DTYPES.get(types.pop())):
         return pl.Series(values, dtype=dtype, strict=False)
     return pl.Series(values, dtype=pl.Object)
