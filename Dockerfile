@@ -46,6 +46,8 @@ RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 \
 USER 65532:65532
 # torch asks for the user's name, and this one has no entry in /etc/passwd.
 ENV USER=sepnet
+# Nor has it a home, so models from the hub go here. Mount a volume there to keep them.
+ENV HF_HOME=/tmp/huggingface
 COPY --from=build-trainer /opt/sepnet /opt/sepnet
 CMD ["train", "--help"]
 

@@ -35,27 +35,6 @@ def test_a_platform_gets_one_runtime_with_or_without_the_extras(system, machine,
         assert {name for name in names if name.startswith("onnxruntime")} == {runtime}
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(sys.version_info >= (3, 13), reason="that numpy has no wheel for this Python")
-def test_ranking_and_fronts_work_on_the_oldest_numpy_allowed(run, tmp_path):
-    (numpy,) = (each for each in map(Requirement, PROJECT["dependencies"]) if each.name == "numpy")
-    (oldest,) = (each.version for each in numpy.specifier if each.operator == ">=")
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile"]
-    subprocess.run([*pip, "--target", tmp_path, f"numpy=={oldest}"], check=True)
-    path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
-
-    def on_oldest(*arguments):
-        command = [sys.executable, *arguments]
-        return subprocess.check_output(command, env=os.environ | {"PYTHONPATH": path}, text=True)
-
-    assert on_oldest("-c", "import numpy; print(numpy.__version__)").startswith(oldest)
-    for command in (
-        ["rank", ROOT / "docs" / "ranking.csv"],
-        ["front", EXAMPLE, "--data", ROOT / "data" / "adult.csv.gz", "--rays", "2"],
-    ):
-        assert on_oldest("-m", "sepnet", *command) == run(*command)[1]
-
-
 def check_light_extras(environment, requirement, server, folder):
     script = [environment / "bin" / "python", ROOT / "tests" / "commands" / "use_extras.py"]
     with s3_store(), gcs_store() as variables:

@@ -1,11 +1,14 @@
-"""Run by an installation: `python use_extras.py BUNDLE SERVER`. It prints how each extra fared."""
+"""Run by an installation: `python use_extras.py BUNDLE SERVER [EXTRA...]`.
+
+It prints how each extra fared: those that are named, or all.
+"""
 
 import json
 import sys
 
 import sepnet
 
-bundle, server = sys.argv[1:]
+bundle, server, *extras = sys.argv[1:]
 model = sepnet.load(bundle)
 records = model.describe()["example"]["inputs"]
 
@@ -27,9 +30,9 @@ JOBS = {
     "gcs": lambda: through("gs://bucket/adult"),
 }
 outcomes = {}
-for extra, job in JOBS.items():
+for extra in extras or JOBS:
     try:
-        outcomes[extra] = job().predict(records) == model.predict(records)
+        outcomes[extra] = JOBS[extra]().predict(records) == model.predict(records)
     except ImportError as missing:
         outcomes[extra] = str(missing)
 print(json.dumps(outcomes))
