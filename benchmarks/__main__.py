@@ -17,6 +17,8 @@ BENCHMARKS = (
     "choosing:confidence",
     "limits:limits",
     "limits:selected_limits",
+    "end_to_end:end_to_end",
+    "end_to_end:small_table",
     "drift:drift",
     "serving.suite:serving",
     "serving.suite:monitoring",

@@ -56,7 +56,7 @@ def confidence(*, draws: int = 1_000, rows: int = 5_000, bound: float = 0.05) ->
     predictor, rng = Predictor(EXAMPLE, "cpu"), np.random.default_rng(0)
     task, lattice = predictor.task, spread_rays(101, 2)
     test = adult("test").frame.replace({"income": {0: "<=50K", 1: ">50K"}})
-    population, _ = read_labelled(test, predictor.encoder, task)
+    population, *_ = read_labelled(test, predictor.encoder, task)
     outputs_at = predictor.network.over(population.inputs)
     outputs = {
         round(ray[1], 2): outputs_at(ray, predictor.manifest.phi.found)[0] for ray in lattice

@@ -14,6 +14,8 @@ class Notice(TypedDict):
     message: str
     column: NotRequired[str]
     rows: NotRequired[list[int]]
+    count: NotRequired[int]
+    """How many rows it is about, where they are too many to list."""
     lines: NotRequired[list[int]]
     """The lines of a file, counted from 1, that were skipped."""
 
@@ -159,9 +161,14 @@ class Hypervolume(Scored):
     chosen: NotRequired[Point]
     """The point of the ray or the policy that was asked about."""
     reference: list[float]
-    hypervolume: float
+    hypervolume: float | None
+    """Null, as is `dial`, on rows that lack the labels which an axis needs."""
     estimated: bool
-    dial: Dial
+    dial: Dial | None
+
+
+Status = Literal["holds", "unproven", "broken"]
+"""`unproven` is not broken on the rows, which do not show it of the population."""
 
 
 class Verdict(TypedDict):
@@ -170,8 +177,8 @@ class Verdict(TypedDict):
     metric: str
     limit: float
     value: float | None
-    status: Literal["holds", "unproven", "broken"]
-    """`unproven` is met on the rows, which do not show it of the population."""
+    """Null if the rows do not give it, as when it needs labels that they lack."""
+    status: Status
     message: str
 
 
@@ -179,6 +186,8 @@ class PolicyCheck(TypedDict):
     """`ray` is null if no ray meets the policy on the held-out rows."""
 
     ray: list[float] | None
+    status: Status
+    """The worst of its verdicts'."""
     broken: bool
     verdicts: list[Verdict]
 
@@ -307,6 +316,9 @@ class PolicyRay(TypedDict):
     ray: list[float]
     metrics: dict[str, float]
     within_bounds: bool
+    """Whether the estimates meet the bounds."""
+    status: Status
+    verdicts: list[Verdict]
 
 
 class UnmetPolicy(TypedDict):
@@ -315,6 +327,7 @@ class UnmetPolicy(TypedDict):
     code: str
     message: str
     nearest: NotRequired[dict[str, float]]
+    at_fault: NotRequired[list[str]]
     ray: NotRequired[list[float]]
 
 

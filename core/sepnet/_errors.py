@@ -78,6 +78,12 @@ class CheckFailedError(SepnetError):
     code = "check_failed"
 
 
+class UnprovenError(SepnetError):
+    """`--check` found nothing broken, and could not show that all holds."""
+
+    code = "check_unproven"
+
+
 class SettingError(InputError, ValidationError):
     """Pydantic's report, as one line about the first setting at fault. Catch it as either type."""
 

@@ -79,7 +79,7 @@ def test_the_promise_holds_and_is_useful_where_a_plain_selection_fails_often():
 
 def test_too_few_rows_are_named():
     bounds = Bounds(max={"parity_gap": 0.05}, minimize="y.loss", confidence=0.95)
-    with pytest.raises(SepnetError, match="300 held-out rows are too few"):
+    with pytest.raises(SepnetError, match="The 84 held-out rows of the group 'b' of column 'g'"):
         search_with_confidence(bounds, TASK, LATTICE, sample(np.random.default_rng(0), 300), 300)
 
 
@@ -113,3 +113,25 @@ def test_a_bound_on_any_metric_holds_after_selecting_on_hard_data(case):
     found = promises(CASES[case], draws=100, seed=0)
     assert max(each.broken for each in found.values()) <= 0.08
     assert found["parity_gap"].answered > 0.3
+
+
+def test_a_small_group_is_named_with_the_rows_that_it_would_take():
+    """Were the rates all 0.5, Wald's margin for 0.1 at 95.5% would take 72 rows beside 2,000."""
+    groups = [*"abcde"]
+    task = TASK.model_copy(update={"groupings": [Grouping(name="g", columns=["g"], groups=groups)]})
+
+    def select(small):
+        group = np.repeat(np.arange(5), [2_000] * 4 + [small])
+        logits = np.resize([1.0, -1.0], len(group))
+        labels = Labels({"y": 1.0 * (logits > 0)}, {"g": Membership(groups, group)}, logits**2)
+        scores = Scorer(task).score((0, 1), [logits], labels, task.axes)
+        bounds = Bounds(max={"parity_gap": 0.1}, minimize="y.loss", confidence=0.95)
+        return search_with_confidence(
+            bounds, task, LATTICE, lambda r: [scores] * len(r), len(group)
+        )
+
+    with pytest.raises(SepnetError, match="14 held-out rows of the group 'e'") as refusal:
+        select(14)
+    needed = refusal.value.details["rows_needed"]
+    assert 72 <= needed <= 110
+    assert select(needed + needed % 2).metrics["parity_gap"] == 0

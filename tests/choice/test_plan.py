@@ -35,3 +35,16 @@ def test_a_pilot_without_the_metric_leaves_equal_shares():
     rays, shares = plan(parity_gap=[0.4, 0.3, 0.2, 0.1, 0])
     assert rays.tolist() == RAYS
     assert shares == pytest.approx([0.2] * 5)
+
+
+def test_most_of_the_risk_goes_to_the_ray_that_is_the_most_standard_errors_inside():
+    """The corner has the lowest gap, and next to no rows to show it with."""
+    metrics = {"parity_gap": [0.4, 0.3, 0.2, 0.1, 0.0]}
+    pilot = Pilot(rays=RAYS, metrics=metrics, errors={"parity_gap": [0.02] * 4 + [0.2]})
+    bounds = parse_bounds({"max": "parity_gap:0.3"}, TASK, {})
+    rays, shares = plan_tests(bounds, TASK, np.array(RAYS), pilot)
+    assert rays[0].tolist() == [0, 1]
+    assert rays[shares.argmax()] == pytest.approx(RAYS[3])
+    # Of 0.899, a fifth is divided among the three rays that are inside. Every step has 0.001.
+    assert shares[[0, 25, 50, 75]] == pytest.approx([0.0609, 0.7801, 0.0609, 0.001], abs=1e-4)
+    assert shares.sum() == pytest.approx(1)

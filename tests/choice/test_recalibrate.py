@@ -100,6 +100,7 @@ def test_the_rows_and_the_front_change_and_nothing_else(recalibrate, bundle, adu
     old = manifest(EXAMPLE)
     new = manifest(bundle)
     assert {key for key in new if new[key] != old.get(key)} == {
+        "format_version",
         "version",
         "files",
         "front",
@@ -199,12 +200,12 @@ def test_bad_rows_change_nothing_even_by_force(recalibrate, bundle, rows, spoil,
     assert contents(bundle) == contents(EXAMPLE)
 
 
-def test_unlabelled_rows_are_dropped_and_thin_ones_are_named(recalibrate, bundle, adult_rows):
+def test_unlabelled_rows_are_kept_and_thin_ones_are_named(recalibrate, bundle, adult_rows):
     poor = adult_rows[adult_rows.income == "<=50K"][:60].reset_index(drop=True)
     poor.loc[:9, "income"] = None
     poor.loc[40, "age"] = None
     _, result, _ = recalibrate(bundle, poor)
-    assert sepnet.load(bundle).describe()["holdout_rows"] == 50
+    assert sepnet.load(bundle).describe()["holdout_rows"] == 60
     assert codes(result) >= {"unlabelled_rows", "small_group", "undefined_metric"}
     (blank,) = (each for each in result["warnings"] if each.get("column") == "age")
     assert blank["rows"] == [40]
@@ -263,7 +264,7 @@ def test_a_released_table_model_drops_rows_without_weight(recalibrate, tmp_path)
     loans.loc[:9, "weight"] = "0"
     loans.loc[10:19, "amount"] = ""
     assert recalibrate(folder, loans)[1]["new"]["rows"] == 90
-    assert manifest(folder)["format_version"] == 1
+    assert manifest(folder)["format_version"] == 4
     assert manifest(folder)["encoder"] == manifest(RELEASED / "table")["encoder"]
     stored = sepnet.load(folder).front(2, ray=(1, 1, 1))["chosen"]
     given = sepnet.load(RELEASED / "table").front(2, data=loans, ray=(1, 1, 1))["chosen"]
@@ -283,15 +284,15 @@ def test_a_bundle_that_holds_the_working_directory_is_refused(
 
 
 def test_other_writers_wait_and_a_copy_is_not_overwritten(recalibrate, bundle, rows, monkeypatch):
-    read_labelled = recalibration.read_labelled
+    front_to_store = recalibration.front_to_store
 
     def meanwhile(*arguments):
         with pytest.raises(Timeout):
             FileLock(bundle.with_name(".adult.lock")).acquire(timeout=0)
         shutil.copytree(DIGITS, bundle, dirs_exist_ok=True)
-        return read_labelled(*arguments)
+        return front_to_store(*arguments)
 
-    monkeypatch.setattr(recalibration, "read_labelled", meanwhile)
+    monkeypatch.setattr(recalibration, "front_to_store", meanwhile)
     assert "Something else replaced" in recalibrate(bundle, rows)[2]
     assert manifest(bundle) == manifest(DIGITS)
 

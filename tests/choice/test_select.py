@@ -47,7 +47,7 @@ def test_the_search_finds_the_optimum_between_the_rays_it_starts_from(bounds, ax
 
 def test_a_selection_meets_its_bounds_and_no_plotted_point_within_them_is_better(adult):
     for limit in (0.02, 0.05, 0.1):
-        chosen = adult.select(max={"parity_gap": limit})
+        chosen = adult.select(max={"parity_gap": limit}, confidence=None)
         within = [p["values"][0] for p in adult.front()["points"] if p["values"][1] <= limit]
         assert chosen["bounds"] == {"max": {"parity_gap": limit}, "minimize": "income.loss"}
         assert chosen["values"][1] <= limit
@@ -66,11 +66,11 @@ def test_a_selection_meets_its_bounds_and_no_plotted_point_within_them_is_better
     ],
 )
 def test_the_default_goal_is_the_first_objective_that_is_not_bounded(adult, bounds, goal):
-    assert adult.select(**bounds)["bounds"]["minimize"] == goal
+    assert adult.select(**bounds, confidence=None)["bounds"]["minimize"] == goal
 
 
 def test_impossible_bounds_name_a_value_that_can_be_typed_back(client):
-    for extra in ("", "&confidence=0.95"):
+    for extra in ("", "&confidence=none"):
         refused = client.get(f"/select?max=parity_gap:-1{extra}")
         assert (refused.status_code, refused.json()["code"]) == (422, "bounds_not_met")
         nearest = refused.json()["nearest"]["parity_gap"]
@@ -143,16 +143,16 @@ def test_without_held_out_rows_a_selection_comes_from_the_stored_front(tmp_path)
     example = read_bundle(EXAMPLE)
     write_bundle(tmp_path / "bare", example.manifest, {GRAPH: example.files[GRAPH]})
     bare = sepnet.load(tmp_path / "bare")
-    chosen = bare.select(max="parity_gap:0.05")
+    chosen = bare.select(max="parity_gap:0.05", confidence=None)
     assert chosen["source"] == "stored"
     assert chosen["ray"] in [point["ray"] for point in bare.front()["points"]]
-    with pytest.raises(sepnet.SepnetError, match="needs held-out rows"):
-        bare.select(max="parity_gap:0.05", confidence=0.95)
+    with pytest.raises(sepnet.SepnetError, match="only on held-out rows"):
+        bare.select(max="parity_gap:0.05")
 
 
 def test_the_examples_selection_holds_on_the_published_test_rows(adult, shared_data):
     rows = pd.read_csv(shared_data / "adult" / "test.csv")
-    ray = adult.select(max="parity_gap:0.05")["ray"]
+    ray = adult.select(max="parity_gap:0.05", confidence=None)["ray"]
     labels = pd.Series(
         p["income"]["label"] for p in adult.predict(records_of(rows), ray)["predictions"]
     )

@@ -56,31 +56,39 @@ def test_a_ratio_is_zero_where_one_group_is_selected_and_absent_where_none_is(sh
 
 def test_a_model_that_selects_nobody_meets_no_bound_on_the_ratio(shy):
     with pytest.raises(sepnet.SepnetError) as refusal:
-        shy.select(min="parity_ratio:0.8")
+        shy.select(min="parity_ratio:0.8", confidence=None)
     assert refusal.value.details["nearest"] == {"parity_ratio": 0}
-    assert selects_anyone(shy.select(min="parity_ratio:0", minimize="parity_gap"))
+    assert selects_anyone(shy.select(min="parity_ratio:0", minimize="parity_gap", confidence=None))
     assert selects_anyone(shy.select(maximize="parity_ratio"))
 
 
-def test_selecting_a_constant_predictor_draws_a_warning(shy):
-    constant = shy.select(max="parity_gap:0")
-    assert "the same 'income' for every row" in messages(constant)["constant_predictor"]
-    assert "constant_predictor" in messages(shy.front(ray="0,1"))
+def test_bounds_that_only_a_constant_predictor_meets_are_refused(shy):
+    with pytest.raises(sepnet.SepnetError, match="Only a constant predictor") as refusal:
+        shy.select(max="parity_gap:0", confidence=None)
+    assert selects_anyone(shy.select(max=refusal.value.details["nearest"], confidence=None))
+    assert "the same 'income' for every row" in messages(shy.front(ray="0,1"))["constant_predictor"]
     assert "constant_predictor" not in messages(shy.select(maximize="parity_gap"))
 
 
-def test_predicting_or_freezing_within_such_bounds_draws_it_too(run, tmp_path, record):
+def test_such_bounds_are_neither_served_nor_frozen_nor_saved(run, tmp_path, record):
     folder = write_shy_model(tmp_path / "shy")
     served = TestClient(create_app(Settings(path=folder)))
-    for answer in (
-        sepnet.load(folder).predict(record, max="parity_gap:0"),
-        served.post("/predict?max=parity_gap:0", json=record).json(),
-    ):
-        assert [*messages(answer)] == ["constant_predictor"]
-    assert served.post("/predict?ray=1,0", json=record).json()["warnings"] == []
-    printed = run("freeze", folder, "--max", "parity_gap:0", "--out", tmp_path / "shy.onnx")[2]
-    assert "the same 'income' for every row" in printed
+    refused = served.post("/predict?max=parity_gap:0&confidence=none", json=record)
+    assert (refused.status_code, refused.json()["code"]) == (422, "bounds_not_met")
+    bounds = ["--max", "parity_gap:0", "--confidence", "none"]
+    for command, *flags in (["freeze", "--out", tmp_path / "shy.onnx"], ["select", "--save", "p"]):
+        status, _, printed = run(command, folder, *bounds, *flags)
+        assert (status, "the same 'income'" in printed) == (1, True)
+    printed = run("freeze", folder, "--ray", "0,1", "--out", tmp_path / "shy.onnx")[2]
     assert f"{UNGROUPED} of " in printed
+
+
+@pytest.mark.parametrize("bound", ["income.selection_rate:70", "parity_gap:5", "income.auc:90"])
+@pytest.mark.parametrize("side", ["max", "min"])
+def test_a_percentage_is_refused_with_the_share_that_it_means(adult, side, bound):
+    metric, value = bound.split(":")
+    with pytest.raises(sepnet.SepnetError, match=f"write {metric}:{int(value) / 100}"):
+        adult.select(**{side: bound})
 
 
 def test_a_point_without_a_value_on_an_axis_is_dominated_and_adds_no_volume(shy):
@@ -182,11 +190,13 @@ def test_the_dominated_share_is_that_of_the_points_along_the_axes_asked_for(adul
     assert front["dial"]["dominated_share"] == pytest.approx(2 / 3)
 
 
-def test_rows_without_a_label_and_the_group_that_they_take_along_are_named(adult, adult_rows):
+def test_rows_without_a_label_and_a_group_without_rows_are_named(adult, adult_rows):
     rows = adult_rows[:300].assign(sex=["Male", "Female", "Other"] * 100)
     rows = rows.assign(income=rows.income.where(rows.sex != "Female"))
     told = messages(adult.front(2, data=rows))
     assert told["unlabelled_rows"].startswith("100 of 300 rows have no label for 'income'")
+    assert "absent_group" not in told  # they still count in the parity gap
+    told = messages(adult.front(2, data=rows[rows.sex != "Female"]))
     assert "belongs to 'Female' in column 'sex'" in told["absent_group"]
     assert not {"unlabelled_rows", "absent_group"} & {*messages(adult.front(2, data=adult_rows))}
 

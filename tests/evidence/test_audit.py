@@ -79,7 +79,7 @@ def test_a_bound_holds_only_if_it_was_certified_or_new_rows_show_it(adult, adult
     def status(**asked):
         return adult.audit(max="parity_gap:0.06", **asked)["verdicts"][0]["status"]
 
-    assert (status(), status(confidence=0.95)) == ("unproven", "holds")
+    assert (status(confidence=None), status()) == ("unproven", "holds")
     assert status(confidence=0.95, data=adult_rows[:150]) != "holds"
     rich_men = adult_rows[(adult_rows.sex == "Female") | (adult_rows.income == ">50K")]
     assert status(data=rich_men) == "broken"
@@ -164,5 +164,5 @@ def test_rows_that_cannot_prove_a_bound_leave_it_unproven(run, bundle, adult_row
 
 
 def test_the_point_that_ignores_fairness_has_no_weight_on_it(mixed):
-    audit = mixed.audit(max={"parity_gap": 0.3, "amount.rmse": 400})
+    audit = mixed.audit(max={"parity_gap": 0.3, "amount.rmse": 400}, confidence=None)
     assert audit["chosen"]["ray"][3:] != audit["comparison"]["point"]["ray"][3:] == [0, 0, 0]

@@ -1,12 +1,11 @@
 """A toy kind of objective, as the core sees it. Unlike the built-in ones, it is maximised."""
 
 from sepnet._task import ObjectiveKind, is_binary
-from sepnet._task.estimates import share_of
 
 
 def recall(outcome):
     positives = outcome.weights_among(outcome.truth == 1, "the positive class")
-    return share_of(outcome.decisions == 1, positives)
+    return outcome.share(outcome.decisions == 1, positives)
 
 
 RECALL = ObjectiveKind("toy_recall", "share of positives found", recall, is_binary, maximised=True)

@@ -68,7 +68,7 @@ def test_a_means_limits_are_the_bayesian_bootstraps_with_a_row_at_either_end():
     shares = rng.dirichlet(np.ones(201), 20_000)
     low = np.quantile(shares @ np.r_[values, 0], 0.05)
     high = np.quantile(shares @ np.r_[values, 1], 0.95)
-    found = Means.of(values, np.ones(200), tail=None).limits(0.05)
+    found = Means.of(values, np.ones(200), None, tail=None).limits(0.05)
     assert np.concatenate(found) == pytest.approx([low, high], abs=6e-4)
 
 

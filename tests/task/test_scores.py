@@ -35,7 +35,9 @@ def scored(target, output, truth, groups, weights=None, gap="parity_gap"):
     )
     weights = np.ones(len(truth)) if weights is None else weights
     labels = Labels(
-        {"y": np.array(truth, float)}, {"g": Membership(GROUPS, np.array(groups))}, weights
+        {"y": np.array(truth, float)},
+        {"g": Membership(GROUPS[: max(2, np.max(groups) + 1)], np.array(groups))},
+        weights,
     )
     return Scorer(task).score([1], [np.array(output, float)], labels)
 
@@ -93,8 +95,9 @@ def test_with_several_classes_the_largest_one_against_rest_gap_counts():
 
 def test_numeric_metrics_are_in_the_targets_units():
     target = NumericTarget(name="y", centre=10, scale=2)  # predicts 10, 12, 14, 20
+    # The last row has no label, which the gap does not need.
     found = scores(target, [[0], [1], [2], [5]], [10, 15, 10, np.nan], [0, 0, 1, 1])
-    assert found == pytest.approx({"y.rmse": (25 / 3) ** 0.5, "y.mae": 7 / 3, "parity_gap": 3})
+    assert found == pytest.approx({"y.rmse": (25 / 3) ** 0.5, "y.mae": 7 / 3, "parity_gap": 6})
 
 
 def test_a_row_without_a_group_counts_in_no_rate():

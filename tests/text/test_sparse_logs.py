@@ -9,14 +9,14 @@ from sepnet._task.options import OptionOutcome, OptionTarget
 from sepnet._task.outcome import Outcome
 
 
-def mean_cost(costs, chosen):
+def mean_cost(costs, chosen, expected=0):
     """`costs` is `[rows, options]`."""
     costs = np.array(costs, float)
     rows, count = costs.shape
     names = [*map(str, range(count))]
     cost = OptionOutcome(name="cost", maximised=False, columns=names)
     target = OptionTarget(name="option", options=names, outcomes=[cost], formats={})
-    output = np.hstack([np.eye(count)[chosen], np.zeros((rows, count))])
+    output = np.hstack([np.eye(count)[chosen], np.zeros((rows, count)) + expected])
     labels = Labels({"option": costs[:, :, None]}, {}, np.ones(rows))
     outcome = Outcome.of(target, output, labels)
     return MINIMISED_OUTCOME.score(Outcome(**vars(outcome) | {"about": "cost"}))
@@ -54,3 +54,20 @@ def test_limits_hold_when_a_dear_option_is_seldom_logged(logged, given, prices):
     low, high = np.transpose(limits)
     assert max(np.mean(truth < low), np.mean(truth > high)) <= 0.07
     assert np.median(high) < 2 * truth
+
+
+def test_a_spend_has_no_limit_below_zero():
+    costs = np.zeros((60, 2))
+    costs[0] = 500, 900
+    assert mean_cost(costs, np.zeros(60, int)).limits(0.025)[0] == 0
+
+
+@pytest.mark.parametrize("leaning", [0, 2])
+def test_a_log_that_favoured_some_rows_gives_no_limits(leaning):
+    rng = np.random.default_rng(0)
+    size = rng.normal(size=(1_000, 1))
+    is_first = leaning * size + rng.logistic(size=size.shape) > 0
+    costs = np.where(np.hstack([is_first, ~is_first]), 5 + size, np.nan)
+    found = mean_cost(costs, np.zeros(1_000, int), expected=5 + size)
+    assert (found.limits is None) == bool(leaning)
+    assert not leaning or "some kinds of row more than" in found.withheld

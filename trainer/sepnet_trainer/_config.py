@@ -162,7 +162,11 @@ class Config(Schedule):
     split_time: str | None = None
     """Train on the earliest rows by this column, and hold out the latest."""
     split_entity: str | None = None
-    """Keep the rows that share a value of this column on one side of every split."""
+    """Keep the rows that share a value of this column on one side of every split. Default:
+    a column such as customer_id, if its values repeat."""
+    independent_rows: bool = False
+    """Take the rows to be independent, even copies and those of one entity. Give it only if new
+    rows will repeat these as often as they repeat each other."""
     image: str | None = None
     """The column of paths to images, which are then the only input. Default: found by itself."""
     backbone: str | None = None
@@ -180,6 +184,10 @@ class Config(Schedule):
         given = (_listed(own) for key, own in settings.items() if key in ("maximize", "minimize"))
         entries = [entry for own in given if isinstance(own, list | tuple) for entry in own]
         return {**settings, "outcome_order": [*map(outcome_name, entries)]} if entries else settings
+
+
+class EarlierConfig(Config):
+    """That of a checkpoint from before rows were clustered, whose split must be drawn as it was."""
 
 
 def outcome_name(entry: object) -> str:

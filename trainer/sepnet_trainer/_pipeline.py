@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 
 from rich.console import Console
@@ -10,10 +10,10 @@ from torch import nn
 
 from sepnet import Model
 from sepnet._bundle import place_of, stored_manifest
-from sepnet._errors import WrongTypeError
+from sepnet._errors import InputError, WrongTypeError
 from sepnet._reports import console
 from sepnet._tables import as_table
-from ._config import Config, Schedule
+from ._config import Config, EarlierConfig, Schedule
 from ._dataset import Subset
 from ._export import publish, report
 from ._modalities import (
@@ -30,21 +30,28 @@ from ._seo import optimise
 
 
 def _run_pipeline(
-    prepare: Callable[[Console], Modality], schedule: Schedule, out: object, quiet: bool
+    prepare: Callable[[Console], Sequence[Modality]], schedule: Schedule, out: object, quiet: bool
 ) -> Model:
-    """Prepare the data, optimise a SEPNet on them, export it to ONNX, and publish its bundle."""
+    """Prepare the data, optimise a SEPNet on them, export it to ONNX, and publish its bundle.
+
+    After the data as a new run has them, `prepare` gives any that a checkpoint may have instead.
+    """
     if not isinstance(out, str | os.PathLike):
         raise WrongTypeError.of("`out`", out, "the path of a folder")
     place_of(out).check_destination()
     stored_manifest(place_of(out))  # one that is too new to pass its policies on stops the run now
     with reproducibly(schedule.seed):
-        data = prepare(console(quiet=quiet))
+        prepared = prepare(console(quiet=quiet))
+    by_checksum = {sha256: each for each in prepared[::-1] for sha256 in each.data_sha256}
+    checksums = [sha256 for each in prepared for sha256 in each.data_sha256]
+    first = prepared[0]
     with (
         start_run(
-            schedule, place_of(out).local_path, data.data_sha256, data.identity, quiet=quiet
+            schedule, place_of(out).local_path, checksums, first.identity, quiet=quiet
         ) as run,
-        reproducibly(schedule.seed, data.threads),
+        reproducibly(schedule.seed, first.threads),
     ):
+        data = by_checksum[run.data_sha256]
         trained = optimise(data.problem(run), run)
         run.say("Exporting to ONNX")
         refusal = run.group.on_rank_zero(
@@ -77,7 +84,7 @@ def train(
     if not isinstance(config, Config):
         raise WrongTypeError.of("`config`", config, "a Config")
 
-    def prepare(console: Console) -> Modality:
+    def prepare(console: Console) -> list[Modality]:
         if isinstance(data, str | os.PathLike) and is_celeba(Path(data)):
             table, *others = read_celeba(Path(data))
             tables = dict(zip((Subset.VALIDATION, Subset.HOLDOUT), others, strict=True))
@@ -87,9 +94,16 @@ def train(
         for part, given in ((Subset.VALIDATION, validation), (Subset.HOLDOUT, test)):
             if given is not None:
                 tables[part] = as_table(given)
-        return next(
-            filter(None, (each(table, config, tables, console) for each in TABLE_MODALITIES))
-        )
+
+        def modality(settings: Config) -> Modality:
+            tried = (each(table, settings, tables, console) for each in TABLE_MODALITIES)
+            return next(filter(None, tried))
+
+        prepared = [modality(config)]
+        if config.resume:
+            with suppress(InputError), reproducibly(config.seed):
+                prepared.append(modality(EarlierConfig(**config.model_dump(exclude_unset=True))))
+        return prepared
 
     return _run_pipeline(prepare, config, out, quiet)
 
@@ -117,5 +131,8 @@ def train_module(
     loaders = {"training": training, "validation": validation, "test": test}
     condition = [condition] if isinstance(condition, str) else condition
     check_arguments(module, condition, objectives, loaders, schedule)
-    prepare = partial(ModuleModality, module, condition, objectives, loaders, schedule)
+
+    def prepare(console: Console) -> list[Modality]:
+        return [ModuleModality(module, condition, objectives, loaders, schedule, console)]
+
     return _run_pipeline(prepare, schedule, out, quiet)

@@ -21,6 +21,7 @@ from .bundle import (
 from .folder import is_bundle_file
 from .holdout import MAX_HOLDOUT_ROWS, parse_holdout
 from .manifest import (
+    Certificate,
     Epoch,
     FilmSite,
     Manifest,
@@ -28,4 +29,4 @@ from .manifest import (
     Provenance,
     corrected_front,
 )
-from .place import GRAPH, HOLDOUT, MANIFEST, Place, score_file
+from .place import FINGERPRINTS, GRAPH, HOLDOUT, MANIFEST, Place, score_file

@@ -23,6 +23,8 @@ def dump_holdout(rows: LabelledRows, task: Task) -> bytes:
         arrays[f"groups_{index}"] = np.array(membership.groups)
     for index, column in enumerate(task.cost_columns):
         arrays[f"cost_{index}"] = rows.labels.costs[column]
+    if rows.labels.clusters is not None:
+        arrays["clusters"] = rows.labels.clusters
     buffer = io.BytesIO()
     np.savez_compressed(buffer, allow_pickle=False, **arrays)
     return buffer.getvalue()
@@ -37,4 +39,5 @@ def parse_holdout(content: bytes, inputs: Sequence[str], task: Task) -> Labelled
             for i, grouping in enumerate(task.groupings)
         }
         costs = {column: arrays[f"cost_{i}"] for i, column in enumerate(task.cost_columns)}
-        return LabelledRows(tensors, Labels(targets, groups, arrays["weights"], costs))
+        labels = Labels(targets, groups, arrays["weights"], costs, arrays.get("clusters"))
+        return LabelledRows(tensors, labels)

@@ -48,6 +48,16 @@ class Pilot(Spec):
     rays: list[list[float]]
     metrics: dict[str, list[float | None]]
     """One value for each ray, or None where it is undefined."""
+    errors: dict[str, list[float | None]] = since_format_2({})
+    """Each value's standard error. Without them, rays are tested as they were before format 4."""
+
+
+class Certificate(Spec):
+    """A ray that a recalibration showed to meet some bounds, on all the rows that it was given."""
+
+    bounds: Bounds
+    phi: PhiValue
+    ray: list[float]
 
 
 class Provenance(Spec):
@@ -77,6 +87,7 @@ class Manifest(Spec):
     policies: dict[str, Bounds] = {}
     default_policy: str | None = since_format_2(None)
     """For such a call, where there is no default ray."""
+    certificates: list[Certificate] = since_format_2([])
     film_sites: list[FilmSite]
     training: Provenance
 
@@ -139,6 +150,10 @@ def parse_manifest(content: bytes) -> tuple[Header, Manifest]:
         raise BundleError(f"is not valid at {field}: {first['msg']}") from None
     if header.version != _version_id(document):
         raise BundleError("does not match its version id, so it was edited or damaged")
+    if found < 4:
+        kept = {"allows_constant": True}
+        policies = {name: each.model_copy(update=kept) for name, each in manifest.policies.items()}
+        manifest = manifest.model_copy(update={"policies": policies})
     return header, manifest
 
 

@@ -8,7 +8,7 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError
 from pydantic import ValidationError
 
-from .._errors import CheckFailedError, SepnetError, invalid_setting
+from .._errors import CheckFailedError, SepnetError, UnprovenError, invalid_setting
 from .._reports import escape_streams, plain
 
 
@@ -22,6 +22,8 @@ def run_command(app: App, arguments: Sequence[str]) -> None:
         _fail(f"{message} See --help.", status=2)
     except CheckFailedError as finding:
         _fail(str(finding), status=3)
+    except UnprovenError as finding:
+        _fail(str(finding), status=4)
     except SepnetError as error:
         _fail(str(error))
     except BrokenPipeError:  # the reader, such as `head`, has had enough

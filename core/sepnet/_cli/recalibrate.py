@@ -27,7 +27,7 @@ def recalibrate(
     """Replace a model's held-out rows, and resolve its policies again. The network is unchanged.
 
     Args:
-        labelled: A table of labelled rows that the model did not train on.
+        labelled: A table of new labelled rows. Any that the model trained on are left out.
         force: Write the bundle even if a policy can no longer be met.
         json: Print the result as a JSON document.
     """
@@ -35,7 +35,7 @@ def recalibrate(
     place = place_of(model)
     with editing_bundle(place) as old:
         place.check_swappable()
-        new, result = recalibrated(model, old, table)
+        new, result = recalibrated(model, old, table, force=force)
         lost = [name for name, each in result["policies"].items() if _is_lost(each)]
         if force or not lost:
             swap_bundle(model, old, new)
@@ -92,5 +92,4 @@ def _cells(chosen: PolicyRay | None, metrics: list[str]) -> list[str]:
         return ["none", *[""] * len(metrics), ""]
     scored = chosen["metrics"]
     values = (f"{scored[name]:.4g}" if name in scored else "undefined" for name in metrics)
-    verdict = "within its bounds" if chosen["within_bounds"] else "breaks its bounds"
-    return [format_numbers(chosen["ray"]), *values, verdict]
+    return [format_numbers(chosen["ray"]), *values, chosen["status"]]

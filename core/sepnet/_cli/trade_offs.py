@@ -7,8 +7,8 @@ import orjson
 
 from .._bundle import GRAPH, Manifest, editing_bundle, place_of, rewrite_manifest
 from .._documents import Selection
-from .._errors import CheckFailedError, InputError, listing
-from .._model import Predictor, check_policies, compute_front, frozen_warnings, load
+from .._errors import CheckFailedError, InputError, UnprovenError, listing
+from .._model import Predictor, check_policy_on, compute_front, frozen_warnings, load
 from .._pareto import DEFAULT_RAYS
 from .._remote import address_of
 from .._reports import (
@@ -53,7 +53,8 @@ def front(
             objectives'.
         confidence: Add intervals at this level, such as 0.95.
         policy: Also score the ray of this stored policy, and say whether its bounds still hold.
-        check: Exit with status 3 if the rows break that policy, or without one any stored policy.
+        check: Check that policy, or without one every stored policy. The exit status is 3 if the
+            rows break one, and 4 if they cannot show that one holds.
         reference: The reference point, such as 0.6,0.25. Default: the bundle's.
         out: Also write the front to a .png, .svg, .csv or .json file.
     """
@@ -67,10 +68,22 @@ def front(
     phi = predictor.manifest.phi.resolve(alpha, lambda_)
     evaluator = predictor.evaluator(read_table(data, file.options()) if data else None)
     result = compute_front(
-        predictor, phi, rays, evaluator, axes, reference, confidence, ray, policy
+        predictor,
+        phi,
+        rays,
+        evaluator,
+        axes,
+        reference,
+        confidence,
+        ray,
+        policy,
+        needs_axes=not check,
     )
     if check:
-        result["policies"] = check_policies(predictor, checked, evaluator, phi, result["warnings"])
+        for each in result["warnings"]:
+            if each["code"] == "worse_than_chance":
+                raise InputError(each["message"])
+        result["policies"] = {n: check_policy_on(predictor, n, evaluator, phi) for n in checked}
     if format:
         with open_output(out) as stream:
             stream.write(FRONT_FORMATS[format].render(result))
@@ -83,8 +96,11 @@ def front(
             print_point(console(), result["chosen"])
         print_checks(console(), result.get("policies", {}))
     print_warnings(result["warnings"])
-    if broken := [name for name, each in result.get("policies", {}).items() if each["broken"]]:
+    statuses = {name: each["status"] for name, each in result.get("policies", {}).items()}
+    if broken := [name for name, status in statuses.items() if status == "broken"]:
         raise CheckFailedError(f"These rows break the policy {listing(broken)}.")
+    if unproven := [name for name, status in statuses.items() if status == "unproven"]:
+        raise UnprovenError(f"These rows cannot show that the policy {listing(unproven)} holds.")
 
 
 def select(

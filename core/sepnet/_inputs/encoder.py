@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from .._arrays import Array, Tensors, TensorSpec
+from .._dependence import Traits
 from .._documents import Notice
 from .._errors import InputError, listing, nearest, quote
 from .._onnx import Builder
@@ -144,6 +145,13 @@ class Encoder(Spec):
             for name, rows in flat.items()
             for measure, summarise in (("mean value", np.mean), ("spread of values", np.std))
         ]
+
+    def traits(self, rows: Table | Sequence[Any], tensors: Tensors) -> Traits:
+        """What tells whether rows are copies of each other, or of rows that the model trained on.
+
+        They must not depend on the machine, as a fitted model's scores do. By default, none.
+        """
+        return Traits(len(rows))
 
     def records_of(self, rows: Table | Sequence[Any], tensors: Tensors) -> Sequence[Record]:
         """The rows that gave the tensors, for a decision log. By default, only their checksums."""

@@ -20,6 +20,7 @@ from PIL.WebPImagePlugin import WebPImageFile
 
 from .._arrays import Array, Tensors, TensorSpec
 from .._cpus import available_cpus
+from .._dependence import Traits, thumbnails
 from .._errors import InputError, TooLargeError, quote
 from .._series import Series
 from .._spec import since_format_2
@@ -75,6 +76,9 @@ class ImageEncoder(Encoder):
     def is_record(self, data: object) -> bool:
         is_file = isinstance(data, bytes) and _is_image(data)
         return is_file or isinstance(data, Image.Image | Mapping)
+
+    def traits(self, rows: Table | Sequence[Any], tensors: Tensors) -> Traits:
+        return Traits(len(rows), pictures=[*map(thumbnails, tensors.values())])
 
     def record_in(self, body: bytes, media_type: str) -> object | None:
         if _IN_BASE64.match(body):

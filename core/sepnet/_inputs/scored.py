@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import compress
 from typing import Any, Literal, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from .._arrays import Array, Floats, Tensors
+from .._dependence import Traits
 from .._documents import Notice
 from .._errors import InputError, SepnetError, listing, quote
 from .._onnx import Builder, UserGraph
@@ -16,7 +18,7 @@ from .._series import Series
 from .._tables import OTHER, Table
 from .columns import Column
 from .encoder import Encoded, Mixture, Record, cells_of
-from .table import FEATURES, TableEncoder, notices_on, read_each
+from .table import FEATURES, TableEncoder, notices_on, read_each, traits_of
 from .user_inputs import Source, TextColumn, UserInput
 
 USER_MODEL = "base.onnx"
@@ -91,6 +93,13 @@ class ScoredTableEncoder(TableEncoder):
     def series(self, tensors: Tensors) -> list[Series]:
         score = Series("base model", tensors[FEATURES][:, -1], measure="score", is_fitted=True)
         return [*super().series(tensors), score]
+
+    def traits(self, rows: Table | Sequence[Any], tensors: Tensors) -> Traits:
+        """Free text that only the user's model reads counts by the score, which is rounded."""
+        score = tensors[FEATURES][:, -1].astype(np.float16)
+        traits = traits_of(self._decoded(tensors), len(rows))
+        has_prose = any(each["kind"] == "text" for each in self.describe())
+        return replace(traits, numbers=[*traits.numbers, score]) if has_prose else traits
 
     def mixture(self, record: Record, background: Record) -> Mixture:
         """The user's model has to read each mixed row."""

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from .._arrays import Array, Floats, Tensors, TensorSpec
+from .._dependence import Traits
 from .._documents import Notice
 from .._errors import quote
 from .._onnx import Builder
@@ -105,6 +106,9 @@ class TableEncoder(Encoder):
 
     def series(self, tensors: Tensors) -> list[Series]:
         return [series_of(*each) for each in self._decoded(tensors)]
+
+    def traits(self, rows: Table | Sequence[Any], tensors: Tensors) -> Traits:
+        return traits_of([*zip(self.columns, tensors[FEATURES].T, strict=False)], len(rows))
 
     def records_of(self, rows: Table | Sequence[Any], tensors: Tensors) -> Sequence[Record]:
         """The model's columns go by its own names, and any others stay as they came."""
@@ -222,6 +226,12 @@ class TableEncoder(Encoder):
         with np.errstate(over="ignore"):
             features = self._features(values).clip(-_MAX_FEATURE, _MAX_FEATURE).astype(np.float32)
         return Encoded({FEATURES: features}, [*notices_on(self.columns, values), *assumptions])
+
+
+def traits_of(columns: Sequence[tuple[Column, Floats]], rows: int) -> Traits:
+    numbers = [values for each, values in columns if not isinstance(each, CategoricalColumn)]
+    categories = [values for each, values in columns if isinstance(each, CategoricalColumn)]
+    return Traits(rows, numbers, categories)
 
 
 def notices_on(columns: Sequence[Column], values: Floats) -> list[Notice]:

@@ -7,12 +7,14 @@ keep nothing that a text could be read back from.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from .._arrays import Array, Tensors, TensorSpec
+from .._dependence import Traits
 from .._documents import Notice
 from .._errors import SepnetError, listing
 from .._onnx import Builder, Session
@@ -123,6 +125,13 @@ class TextTableEncoder(TableEncoder):
             for at in watched
         ]
 
+    def traits(self, rows: Table | Sequence[Any], tensors: Tensors) -> Traits:
+        if isinstance(rows, Table):
+            cells = self.read_texts(rows)
+        else:
+            cells = [self._cells_of(record, row) for row, record in enumerate(rows)]
+        return replace(super().traits(rows, tensors), texts=[[*map("\n".join, cells)]])
+
     def typical(self, tensors: Tensors | None) -> dict[str, Any]:
         return dict.fromkeys(self.texts, "") | super().typical(tensors)
 
@@ -203,8 +212,7 @@ class TextTableEncoder(TableEncoder):
         for name, cell in zip(self.texts, cells, strict=True):
             if isinstance(cell, list | dict):
                 raise bad_cell(f"row {row}", name, cell, "one text")
-        # Half of a surrogate pair, which Python allows in a text, is no character.
-        return [text.encode(errors="replace").decode() for text in map(text_of, cells)]
+        return [*map(text_of, cells)]
 
     def _with_scores(self, ordinary: Encoded | None, texts: Sequence[Cells]) -> Encoded:
         ids, warnings = self.tokenise(texts)

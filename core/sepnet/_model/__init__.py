@@ -16,14 +16,15 @@ from .batch import (
     row_policies,
 )
 from .drift import Observer, about_reading
-from .evaluator import EncodedRows, Evaluator, read_labelled
+from .evaluator import Evaluator
 from .frames import check_frame, frame_like, reason_columns
 from .freeze import frozen_warnings
 from .fronts import compute_front
+from .labelled import EncodedRows, read_labelled
 from .model import Model, load
 from .predictor import Predictor, scorer_of
 from .promotion import cannot_meet, promote_candidate, publish_bundle, roll_back, unmet_policies
 from .reasons import check_reasons, with_reasons
 from .recalibration import front_to_store, recalibrated, rows_to_store
 from .selector import pilot_of
-from .verdicts import check_policies
+from .verdicts import check_policy_on

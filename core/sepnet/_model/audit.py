@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from .._bundle import FINGERPRINTS
 from .._documents import Audit, Comparison, Front, Notice, Point
 from .._errors import InputError
 from .._pareto import PhiValue, RayLike, RayScores, are_level, format_numbers, values_of
@@ -33,8 +34,8 @@ _ABOUT_THE_PLOT = ("beyond_reference",)
 _ALWAYS = (
     "The figures describe these rows, and hold for new cases only while those are like them. "
     "Watch for drift, and check the bounds again on new labels.",
-    "The rows are taken to be independent, and their labels true. A label that was itself unfair, "
-    "or is known only for cases that were once accepted, biases every figure here.",
+    "Rows are taken to be independent unless they are alike or share an entity, and their labels "
+    "true. Labels that were themselves unfair, or rows of accepted cases only, bias every figure.",
     "Each interval holds on its own, and not for all the figures at once.",
     "This is a record of measurements. It does not establish compliance with any law or policy.",
 )
@@ -67,11 +68,13 @@ def compute_audit(
             return predictor.selector.score(tuple(weights), phi)
         return evaluator.sweep([weights], phi)[0]
 
-    familiar = familiar_axes(task)
-    shown = axes or familiar
+    traded = familiar_axes(task)
+    shown = axes or traded
     front = compute_front(predictor, phi, rays, evaluator, shown, None, confidence, trade_off.ray)
     scores = score(trade_off.ray)
-    chosen = scores.point(familiar, _is_beaten(task, familiar, scores, front), confidence)
+    familiar = [name for name in traded if name not in scores.unlabelled]
+    is_beaten = familiar == traded and _is_beaten(task, familiar, scores, front)
+    chosen = scores.point(familiar, is_beaten, confidence)
     if evaluator:
         chosen["groups"] = evaluator.detailed_groups(scores, phi, (1 - confidence) / 2)
     other, only = _alternative(predictor, bounds, trade_off.ray, phi)
@@ -95,14 +98,14 @@ def compute_audit(
         confidence=confidence,
         titles=titles(task),
         units=units(task),
-        traded=sentences.traded(task, familiar, bool(is_one_point)),
+        traded=sentences.traded(task, traded, bool(is_one_point)),
         choice=_choice(task, arguments.get("policy"), bounds, ray is not None),
         gives=[*sentences.gives(task, familiar, chosen)],
         chosen=chosen,
         comparison=_comparison(task, familiar, only, point, chosen),
-        verdicts=verdicts(predictor, bounds, scores, confidence, evaluator, front["warnings"]),
+        verdicts=verdicts(predictor, bounds, evaluator, phi) if bounds.limits else [],
         front=front,
-        limits=[*_limits(task, chosen, is_given), *_ALWAYS],
+        limits=[*_limits(predictor, chosen, is_given), *_ALWAYS],
         warnings=warnings + _about_point(chosen),
     )
 
@@ -180,9 +183,10 @@ def _comparison(
     )
 
 
-def _limits(task: Task, chosen: Point, is_given: bool) -> Iterator[str]:
-    if is_given:
-        yield "If the model trained on any of these rows, they flatter it. sepnet cannot tell."
+def _limits(predictor: Predictor, chosen: Point, is_given: bool) -> Iterator[str]:
+    task = predictor.task
+    if is_given and FINGERPRINTS not in predictor.bundle.files:
+        yield "If the model trained on any of these rows, they flatter it. This bundle cannot tell."
     if "intervals" not in chosen:
         yield (
             "The bundle holds no rows, so these figures are those stored for the nearest setting, "

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NoReturn
 
 import numpy as np
 
+from .._arrays import Array, Floats
 from .._documents import Front, Notice, Scored, Selection
-from .._errors import InputError, WrongTypeError
+from .._errors import InputError, WrongTypeError, listing
 from .._pareto import (
     PhiValue,
     RayLike,
     RayScores,
+    Volume,
     dominated,
     dominating,
     hypervolume,
@@ -53,7 +56,10 @@ def compute_front(
     confidence: ConfidenceLike,
     ray: RayLike,
     policy: str | None = None,
+    *,
+    needs_axes: bool = True,
 ) -> Front:
+    """Rows without labels give what they can, unless it `needs_axes` and has no ray to score."""
     task = predictor.task
     stored = predictor.selector.stored
     names = _parse_axes(axes, task)
@@ -76,37 +82,69 @@ def compute_front(
         chosen = evaluator.sweep([asked], phi) if evaluator else [nearest_ray(scores, asked)]
 
     signs = task.signs(names)
-    values, chosen_values = np.split(values_of([*scores, *chosen], names), [len(scores)])
-    is_defined = np.isnan(values).sum(axis=1) == 0
-    minimised = values[is_defined] * signs
-    volume = hypervolume(minimised, (corner * signs).tolist())
-    beaten = ~is_defined
-    beaten[is_defined] = dominated(minimised)
+    lacks_labels = not {*names}.isdisjoint(scores[0].unlabelled)
+    if lacks_labels and needs_axes and not asked:
+        _refuse_without_labels(scores[0], names, warnings)
     front: Front = {
         **head,  # type: ignore[typeddict-item]
         "maximized": [name for name in names if task.metrics[name].kind.maximised],
         "reference": corner,
-        "hypervolume": volume.value,
-        "estimated": volume.estimated,
-        "dial": measure_dial(rays_of(scores), task.costs(scores), beaten),
-        "points": [
-            s.point(names, bool(b), confidence) for s, b in zip(scores, beaten, strict=True)
-        ],
+        "hypervolume": None,
+        "estimated": False,
+        "dial": None,
     }
     front["warnings"] += warnings + _about_rows(scores[0], head["rows"], confidence)
     front["warnings"] += notices.worse_than_chance(task, scores, stored.scores)
-    front["warnings"] += notices.undefined_axes(scores, names)
-    front["warnings"] += notices.beyond_reference(values, corner, signs)
+    # Without labels, nothing says that one point beats another.
+    beaten = np.zeros(len(scores) + len(chosen), bool)
+    if not lacks_labels:
+        values = values_of([*scores, *chosen], names)
+        beaten, volume = _measured(values * signs, len(scores), (corner * signs).tolist())
+        front["hypervolume"], front["estimated"] = volume
+        if {*task.axes}.isdisjoint(scores[0].unlabelled):
+            front["dial"] = measure_dial(rays_of(scores), task.costs(scores), beaten[: len(scores)])
+        front["warnings"] += notices.undefined_axes(scores, names)
+        front["warnings"] += notices.beyond_reference(values[: len(scores)], corner, signs)
+    points = [
+        each.point(names, is_beaten, confidence)
+        for each, is_beaten in zip([*scores, *chosen], beaten.tolist(), strict=True)
+    ]
+    front["points"] = points[: len(scores)]
     if task.chooser and evaluator:
         front["options"] = dict(_single_options(task.chooser, evaluator, task.ray(None), phi))
     if confidence and evaluator:
         front["confidence"] = confidence
-    for own, point in zip(chosen, chosen_values * signs, strict=True):
-        is_beaten = np.isnan(point).any() or dominating(minimised, point).any()
-        front["chosen"] = own.point(names, bool(is_beaten), confidence)
+    for own in chosen:
+        front["chosen"] = points[-1]
         front["warnings"] += notices.broken_limits(bounds, own)
         front["warnings"] += notices.constant_predictor(own)
+        if evaluator and evaluator is not predictor.holdout:
+            before = predictor.selector.score(tuple(own.ray), phi)
+            front["warnings"] += notices.one_decision(task, own, before, len(evaluator.rows))
     return front
+
+
+def _refuse_without_labels(
+    scores: RayScores, axes: Sequence[str], warnings: Sequence[Notice]
+) -> NoReturn:
+    name = next(name for name in axes if name in scores.unlabelled)
+    absent = [each["message"] for each in warnings if each["code"] == "no_labels"]
+    raise InputError(
+        f"These rows do not define {name}. {(absent or [scores.why_undefined(name)])[0]} Name a "
+        f"policy or a ray to score, or axes among {listing(scores.metrics)}.",
+        code="missing_column" if absent else "undefined_metric",
+    )
+
+
+def _measured(minimised: Floats, count: int, corner: Sequence[float]) -> tuple[Array, Volume]:
+    """Which points the first `count` of them beat, and the volume that those dominate."""
+    is_defined = ~np.isnan(minimised).any(axis=1)
+    front = minimised[:count][is_defined[:count]]
+    beaten = ~is_defined
+    beaten[:count][is_defined[:count]] = dominated(front)
+    for at in count + np.flatnonzero(is_defined[count:]):
+        beaten[at] = dominating(front, minimised[at]).any()
+    return beaten, hypervolume(front, corner)
 
 
 def compute_selection(predictor: Predictor, bounds: Bounds, phi: PhiValue) -> Selection:

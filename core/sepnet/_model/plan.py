@@ -11,7 +11,10 @@ from .._pareto import dominated
 from .._task import DEFERRAL_RATE, Bounds, Task
 
 _PATH_STEPS = 100
+_FALLBACKS = 5
+_CERTAIN = 1e6  # standard errors
 _LIKELY_SHARE = 0.9  # of the risk, for the rays that are likeliest to pass
+_LEAD_SHARE = 0.8  # of that, for the surest. If it passes, its risk goes on to the next.
 
 
 def plan_tests(
@@ -26,7 +29,7 @@ def plan_tests(
     if not favoured and start is not None:
         return _path(start, bounds, task, pilot)
     if pilot and len(chain := _promising(bounds, task, pilot)):
-        return _chain_first(np.array(pilot.rays), chain)
+        return _chain_first(np.array(pilot.rays), chain, _LEAD_SHARE if pilot.errors else 0)
     return lattice, np.full(len(lattice), 1 / len(lattice))
 
 
@@ -41,9 +44,34 @@ def _path(start: int, bounds: Bounds, task: Task, pilot: Pilot | None) -> tuple[
     rays = np.zeros((len(steps), len(task.axes)))
     rays[:, start] = steps[::-1] / _PATH_STEPS
     rays[:, end] = steps / _PATH_STEPS
-    if pilot and start == 0 and DEFERRAL_RATE.name in pilot.metrics:
+    shares = np.where(steps == 0, _LIKELY_SHARE, (1 - _LIKELY_SHARE) / _PATH_STEPS)
+    if pilot and pilot.errors:
+        shares[0] = shares[1]
+        shares += _lead_shares(rays, bounds, pilot) * (1 - shares.sum())
+    elif pilot and start == 0 and DEFERRAL_RATE.name in pilot.metrics:
         rays = np.roll(rays, -_surest_step(rays, bounds, pilot), axis=0)
-    return rays, np.where(steps == 0, _LIKELY_SHARE, (1 - _LIKELY_SHARE) / _PATH_STEPS)
+    return rays, shares
+
+
+def _lead_shares(path: Floats, bounds: Bounds, pilot: Pilot) -> Floats:
+    """Most goes to the surest step, and the rest to a few others, from the corner on.
+
+    The corner itself may select or decide too few rows to show anything, or overshoot a gap.
+    """
+    # Of the steps that one of the pilot's rays stands for, the nearest speaks for it.
+    apart = np.linalg.norm(path[:, None] - pilot.rays, axis=2)
+    steps = np.unique(apart.argmin(axis=0)[np.unique(_nearest(path, pilot))])
+    danger = np.nan_to_num(_danger(bounds, pilot)[_nearest(path[steps], pilot)], nan=np.inf)
+    safe = steps[danger < 0]
+    others = np.union1d(0, safe[:: 1 + len(safe) // _FALLBACKS])
+    shares = np.zeros(len(path))
+    shares[others] = (1 - _LEAD_SHARE) / len(others)
+    shares[steps[danger.argmin()]] += _LEAD_SHARE
+    return shares
+
+
+def _nearest(rays: Floats, pilot: Pilot) -> Array:
+    return np.asarray(np.linalg.norm(rays[:, None] - pilot.rays, axis=2).argmin(axis=1))
 
 
 def _surest_step(path: Floats, bounds: Bounds, pilot: Pilot) -> int:
@@ -51,7 +79,7 @@ def _surest_step(path: Floats, bounds: Bounds, pilot: Pilot) -> int:
 
     The evidence for a limit grows with its margin, and with the root of the rows that are decided.
     """
-    nearest = np.linalg.norm(path[:, None] - pilot.rays, axis=2).argmin(axis=1)
+    nearest = _nearest(path, pilot)
     margins = -_excess(bounds, pilot)[nearest].max(axis=1)
     evidence = margins * np.sqrt(1 - _values(pilot, DEFERRAL_RATE.name)[nearest])
     return int(np.where(evidence > 0, evidence, 0).argmax())
@@ -60,26 +88,46 @@ def _surest_step(path: Floats, bounds: Bounds, pilot: Pilot) -> int:
 def _promising(bounds: Bounds, task: Task, pilot: Pilot) -> Array:
     """The pilot's rays that no other beats on both safety and the goal, the safest first.
 
-    This is Pareto Testing (Laufer-Goldshtein et al.). A ray's safety is its distance from the
-    nearest limit, in units of each metric's spread over the rays.
+    This is Pareto Testing (Laufer-Goldshtein et al.).
     """
     goal = _values(pilot, bounds.minimize or bounds.maximize or task.axes[0])
-    excess = _excess(bounds, pilot)
-    defined = np.flatnonzero(~np.isnan(goal + excess.sum(axis=1)))
+    danger = _danger(bounds, pilot, among=~np.isnan(goal))
+    defined = np.flatnonzero(~np.isnan(goal + danger))
     if not len(defined):
         return defined
-    spread = excess[defined].std(axis=0)
-    danger = (excess[defined] / np.where(spread > 0, spread, 1)).max(axis=1)
+    danger = danger[defined]
     cost = goal[defined] * (-1 if bounds.maximize else 1)
     order = np.argsort(danger, kind="stable")
     return np.asarray(defined[order[~dominated(np.column_stack([danger, cost]))[order]]])
 
 
-def _chain_first(rays: Floats, chain: Array) -> tuple[Floats, Floats]:
+def _danger(bounds: Bounds, pilot: Pilot, among: Array | bool = True) -> Floats:
+    """Each ray's excess over its nearest limit, in standard errors. NaN where that is unknown.
+
+    Without errors, the unit is each metric's spread `among` the rays.
+    """
+    excess = _excess(bounds, pilot)
+    if pilot.errors:
+        unknown = [None] * len(pilot.rays)
+        units = np.array(
+            [pilot.errors.get(each.metric, unknown) for each in bounds.limits], float
+        ).T
+    else:
+        defined = excess[among & ~np.isnan(excess.sum(axis=1))]
+        units = defined.std(axis=0) if len(defined) else np.ones(len(bounds.limits))
+    # A metric that is exact by construction is safe even on its limit.
+    exact = np.where(excess <= 0, -_CERTAIN, _CERTAIN) if pilot.errors else excess
+    return np.asarray(
+        np.where(units == 0, exact, excess / np.where(units == 0, 1, units)).max(axis=1)
+    )
+
+
+def _chain_first(rays: Floats, chain: Array, lead_share: float) -> tuple[Floats, Floats]:
     """The other rays follow with a little of the risk, in case the pilot has misled."""
     order = np.concatenate([chain, np.setdiff1d(np.arange(len(rays)), chain)])
     shares = np.full(len(rays), (1 - _LIKELY_SHARE) / len(rays))
-    shares[: len(chain)] += _LIKELY_SHARE / len(chain)
+    shares[: len(chain)] += _LIKELY_SHARE * (1 - lead_share) / len(chain)
+    shares[0] += _LIKELY_SHARE * lead_share
     return rays[order], shares
 
 

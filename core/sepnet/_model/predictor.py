@@ -27,7 +27,9 @@ from .._pareto import PhiValue, RayLike
 from .._task import Bounds, BoundsArguments, Scorer, Task, parse_bounds
 from .batch import Batch, Call, Outputs, PreparedCall, Result, RowFormat, TradeOff, prepare_batch
 from .drift import Observer, Watch, about_reading
-from .evaluator import Evaluator, read_labelled
+from .evaluator import Evaluator
+from .labelled import read_labelled
+from .screening import screened
 from .selector import Selector
 
 _PIECE_VALUES = 2**16
@@ -75,7 +77,9 @@ class Predictor:
         self.watch = Watch(self.observer, self.manifest.baseline, held_out)
         self.background = self.manifest.background or self.encoder.typical(held_out)
         stored = corrected_front(self.manifest.front, self.task)
-        self.selector = Selector(self.task, self.holdout, stored, self.manifest.pilot)
+        self.selector = Selector(
+            self.task, self.holdout, stored, self.manifest.pilot, self.manifest.certificates
+        )
         self._format = RowFormat(self.task.targets)
         self._answer_json = lru_cache(_CACHED_PHIS)(lambda phi: orjson.dumps(self.answer(phi))[:-1])
 
@@ -193,7 +197,8 @@ class Predictor:
         """On a caller's labelled rows, or without any on the held-out rows, if there are some."""
         if data is None:
             return self.holdout
-        return Evaluator(self.network, self.scorer, *read_labelled(data, self.encoder, self.task))
+        given = read_labelled(data, self.encoder, self.task)
+        return screened(given, self.bundle, self.network, self.scorer, self.holdout)
 
     def drift(self, tallied: Floats | None, warnings: Sequence[Notice] = ()) -> Drift:
         """From a sum of `watch.tally`, or None for no rows, and the warnings on reading those."""

@@ -16,6 +16,7 @@ from .._bundle import (
     stored_manifest,
 )
 from .._errors import BundleError, SepnetError, UnmetPolicyError, listing
+from .._task import Bounds
 from .model import Model
 from .predictor import Predictor
 
@@ -98,7 +99,12 @@ def _with_policies(bundle: Bundle, replaced: Manifest | None) -> Bundle:
     if replaced is None:
         return bundle
     own = bundle.manifest
-    policies = own.policies | replaced.policies
+    # That the replaced model met a policy with one answer for all excuses no other model.
+    policies = own.policies | {
+        name: Bounds(**each.stated())
+        for name, each in replaced.policies.items()
+        if name not in own.policies or own.policies[name].stated() != each.stated()
+    }
     default = replaced.default_policy or own.default_policy
     if len(replaced.policies) == 1 < len(policies):
         (default,) = replaced.policies  # it was the default by being the only one

@@ -52,7 +52,7 @@ def with_reasons(
 def _explain(
     predictor: Predictor, call: PreparedCall, row: int, record: Record, most: int
 ) -> dict[str, Explanation]:
-    ray, phi, *_, allow = call.trade_off
+    ray, phi, allow = call.trade_off.ray, call.trade_off.phi, call.trade_off.allow
     cells, encode = predictor.encoder.mixture(record, predictor.background)
     is_exact = len(cells) <= _MAX_EXACT_COLUMNS
     coalitions, effects_of = (_all_coalitions if is_exact else _sampled_orders)(len(cells))

@@ -1,6 +1,6 @@
 """A bundle on new held-out rows: its stored front, and what becomes of its policies."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +9,12 @@ from typing import cast
 import numpy as np
 
 from .._arrays import Array
-from .._bundle import MAX_HOLDOUT_ROWS, Bundle, with_holdout
+from .._bundle import MAX_HOLDOUT_ROWS, Bundle, Certificate, with_holdout
 from .._documents import (
     Calibration,
     Notice,
     PolicyChange,
+    PolicyCheck,
     PolicyRay,
     Recalibration,
     UnmetPolicy,
@@ -22,10 +23,12 @@ from .._errors import InputError
 from .._onnx import Network
 from .._pareto import DEFAULT_RAYS, PhiValue, RayScores, Sweep, hypervolume, spread_rays, values_of
 from .._tables import Table
-from .._task import Bounds, LabelledRows, Task, UndefinedMetricError, unscored_rows
+from .._task import Bounds, LabelledRows, Labels, Task, UndefinedMetricError, unscored_rows
 from . import notices
-from .evaluator import EncodedRows, Evaluator, read_labelled
+from .evaluator import Evaluator
 from .predictor import Predictor
+from .selector import Selector
+from .verdicts import check_policy_on
 
 _MIN_ROWS = 30
 _FAR_FEWER = 0.5  # of the old rows
@@ -33,6 +36,7 @@ _SAMPLE_SEED = 0
 # As in training: large inputs are held out in smaller numbers, to keep the bundle small.
 _MAX_HOLDOUT_VALUES = 2**24
 _MIN_CAPACITY = 200
+_READ_PER_KEPT = 5
 
 
 def front_to_store(evaluator: Evaluator, task: Task, phi: PhiValue) -> Sweep:
@@ -45,29 +49,44 @@ def rows_to_store(rows: LabelledRows, network: Network) -> LabelledRows:
     return replace(rows, inputs={name: rows.inputs[name] for name in network.feature_names})
 
 
-def recalibrated(folder: Path, bundle: Bundle, table: Table) -> tuple[Bundle, Recalibration]:
+def recalibrated(
+    folder: Path, bundle: Bundle, table: Table, *, force: bool = False
+) -> tuple[Bundle, Recalibration]:
     """The bundle with the table's rows held out, and what that changes. Nothing is written."""
     old = Predictor(folder, bundle=bundle)
-    rows, warnings = _read_holdout(table, old)
-    evaluator = Evaluator(old.network, old.scorer, rows)
+    phi = old.manifest.phi.found
+    everyone, warnings = _read_rows(table, old)
+    rows = everyone.rows.take(np.flatnonzero(everyone.rows.labels.weights))
+    if len(rows) > (capacity := _capacity(old)):
+        warnings.append(_sampled(len(rows), capacity))
+        rows = rows.take(_sample(len(rows), capacity))
     try:
-        front = front_to_store(evaluator, old.task, old.manifest.phi.found)
+        front = front_to_store(Evaluator(old.network, old.scorer, rows), old.task, phi)
+        _require_labels(front.scores[0], old.task)
     except UndefinedMetricError as fault:
         message = f"The rows of {table.source} leave an objective undefined. {fault}"
         raise InputError(message, code=fault.code) from None
     for each in notices.worse_than_chance(old.task, front.scores, old.manifest.front.scores):
         raise InputError(each["message"].replace("these rows", table.source, 1))
+
+    checks = {name: check_policy_on(old, name, everyone, phi) for name in bundle.manifest.policies}
+    if not force:
+        _refuse_one_decision(old, checks.values(), everyone)
+    following = {
+        "front": front,
+        "baseline": old.observer.baseline("recalibration", rows.inputs),
+        "background": old.background or None,
+        "certificates": [*_certificates(old, checks, everyone)],
+    }
     # Policies are resolved on the very bytes that a server would load.
-    baseline = old.observer.baseline("recalibration", rows.inputs)
-    following = {"front": front, "baseline": baseline, "background": old.background or None}
     stored = rows_to_store(rows, old.network)
     new = Predictor(folder, bundle=with_holdout(bundle, stored, **following))
-    warnings += unscored_rows(old.task.targets, rows.labels)
+    warnings += unscored_rows(old.task.targets, everyone.rows.labels)
     warnings += _about_front(front, old)
 
     policies = {}
-    for name in bundle.manifest.policies:
-        policies[name], own = _policy_change(name, old, new, evaluator)
+    for name, check in checks.items():
+        policies[name], own = _policy_change(name, check, new, everyone)
         warnings += own
     return new.bundle, Recalibration(
         model=old.name,
@@ -80,43 +99,88 @@ def recalibrated(folder: Path, bundle: Bundle, table: Table) -> tuple[Bundle, Re
     )
 
 
-def _read_holdout(table: Table, predictor: Predictor) -> EncodedRows:
-    """The rows are chosen by their labels alone, so no image is decoded only to be dropped."""
+def _read_rows(table: Table, predictor: Predictor) -> tuple[Evaluator, list[Notice]]:
+    """The rows that `audit` would score. Only images are sampled before they are read."""
     if predictor.encoder.has_tensor_labels:
         raise InputError(
             f"{predictor.name} takes tensors, which {table.source} cannot hold as a table. "
             "Train it again with the new rows as its test set."
         )
-    kept = _labelled_rows(table, predictor.task)
+    _require_rows(predictor.task.read_labels(table)[0], predictor.task, table.source)
+    kept = np.arange(len(table))
     warnings = []
-    if len(kept) < len(table):
-        lack = "no label or no weight" if predictor.task.weight_column else "no label"
-        message = f"{len(table) - len(kept):,} of {len(table):,} rows have {lack}, and are dropped."
-        warnings.append(Notice(code="unlabelled_rows", message=message))
-    capacity = _capacity(predictor)
-    if len(kept) > capacity:
-        message = (
-            f"This model holds out at most {capacity:,} rows, so that many of the {len(kept):,} "
-            "labelled rows are sampled, with a fixed seed."
-        )
-        warnings.append(Notice(code="sampled_rows", message=message))
-        kept = np.sort(np.random.default_rng(_SAMPLE_SEED).choice(kept, capacity, replace=False))
-    rows, assumptions = read_labelled(table.take(kept), predictor.encoder, predictor.task)
-    return EncodedRows(rows, warnings + [_renumbered(each, kept) for each in assumptions])
-
-
-def _labelled_rows(table: Table, task: Task) -> Array:
-    """The positions of the rows that count in some target's scores."""
-    labels, _ = task.read_labels(table)
-    has_label = np.any([labels.is_known(target) for target in task.targets], axis=0)
-    positions = np.flatnonzero(has_label & (labels.weights > 0))
-    if len(positions) < _MIN_ROWS:
-        count = f"{len(positions)} labelled row{'' if len(positions) == 1 else 's'}"
+    if predictor.encoder.row_cost > 1 and len(kept) > (
+        most := _READ_PER_KEPT * _capacity(predictor)
+    ):
+        warnings.append(_sampled(len(kept), most))
+        kept = _sample(len(kept), most)
+    evaluator = predictor.evaluator(table.take(kept))
+    assert evaluator is not None
+    for reason in evaluator.rows.labels.unusable.values():
         raise InputError(
-            f"{table.source} has {count}, too few to choose a ray on. Give at least {_MIN_ROWS}.",
+            f"{table.source} cannot be held out. {reason} `sepnet front --check` checks the "
+            "policies on those.",
+            code="selective_labels",
+        )
+    _require_rows(evaluator.rows.labels, predictor.task, table.source, " that are new")
+    return evaluator, warnings + [_renumbered(each, kept) for each in evaluator.warnings]
+
+
+def _require_rows(labels: Labels, task: Task, source: str, which: str = "") -> None:
+    has_label = np.any([labels.is_known(target) for target in task.targets], axis=0)
+    count = np.count_nonzero(has_label & (labels.weights > 0))
+    if count < _MIN_ROWS:
+        rows = f"{count} labelled row{'' if count == 1 else 's'}{which}"
+        raise InputError(
+            f"{source} has {rows}, too few to choose a ray on. Give at least {_MIN_ROWS}.",
             code="too_few_rows",
         )
-    return positions
+
+
+def _require_labels(scores: RayScores, task: Task) -> None:
+    for axis in (axis for axis in task.axes if axis in scores.unlabelled):
+        raise UndefinedMetricError(scores.reasons[axis])
+
+
+def _refuse_one_decision(
+    old: Predictor, checks: Iterable[PolicyCheck], on_new_rows: Evaluator
+) -> None:
+    phi = old.manifest.phi.found
+    for ray in filter(None, (each["ray"] for each in checks)):
+        (now,) = on_new_rows.sweep([ray], phi)
+        before = old.selector.score(tuple(ray), phi)
+        for each in notices.one_decision(old.task, now, before, len(on_new_rows.rows)):
+            message = f"{each['message']} If these rows are what the model now sees, use --force."
+            raise InputError(message, code="one_decision")
+
+
+def _certificates(
+    old: Predictor, checks: Mapping[str, PolicyCheck], on_new_rows: Evaluator
+) -> Iterator[Certificate]:
+    """For each policy with a confidence, a ray that holds on all the new rows, if there is one.
+
+    Its current ray is tested first, as `audit` tests it. Other rays are searched for as well.
+    """
+    manifest = old.manifest
+    phi = manifest.phi.found
+    selector = Selector(old.task, on_new_rows, manifest.front, manifest.pilot)
+    for name, check in checks.items():
+        with suppress(InputError):
+            bounds = old.bounds({"policy": name}) or Bounds()
+            if not bounds.is_certified:
+                continue
+            holding = [check["ray"]] if check["ray"] and check["status"] == "holds" else []
+            ray = selector.certify(bounds, phi, holding).ray
+            yield Certificate(bounds=bounds, phi=phi, ray=ray)
+
+
+def _sampled(rows: int, most: int) -> Notice:
+    message = f"Of {rows:,} rows, {most:,} are sampled to be held out, with a fixed seed."
+    return Notice(code="sampled_rows", message=message)
+
+
+def _sample(rows: int, most: int) -> Array:
+    return np.sort(np.random.default_rng(_SAMPLE_SEED).choice(rows, most, replace=False))
 
 
 def _capacity(predictor: Predictor) -> int:
@@ -169,14 +233,13 @@ def _undefined_metrics(scores: Sequence[RayScores], task: Task) -> list[Notice]:
 
 
 def _policy_change(
-    name: str, old: Predictor, new: Predictor, on_new_rows: Evaluator
+    name: str, before: PolicyCheck, new: Predictor, on_new_rows: Evaluator
 ) -> tuple[PolicyChange, list[Notice]]:
     """With the warnings about its new ray."""
-    bounds = old.manifest.policies[name]
-    change = PolicyChange(bounds=bounds.stated(), old=None, new=None)
-    with suppress(InputError):  # retraining keeps even a policy that it cannot meet
-        (before,) = on_new_rows.sweep([_select(old, name).ray], old.manifest.phi.found)
-        change["old"] = _policy_ray(before, old.bounds({"policy": name}))
+    phi = new.manifest.phi.found
+    change = PolicyChange(bounds=new.manifest.policies[name].stated(), old=None, new=None)
+    if before["ray"]:
+        change["old"] = _policy_ray(before, on_new_rows.sweep([before["ray"]], phi)[0])
     try:
         after = _select(new, name)
     except InputError as fault:
@@ -184,8 +247,8 @@ def _policy_change(
         change["error"] = cast(UnmetPolicy, error)
         message = f"The policy {name} cannot be met on the new rows. {fault}"
         return change, [Notice(code="policy_not_met", message=message)]
-    change["new"] = _policy_ray(after, new.bounds({"policy": name}))
-    return change, notices.constant_predictor(after)
+    change["new"] = _policy_ray(check_policy_on(new, name, new.holdout, phi), after)
+    return change, []
 
 
 def _select(predictor: Predictor, policy: str) -> RayScores:
@@ -193,9 +256,14 @@ def _select(predictor: Predictor, policy: str) -> RayScores:
     return predictor.selector.select(bounds, predictor.manifest.phi.found)
 
 
-def _policy_ray(scores: RayScores, bounds: Bounds | None) -> PolicyRay:
-    is_within = not notices.broken_limits(bounds, scores)
-    return PolicyRay(ray=scores.ray, metrics=scores.metrics, within_bounds=is_within)
+def _policy_ray(check: PolicyCheck, scores: RayScores) -> PolicyRay:
+    return PolicyRay(
+        ray=scores.ray,
+        metrics=scores.metrics,
+        within_bounds=not check["broken"],
+        status=check["status"],
+        verdicts=check["verdicts"],
+    )
 
 
 def _calibration(predictor: Predictor) -> Calibration:

@@ -1,18 +1,18 @@
 """Searching scored rays for the best one within bounds, with or without a confidence."""
 
-import math
-from collections.abc import Callable, Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
-from itertools import permutations
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import filterfalse, permutations
 
 import numpy as np
 
 from .._arrays import Array, Floats
 from .._bundle import Pilot
-from .._errors import InputError
-from .._pareto import RayScores, dominated, format_numbers, rays_of, values_of
-from .._task import Bound, Bounds, Task
+from .._pareto import RayScores, dominated, rays_of, values_of
+from .._task import Bounds, Task
+from .certification import certified, holds, require_limits
 from .plan import plan_tests
+from .refusal import Attempt, refusal
 
 ScoreRays = Callable[[Floats], list[RayScores]]
 _FINER = 16  # `_refine` stops when its step is this many times smaller than at first,
@@ -23,15 +23,17 @@ _GRAIN = 10_000  # a ray's weights are rounded to four decimals, so that it can 
 def search(
     scores: Sequence[RayScores], bounds: Bounds, task: Task, score: ScoreRays | None
 ) -> RayScores:
-    """The best ray within the bounds. With `score`, it need not be among `scores`."""
-    scores = _refine([*scores], bounds, task, score) if score else scores
-    reached = _reached(scores, bounds)
-    short = _shortfall(reached, bounds)
-    index = _best(scores, bounds, task, short)
+    """The best ray whose estimates are within the bounds. With `score`, it may be a new one."""
+    refined = _refine([*scores], bounds, task, score) if score else scores
+    short = _distances(refined, bounds, task)
+    index = _best(refined, bounds, task, short)
     if short[index]:
-        message = f"No ray has {_requirement(bounds)}. The nearest has"
-        raise _unmet(message, "bounds_not_met", bounds, scores[index], reached[index])
-    return scores[index]
+
+        def meeting(asked: Bounds) -> Iterator[RayScores]:
+            return (each for each in scores if holds(each, asked.limits, risk=None))
+
+        raise refusal(Attempt(bounds, scores, meeting, partial(_is_constant, bounds, task)), task)
+    return refined[index]
 
 
 def search_with_confidence(
@@ -41,41 +43,46 @@ def search_with_confidence(
     score: ScoreRays,
     rows: int,
     pilot: Pilot | None = None,
+    known: Sequence[RayScores] = (),
+    draws: int = 0,
 ) -> RayScores:
     """The best ray whose bounds hold on the population, though many were tried on one sample.
 
-    This is Learn-then-Test (Angelopoulos et al.) with Wiens's fallback procedure. Rays are tested
-    in an order fixed beforehand. Each has a share of the risk, and one that passes hands all it had
-    to the next. The chance that any ray passes wrongly is at most the risk, so any may be chosen.
+    The rays in `known` were shown to meet the bounds before. A refusal gives the number of
+    `rows`, and of the independent `draws` that they are.
     """
     assert bounds.confidence is not None
+    risk = 1 - bounds.confidence
     rays, shares = plan_tests(bounds, task, lattice, pilot)
     scores = score(rays)
-    own_risks = (1 - bounds.confidence) * shares
-    values_of(scores, [limit.metric for limit in bounds.limits])  # refuses what no ray defines
+    _reached(scores, bounds)  # refuses what no ray defines
+    if not known:
+        require_limits(scores, bounds.limits)
+    is_constant = partial(_is_constant, bounds, task)
+    passed = [*known, *certified(scores, bounds.limits, risk * shares)]
+    if usable := [*filterfalse(is_constant, passed)]:
+        candidates = [*known, *scores]
+        is_usable = np.isin([*map(id, candidates)], [*map(id, usable)])
+        return candidates[_best(candidates, bounds, task, ~is_usable)]
 
-    passed = []
-    inherited = 0.0
-    for each, own in zip(scores, own_risks.tolist(), strict=True):
-        worst = zip(_worst_cases(each, bounds, own + inherited), bounds.limits, strict=True)
-        passed.append(all(limit.excess(value) <= 0 for value, limit in worst))
-        inherited = own + inherited if passed[-1] else 0.0
-    if any(passed):
-        return scores[_best(scores, bounds, task, ~np.array(passed))]
+    def meeting(asked: Bounds) -> Iterator[RayScores]:
+        rays, shares = plan_tests(asked, task, lattice, pilot)
+        return certified(score(rays), asked.limits, risk * shares)
 
-    shown = np.array([_worst_cases(s, bounds, r) for s, r in zip(scores, own_risks, strict=True)])
-    index = int(_shortfall(shown, bounds).argmin())
-    wanted = f"{_requirement(bounds)} with confidence {bounds.confidence:g}"
-    try:
-        search(scores, bounds, task, score=None)
-        cause = f"{rows:,} held-out rows are too few to show {wanted}"
-        code = "too_few_rows"
-    except InputError:
-        cause = f"No ray has {wanted}"
-        code = "bounds_not_met"
-    raise _unmet(
-        f"{cause}. The nearest that can be shown is", code, bounds, scores[index], shown[index]
-    )
+    own_risk = risk * float(shares.max())
+    raise refusal(Attempt(bounds, scores, meeting, is_constant, own_risk, rows, draws), task)
+
+
+def _is_constant(bounds: Bounds, task: Task, scores: RayScores) -> bool:
+    """One answer for every row meets any bound on a gap, and is nobody's idea of a model."""
+    bounded = {task.metrics[each.metric].target for each in bounds.limits}
+    return not (bounds.allows_constant or bounded.isdisjoint(scores.constant))
+
+
+def _distances(scores: Sequence[RayScores], bounds: Bounds, task: Task) -> Floats:
+    """How far each ray is from meeting the bounds."""
+    is_constant = [_is_constant(bounds, task, each) for each in scores]
+    return np.where(is_constant, np.inf, _shortfall(_reached(scores, bounds), bounds))
 
 
 def _best(scores: Sequence[RayScores], bounds: Bounds, task: Task, short: Array) -> int:
@@ -109,26 +116,6 @@ def _shortfall(reached: Floats, bounds: Bounds) -> Floats:
     return np.where(np.isnan(distances), np.inf, distances)
 
 
-def _requirement(bounds: Bounds) -> str:
-    return " and ".join(map(str, bounds.limits))
-
-
-def _unmet(message: str, code: str, bounds: Bounds, at: RayScores, reached: Floats) -> InputError:
-    """The values are rounded outwards, so that each can be typed back as a bound."""
-    nearest = {}
-    for limit, value in zip(bounds.limits, reached.tolist(), strict=True):
-        rounding = ROUND_CEILING if limit.sign > 0 else ROUND_FLOOR
-        if limit.metric not in nearest or limit.excess(value) > 0:
-            nearest[limit.metric] = float(Context(4, rounding).create_decimal(repr(value)))
-    values = " and ".join(f"{name} {value:g}" for name, value in nearest.items())
-    return InputError(
-        f"{message} {values}, at ray {format_numbers(at.ray)}.",
-        code=code,
-        nearest=nearest,
-        ray=[*at.ray],
-    )
-
-
 def nearest_ray(scores: Sequence[RayScores], ray: Sequence[float]) -> RayScores:
     return scores[int(np.linalg.norm(rays_of(scores) - ray, axis=1).argmin())]
 
@@ -147,7 +134,7 @@ def _refine(
     most = _GROWTH * len(scores)
     centre = None
     while len(scores) < most:
-        index = _best(scores, bounds, task, _shortfall(_reached(scores, bounds), bounds))
+        index = _best(scores, bounds, task, _distances(scores, bounds, task))
         step = step / 2 if index == centre else step
         centre = index
         if step < finest:
@@ -163,21 +150,3 @@ def _around(ray: Floats, step: float) -> Floats:
     moves = [min(step, ray[giver]) * (units[to] - units[giver]) for giver, to in pairs]
     ends = (_GRAIN * (ray + moves).cumsum(axis=1)).round()
     return np.asarray(np.diff(np.unique(ends, axis=0), axis=1, prepend=0) / _GRAIN)
-
-
-def _worst_cases(scores: RayScores, bounds: Bounds, risk: float) -> Sequence[float]:
-    """For each limit, the confidence limit on its side. All must hold, so each gets the risk."""
-    return [_worst_case(scores, limit, risk) for limit in bounds.limits]
-
-
-def _worst_case(scores: RayScores, limit: Bound, risk: float) -> float:
-    """NaN, which meets no limit, where the ray leaves the metric undefined."""
-    name = limit.metric
-    if name not in scores.metrics:
-        return math.nan
-    if name not in scores.limits:
-        raise InputError(
-            f"{scores.why_no_limits(name)} Bound it without a confidence.",
-            code="too_few_rows" if name in scores.reasons else "invalid_bounds",
-        )
-    return scores.limits[name](risk)[limit.sign > 0]

@@ -1,12 +1,12 @@
 """A model's own front, and the rays that are selected on it."""
 
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
 from .._arrays import Floats
-from .._bundle import Pilot
+from .._bundle import Certificate, Pilot
 from .._errors import InputError
 from .._pareto import DEFAULT_RAYS, PhiValue, RayScores, Sweep, dominated, dominating, spread_rays
 from .._task import Bounds, Task
@@ -16,6 +16,7 @@ from .search import nearest_ray, search, search_with_confidence
 Allowed = tuple[str, ...]
 
 _CACHED_SELECTIONS = 1_024
+_ONE_ERROR = 0.16  # the risk whose limits lie one standard error out
 
 
 def pilot_of(score: Callable[[Floats], RayScores], task: Task) -> Pilot:
@@ -26,8 +27,13 @@ def pilot_of(score: Callable[[Floats], RayScores], task: Task) -> Pilot:
     def rounded(each: RayScores, name: str) -> float | None:
         return float(f"{each.metrics[name]:.4g}") if name in each.metrics else None
 
+    def error(each: RayScores, name: str) -> float | None:
+        limits = each.limits.get(name)
+        return float(f"{np.ptp(limits(_ONE_ERROR)) / 2:.3g}") if limits else None
+
     metrics = {name: [rounded(each, name) for each in scores] for name in task.metrics}
-    return Pilot(rays=rays.tolist(), metrics=metrics)
+    errors = {name: [error(each, name) for each in scores] for name in task.metrics}
+    return Pilot(rays=rays.tolist(), metrics=metrics, errors=errors)
 
 
 def _lattice(objectives: int) -> Floats:
@@ -38,11 +44,17 @@ class Selector:
     """Searches rays on the held-out rows, or without those among the stored front's rays."""
 
     def __init__(
-        self, task: Task, holdout: Evaluator | None, stored: Sweep, pilot: Pilot | None
+        self,
+        task: Task,
+        holdout: Evaluator | None,
+        stored: Sweep,
+        pilot: Pilot | None,
+        certificates: Sequence[Certificate] = (),
     ) -> None:
         self._task = task
         self._holdout = holdout
         self._pilot = pilot
+        self._certificates = certificates
         self.stored = stored
         objectives = len(task.axes)
         self._lattice = _lattice(objectives)
@@ -76,26 +88,37 @@ class Selector:
         return [front[index] for index in np.flatnonzero(better)]
 
     def _select(self, bounds: Bounds, phi: PhiValue) -> RayScores:
-        holdout = self._holdout
-        promised = bounds.confidence and bounds.limits
-        if holdout is None:
-            if promised:
-                raise InputError(
-                    "A confidence needs held-out rows, and this bundle has none. Train it again "
-                    "without --no-holdout.",
-                    code="too_few_rows",
-                )
-            return search(self.front(phi, bounds.allow), bounds, self._task, score=None)
-
-        def score(rays: Floats) -> list[RayScores]:
-            return holdout.sweep(rays, phi, bounds.allow)
-
-        if promised:
-            rows = len(holdout.rows)
-            return search_with_confidence(
-                bounds, self._task, self._lattice, score, rows, self._pilot
-            )
+        for each in self._certificates:
+            if (each.bounds.stated(), each.phi) == (bounds.stated(), phi):
+                return self.score(tuple(each.ray), phi).model_copy(update={"ray": each.ray})
+        if bounds.is_certified:
+            return self.certify(bounds, phi)
+        score = self._holdout and partial(self._holdout.sweep, phi=phi, allow=bounds.allow)
         return search(self.front(phi, bounds.allow), bounds, self._task, score)
+
+    def certify(
+        self, bounds: Bounds, phi: PhiValue, known: Sequence[Sequence[float]] = ()
+    ) -> RayScores:
+        """The best ray that holds with the bounds' confidence, as those in `known` do."""
+        if self._holdout is None:
+            raise InputError(
+                "A bound can be shown to hold only on held-out rows, and this bundle has none. "
+                "Train it again without --no-holdout. With a confidence of none, the stored "
+                "estimates are bound, which promises nothing of new rows.",
+                code="too_few_rows",
+            )
+        score = partial(self._holdout.sweep, phi=phi, allow=bounds.allow)
+        labels = self._holdout.rows.labels
+        return search_with_confidence(
+            bounds,
+            self._task,
+            self._lattice,
+            score,
+            len(labels),
+            self._pilot,
+            score(known),
+            labels.draws,
+        )
 
     def _snap(self, ray: tuple[float, ...], phi: PhiValue, allow: Allowed) -> list[float]:
         better = self.dominating(self.score(ray, phi, allow), phi, allow)

@@ -1,38 +1,45 @@
 """Whether bounds hold at a ray, and how surely."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from .._documents import Notice, PolicyCheck, Verdict
+from .._documents import PolicyCheck, Status, Verdict
 from .._errors import InputError
 from .._pareto import PhiValue, RayScores
 from .._task import DEFAULT_CONFIDENCE, Bound, Bounds, Task, amount, title
+from . import notices
+from .certification import holds, worst_case
 from .evaluator import Evaluator
 from .predictor import Predictor
 
+_PICKED = "the setting was picked to fit these rows, so new ones may break the bound"
+
 
 def verdicts(
-    predictor: Predictor,
-    bounds: Bounds,
-    scores: RayScores,
-    confidence: float,
-    evaluator: Evaluator | None,
-    warnings: Iterable[Notice],
+    predictor: Predictor, bounds: Bounds, evaluator: Evaluator | None, phi: PhiValue
 ) -> list[Verdict]:
-    """`scores` are of the evaluator's rows, and `warnings` are about those."""
-    codes = {each["code"] for each in warnings}
-    is_fresh = evaluator and not (predictor.holdout and evaluator.has_rows_of(predictor.holdout))
+    """On the evaluator's rows, of the ray that the held-out rows select for the bounds."""
+    task = predictor.task
+    selected = predictor.selector.select(bounds, phi)
+    confidence = bounds.confidence or DEFAULT_CONFIDENCE
+    if evaluator is None or evaluator is predictor.holdout:
+        if bounds.is_certified:
+            return [_certified(task, each, selected, confidence) for each in bounds.limits]
+        return [_verdict(task, each, selected, confidence, _PICKED) for each in bounds.limits]
 
-    def doubt(bound: Bound) -> str | None:
-        kind = predictor.task.metrics[bound.metric].kind
-        if "worse_than_chance" in codes:
-            return "the labels of these rows seem to be reversed"
-        if "absent_group" in codes and (kind.by_group or kind.needs_groups):
-            return "a group is missing from these rows"
-        if not (is_fresh or bounds.confidence):
-            return "the setting was picked to fit these rows, so new ones may break the bound"
-        return None
+    (scores,) = evaluator.sweep([selected.ray], phi)
+    doubt = None
+    if notices.worse_than_chance(task, [scores], predictor.selector.stored.scores):
+        doubt = "the labels of these rows seem to be reversed"
+    elif notices.one_decision(task, scores, selected, len(evaluator.rows)):
+        doubt = "nearly all of these rows get one decision, as if the rest had been left out"
+    elif not bounds.is_certified and evaluator.has_held_out_rows:
+        doubt = _PICKED
+    return [_verdict(task, each, scores, confidence, doubt) for each in bounds.limits]
 
-    return [_verdict(predictor.task, b, scores, confidence, doubt(b)) for b in bounds.limits]
+
+def overall(found: Iterable[Verdict]) -> Status:
+    statuses = {each["status"] for each in found}
+    return "broken" if "broken" in statuses else "unproven" if "unproven" in statuses else "holds"
 
 
 def _verdict(
@@ -40,54 +47,66 @@ def _verdict(
 ) -> Verdict:
     """`doubt` is any reason why these rows cannot prove the bound."""
     name = bound.metric
-    value = scores.metrics.get(name)
-    side = "at most" if bound.sign > 0 else "at least"
-    asked = f"The {title(task, name)} must be {side} {amount(task, name, bound.value)}."
-    verdict = Verdict(metric=name, limit=bound.value, value=value, status="broken", message="")
-    if value is None:
-        return {**verdict, "message": f"{asked} It is undefined. {scores.why_undefined(name)}"}
-
-    level = f"{100 * confidence:g}% confidence"
-    ends = scores.limits[name](1 - confidence)[:: bound.sign] if name in scores.limits else None
-    if bound.excess(value) > 0:
-        is_sure = ends and bound.excess(ends[0]) > 0
+    risk = 1 - confidence
+    level = _level(confidence)
+    status: Status = "unproven"
+    if name not in scores.metrics:
+        finding = f"These rows give no verdict. {scores.why_undefined(name)}"
+        return _stated(task, bound, None, status, finding)
+    if not holds(scores, [bound], risk=None):
+        status = "broken"
         outcome = "which breaks the bound"
-        if ends:
+        if name in scores.limits:
+            best = worst_case(scores, bound._replace(sign=-bound.sign), risk)
+            is_sure = bound.excess(best) > 0
             outcome += f", with {level}" if is_sure else ", though by no more than chance could"
     elif doubt:
-        verdict["status"] = "unproven"
         outcome = f"but {doubt}"
-    elif ends and bound.excess(ends[1]) <= 0:
-        verdict["status"] = "holds"
-        outcome = f"and with {level} it is {side} {amount(task, name, ends[1])}"
+    elif holds(scores, [bound], risk):
+        status = "holds"
+        limit = amount(task, name, worst_case(scores, bound, risk))
+        outcome = f"and with {level} it is {_side(bound)} {limit}"
     else:
-        verdict["status"] = "unproven"
         outcome = f"but these rows cannot show that with {level}"
-    return {**verdict, "message": f"{asked} It is {amount(task, name, value)}, {outcome}."}
+        if name in scores.reasons:
+            outcome += f". {scores.reasons[name]}".rstrip(".")
+    value = scores.metrics[name]
+    return _stated(task, bound, value, status, f"It is {amount(task, name, value)}, {outcome}.")
 
 
-def check_policies(
-    predictor: Predictor,
-    names: Iterable[str],
-    evaluator: Evaluator | None,
-    phi: PhiValue,
-    warnings: Sequence[Notice],
-) -> dict[str, PolicyCheck]:
-    """Each policy's ray, as the held-out rows select it, on the evaluator's rows."""
-    for each in warnings:
-        if each["code"] == "worse_than_chance":
-            raise InputError(each["message"])
-    checks = {}
-    for name in names:
+def _certified(task: Task, bound: Bound, scores: RayScores, confidence: float) -> Verdict:
+    """A recalibration may have shown the bound on more rows than the bundle kept."""
+    verdict = _verdict(task, bound, scores, confidence, None)
+    if verdict["status"] == "holds":
+        return verdict
+    finding = f"That was shown with {_level(confidence)}, on all of a recalibration's rows."
+    return _stated(task, bound, verdict["value"], "holds", finding)
+
+
+def _stated(task: Task, bound: Bound, value: float | None, status: Status, finding: str) -> Verdict:
+    name = bound.metric
+    asked = f"The {title(task, name)} must be {_side(bound)} {amount(task, name, bound.value)}."
+    message = f"{asked} {finding}"
+    return Verdict(metric=name, limit=bound.value, value=value, status=status, message=message)
+
+
+def _side(bound: Bound) -> str:
+    return "at most" if bound.sign > 0 else "at least"
+
+
+def _level(confidence: float) -> str:
+    return f"{100 * confidence:g}% confidence"
+
+
+def check_policy_on(
+    predictor: Predictor, name: str, evaluator: Evaluator | None, phi: PhiValue
+) -> PolicyCheck:
+    """A stored policy's ray, as the held-out rows select it, on the evaluator's rows."""
+    try:
         bounds = predictor.bounds({"policy": name}) or Bounds()
-        try:
-            scores = predictor.selector.select(bounds, phi)
-        except InputError:
-            checks[name] = PolicyCheck(ray=None, broken=True, verdicts=[])
-            continue
-        (scores,) = evaluator.sweep([scores.ray], phi) if evaluator else [scores]
-        level = bounds.confidence or DEFAULT_CONFIDENCE
-        found = verdicts(predictor, bounds, scores, level, evaluator, warnings)
-        is_broken = any(each["status"] == "broken" for each in found)
-        checks[name] = PolicyCheck(ray=scores.ray, broken=is_broken, verdicts=found)
-    return checks
+        ray = predictor.selector.select(bounds, phi).ray
+    except InputError:
+        return PolicyCheck(ray=None, status="broken", broken=True, verdicts=[])
+    found = verdicts(predictor, bounds, evaluator, phi)
+    status = overall(found)
+    return PolicyCheck(ray=ray, status=status, broken=status == "broken", verdicts=found)

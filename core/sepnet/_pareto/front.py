@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -10,6 +11,16 @@ from .._arrays import Floats
 from .._documents import GroupReport, Point
 from .._errors import InputError
 from .._spec import Spec
+
+
+class Scarcest(NamedTuple):
+    """The rows of one group that a rate is taken on."""
+
+    column: str
+    group: str
+    rows: int
+    among: str = ""
+    """What tells them from the group's other rows, as in "whose 'y' is 'yes'"."""
 
 
 class RayScores(Spec):
@@ -26,6 +37,10 @@ class RayScores(Spec):
     """By metric: from a risk to its one-sided confidence limits. A bundle does not store them."""
     reasons: dict[str, str] = Field({}, exclude=True)
     """By metric: why it has no value, or why it has a value and no limits."""
+    unlabelled: list[str] = Field([], exclude=True)
+    """The metrics that have no value because no row has a label that counts."""
+    scarcest: dict[str, Scarcest] = Field({}, exclude=True)
+    """By metric that compares groups: the rows that widen its limits most."""
 
     def why_undefined(self, name: str) -> str:
         return self.reasons.get(name, "A class or a group that it is a rate of has no row.")

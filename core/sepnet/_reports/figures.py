@@ -18,6 +18,7 @@ from matplotlib.ticker import FuncFormatter
 
 from .._arrays import Array, Floats
 from .._documents import Front, Point
+from .._errors import InputError
 from .escapes import printable
 from .style import drawing, saved
 from .terminal import name_selected, summarise
@@ -45,6 +46,12 @@ class _Figure(Figure):
 
 def front_figure(front: Front) -> Figure:
     """Call it inside `drawing`."""
+    if front["hypervolume"] is None:
+        raise InputError(
+            "These rows lack the labels that a plot of the front needs. Ask for JSON or CSV, or "
+            "for axes that need no label.",
+            code="undefined_metric",
+        )
     draw = {2: _draw_two, 3: _draw_pairs}.get(len(front["axes"]), _draw_parallel)
     figure, key = draw(front)
     _explain_colours(figure, front, key)

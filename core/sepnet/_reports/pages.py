@@ -39,8 +39,11 @@ _TEMPLATES.filters |= {
 
 def audit_page(audit: Audit) -> str:
     shares = [name for name, unit in audit["units"].items() if unit in _IN_PERCENT]
+    page = _TEMPLATES.get_template("audit.html")
+    if audit["front"]["hypervolume"] is None or not audit["axes"]:
+        return page.render(audit=audit, plot=None, alternatives=[])
     plot = plot_alternatives(audit["front"], audit["titles"], shares)
-    return _TEMPLATES.get_template("audit.html").render(
+    return page.render(
         audit=audit,
         plot=plot[plot.index(b"<svg") :].decode(),  # matplotlib has escaped its text
         alternatives=_alternatives(audit["front"]["points"], audit["chosen"], audit["axes"][0]),

@@ -19,6 +19,7 @@ from .escapes import plain
 _UNBOUNDED_WIDTH = 10_000
 _MAX_AXES_AND_TARGETS = 5
 _MAX_SHARES = 2
+_STATES = {"holds": "holds", "unproven": "is unproven", "broken": "is broken"}
 Item = TypeVar("Item")
 Progress = Callable[[str], None]
 
@@ -76,7 +77,8 @@ def print_front(out: Console, front: Front, metrics: Mapping[str, Metric]) -> No
     of_groups = [name for name in headlines if metrics[name].grouping]
     of_targets = [name for name in headlines if name not in of_groups]
     room = max(0, _MAX_AXES_AND_TARGETS - len(front["axes"]))
-    shown = list(dict.fromkeys(front["axes"] + of_targets[:room] + of_groups))
+    axes = [name for name in front["axes"] if name in defined]
+    shown = list(dict.fromkeys(axes + of_targets[:room] + of_groups))
     rows = (
         [
             ",".join(f"{weight:.2f}" for weight in point["ray"]),
@@ -94,7 +96,8 @@ def print_front(out: Console, front: Front, metrics: Mapping[str, Metric]) -> No
         print_table(out, ["one option for all", *shown], alone, justify="right")
     print_selected(out, front)
     out.print(summarise(front))
-    dial = front["dial"]
+    if not (dial := front["dial"]):
+        return
     correlations = ("none" if each is None else f"{each:.2f}" for each in dial["rank_correlation"])
     out.print(
         f"Spread {dial['spread']:.2f}, {dial['dominated_share']:.0%} of points dominated, "
@@ -126,7 +129,7 @@ def print_checks(out: Console, policies: Mapping[str, PolicyCheck]) -> None:
         if check["ray"] is None:
             out.print(f"\nNo ray meets the policy {name} on the held-out rows.")
             continue
-        state = "is broken" if check["broken"] else "is met"
+        state = _STATES[check["status"]]
         out.print(f"\nThe policy {name}, at ray {format_numbers(check['ray'])}, {state}.")
         for verdict in check["verdicts"]:
             out.print(f"  {verdict['message']}")
@@ -169,6 +172,8 @@ def name_selected(scored: Scored) -> str:
 
 
 def summarise(front: Hypervolume) -> str:
+    if front["hypervolume"] is None:
+        return f"No hypervolume, since an axis needs labels, on {front['rows']:,} rows"
     about = "about " if front["estimated"] else ""
     stored = ", as stored at export" if front["source"] == "stored" else ""
     return (

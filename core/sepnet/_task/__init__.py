@@ -17,6 +17,7 @@ from .bounds import (
 )
 from .decision import Costs, DecisionTarget, is_decision
 from .estimates import Proportions
+from .group_rates import GroupRates, Rate
 from .labels import (
     NO_GROUP,
     POOL,
@@ -57,8 +58,10 @@ from .objectives import (
     kinds_for,
 )
 from .options import OptionOutcome, OptionTarget, OutcomeFormat, has_options
-from .outcome import Outcome, Rate, UndefinedMetricError
+from .outcome import Outcome
 from .scorer import Scorer, default_reference, trivial_scores, unscored_rows
+from .selective import follows
 from .targets import ClassTarget, NumericTarget, Target, has_classes, is_binary, is_numeric
 from .task import MAX_OBJECTIVES, Metric, ObjectiveSpec, Task, check_objectives
+from .undefined import UndefinedMetricError
 from .words import CASES, among_many, amount, familiar_axes, figure, percent, title, titles, units

@@ -61,6 +61,8 @@ class Bounds(Spec):
     """None if the plain estimates need only meet the limits."""
     allow: tuple[str, ...] = since_format_2(())
     """Empty if every option is allowed."""
+    allows_constant: bool = since_format_2(False)
+    """Whether a constant predictor meets them, as it did for a policy saved before format 4."""
     keeps_ray: bool = Field(default=False, exclude=True)
     """Whether `allow` was all that a caller gave, which asks for no search."""
     policy: str | None = Field(default=None, exclude=True)
@@ -81,7 +83,7 @@ class Bounds(Spec):
         return [Bound(name, sign, value) for sign, side in sides for name, value in side.items()]
 
     def stated(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_defaults=True)
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={"allows_constant"})
 
 
 def parse_bounds(
@@ -96,7 +98,8 @@ def parse_bounds(
             raise _invalid("A policy stands for all the bounds. Give it or them, not both.")
         stored = find_policy(given["policy"], policies)
         bounds = _under_own_names(stored.stated(), task)
-        return bounds.model_copy(update={"allow": allow, "policy": given["policy"]})
+        kept = {"allows_constant": stored.allows_constant, "policy": given["policy"]}
+        return bounds.model_copy(update={"allow": allow, **kept})
     if not (confidence := check_confidence(given.get("confidence"))):
         given.pop("confidence", None)
     if not given:

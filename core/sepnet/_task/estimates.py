@@ -5,10 +5,14 @@ Every limit is one-sided: the population's figure lies beyond it with probabilit
 A sample that has missed the rare, large values looks both better and steadier than its population,
 which is how the normal approximation fails. So each limit counts one row more than the sample has,
 on its own side. `Proportions` and `Means` say how bad that unseen row is taken to be.
+
+Rows that depend on one another, such as one customer's or the copies of one text, share a number in
+`clusters`. The sample is then one of clusters: errors are summed within each, and the unseen row is
+a whole cluster.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple
@@ -16,6 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._arrays import Array, Floats
+from .._pareto import Scarcest
 
 ConfidenceLimits = Callable[[float], tuple[float, float]]
 """From a risk to the lower and the upper limit."""
@@ -28,10 +33,12 @@ class Estimate(NamedTuple):
     limits: ConfidenceLimits | None = None
     withheld: str | None = None
     """Why these rows give no sound limits, for a metric that has them on other rows."""
+    scarcest: Scarcest | None = None
+    """Of a metric that compares groups, the rows that widen its limits most."""
 
     @staticmethod
-    def at_worst(value: float) -> "Estimate":
-        """It stands in for a score of no rows, and meets no bound that asks for better."""
+    def exactly(value: float) -> "Estimate":
+        """A value that no sample decides, such as the worst for a score of no rows."""
         return Estimate(value, lambda _: (value, value))
 
 
@@ -76,6 +83,35 @@ class Proportions:
         total = self.hits.total + self.misses.total
         return np.asarray(self.hits.total / np.where(total > 0, total, np.nan))
 
+    def clustered(self, hits: Floats, misses: Floats, groups: Array) -> "Proportions":
+        """The same shares, from each cluster's `[clusters, classes]` weights, and its group.
+
+        A cluster's hits and misses rise together, which the limits do not model. So the tallies are
+        scaled to the variance between clusters, as in Korn and Graubard's effective sample size.
+        """
+        shape = self.hits.total.shape
+
+        def by_group(terms: Floats, reduce: np.ufunc = np.add) -> Floats:
+            found = np.zeros((groups.max() + 1, terms.shape[1]))
+            reduce.at(found, groups, terms)
+            return found.reshape(shape)
+
+        share = np.nan_to_num(self.values)
+
+        def variance(hit_squares: Floats, miss_squares: Floats) -> Floats:
+            return np.asarray((1 - share) ** 2 * hit_squares + share**2 * miss_squares)
+
+        squares = by_group(hits**2), by_group(misses**2)
+        apart = variance(*squares)
+        together = apart - 2 * share * (1 - share) * by_group(hits * misses)
+        least = variance(self.hits.squares, self.misses.squares)
+        scale = np.where(apart > 0, np.maximum(together, least) / (apart + _TINY), 1)
+        return Proportions(
+            Tally(self.hits.total, scale * squares[0]),
+            Tally(self.misses.total, scale * squares[1]),
+            by_group(hits + misses, np.maximum),
+        )
+
     def limits(self, risk: float) -> tuple[Floats, Floats]:
         z = _z_score(risk)
         low = _lower_limit(self.hits, self.misses.with_row(self.heaviest), z)
@@ -83,16 +119,33 @@ class Proportions:
         return low, high
 
 
-def share_of(is_hit: Array, weights: Floats) -> Estimate:
+def share_of(is_hit: Array, weights: Floats, clusters: Array | None) -> Estimate:
     """The weighted share of the rows that are hits."""
     hits = weights * is_hit
     share = Proportions(Tally.of(hits), Tally.of(weights - hits), weights.max())
+    if clusters is not None:
+        own = [np.bincount(clusters, each)[:, None] for each in (hits, weights - hits)]
+        share = share.clustered(own[0], own[1], np.zeros(len(own[0]), int))
 
     def limits(risk: float) -> tuple[float, float]:
         low, high = share.limits(risk)
         return low.item(), high.item()
 
     return Estimate(share.values.item(), limits)
+
+
+def overlap_of(parts: Sequence[Floats], clusters: Array | None) -> float:
+    """How far the errors on two sets of rows, each given by its weights, can go together."""
+    if clusters is None:
+        return 0.0
+    first, second = (np.bincount(clusters, each) for each in parts)
+    return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second)))
+
+
+def joint_margins(margins: Sequence[Floats], overlap: float) -> Floats:
+    """The margins of a sum of two estimates, from each one's."""
+    one, other = np.abs(margins)
+    return np.asarray(np.sqrt(one**2 + other**2 + 2 * overlap * one * other))
 
 
 def _lower_limit(hits: Tally, misses: Tally, z: float) -> Floats:
@@ -172,12 +225,20 @@ class Means:
 
     @staticmethod
     def of(
-        values: Array, weights: Floats, tail: Tail | None, groups: Array | None = None
+        values: Array,
+        weights: Floats,
+        clusters: Array | None,
+        tail: Tail | None,
+        groups: Array | None = None,
     ) -> "Means":
         """One mean for each of the groups, which are numbered from 0, or one for all the rows.
 
         Values without a `tail` lie from 0 to 1, and their unseen rows are put at those ends.
         """
+        if clusters is not None:
+            cells, groups = cells_by_group(clusters, groups)
+            sums, weights = np.bincount(cells, weights * values), np.bincount(cells, weights)
+            values = sums / np.where(weights > 0, weights, 1)
         index = np.intp(0) if groups is None else groups
 
         def total(terms: Floats) -> Floats:
@@ -215,11 +276,28 @@ class Means:
         return self.values - down, self.values + up
 
 
+def cells_by_group(clusters: Array, groups: Array | None) -> tuple[Array, Array | None]:
+    """Each row's cell, which is its cluster's part in its group, and each cell's group."""
+    if groups is None:
+        return clusters, None
+    count = groups.max() + 1
+    keys, cells = np.unique(clusters * count + groups, return_inverse=True)
+    return cells, keys % count
+
+
 def bounded_mean(
-    values: Floats, weights: Floats, extremes: tuple[float, float], whose: str
+    values: Floats,
+    weights: Floats,
+    clusters: Array | None,
+    extremes: tuple[float, float],
+    possible: tuple[float, float],
+    whose: str,
 ) -> Estimate:
-    """The rows may hold none of the `extremes`, so the unseen rows are at least that far out."""
-    mean = Means.of(values, weights, LOSS_TAIL)
+    """A mean whose unseen rows are at least as far out as the `extremes`, which the rows may lack.
+
+    No limit lies beyond the values that are `possible`.
+    """
+    mean = Means.of(values, weights, clusters, LOSS_TAIL)
     value = mean.values.item()
     if reason := LOSS_TAIL.shortage(mean.rows.item(), whose):
         return Estimate(value, withheld=reason)
@@ -232,9 +310,14 @@ def bounded_mean(
 
     def limits(risk: float) -> tuple[float, float]:
         low, high = mean.limits(risk)
-        return low.item(), high.item()
+        return max(low.item(), possible[0]), min(high.item(), possible[1])
 
     return Estimate(value, limits)
+
+
+def keeping_sign(values: Floats) -> tuple[float, float]:
+    """What is possible for a quantity of no known range, such as a spend: it keeps its sign."""
+    return (0.0 if values.min() >= 0 else -math.inf), (0.0 if values.max() < 0 else math.inf)
 
 
 def _margin(squares: Floats, cubes: Floats, unseen: Floats, z: float) -> Floats:

@@ -1,19 +1,21 @@
 """What is true of labelled rows: their targets, their weights, and their groups."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
+from itertools import chain, pairwise
 
 import numpy as np
 
 from .._arrays import Array, Floats, Tensors, take_rows
+from .._dependence import Outcomes
 from .._spec import Spec, since_format_2
 from .._tables import OTHER, Categories, NumberFormat, Table, count_categories
-from .targets import Target
+from .targets import Target, has_classes
 
 NO_GROUP = -1
 POOL = "(small groups)"
 _AND = " + "
+_MAX_COMPARED = 8  # of the values of one label
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,10 @@ class Labels:
     weights: Floats
     costs: Tensors = field(default_factory=dict)
     """By column: the values that a decision's cost depends on."""
+    clusters: Array | None = None
+    """A number from 0 that rows share if they depend on one another. None if no two do."""
+    unusable: dict[str, str] = field(default_factory=dict)
+    """By target: why its labels were set aside."""
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -127,7 +133,40 @@ class Labels:
     def take(self, rows: Array) -> "Labels":
         groups = {name: membership.take(rows) for name, membership in self.groups.items()}
         targets = take_rows(self.targets, rows)
-        return Labels(targets, groups, self.weights[rows], take_rows(self.costs, rows))
+        costs = take_rows(self.costs, rows)
+        taken = Labels(targets, groups, self.weights[rows], costs, None, self.unusable)
+        return taken if self.clusters is None else taken.in_clusters(self.clusters[rows])
+
+    def outcomes(self, targets: Sequence[Target]) -> Outcomes:
+        """The labels, as columns on which rows that depend on one another tend to agree."""
+        classes: list[Array] = []
+        numbers: list[Array] = []
+        for target in targets:
+            columns = self.targets[target.name].reshape(len(self), -1)
+            known = np.where(self.is_known(target)[:, None], columns, np.nan)
+            (classes if has_classes(target) else numbers).extend(known.T[:_MAX_COMPARED])
+        return Outcomes(classes, numbers)
+
+    def columns(self) -> list[Array]:
+        """All that is known of each row but its inputs. A group counts by its position."""
+        targets = (each.reshape(len(self), -1).T for each in self.targets.values())
+        return [*chain(*targets), *(each.index for each in self.groups.values()), self.weights]
+
+    def without(self, target: Target, reason: str) -> "Labels":
+        """With none of the target's labels."""
+        blank = target.no_labels(len(self))
+        unusable = self.unusable | {target.name: reason}
+        return replace(self, targets=self.targets | {target.name: blank}, unusable=unusable)
+
+    def in_clusters(self, keys: Array) -> "Labels":
+        """With the rows that share a key counted as one draw."""
+        distinct, clusters = np.unique(keys, return_inverse=True)
+        return replace(self, clusters=clusters if len(distinct) < len(keys) else None)
+
+    @property
+    def draws(self) -> int:
+        """How many independent draws the rows are."""
+        return len(self) if self.clusters is None else int(self.clusters.max()) + 1
 
 
 @dataclass(frozen=True)

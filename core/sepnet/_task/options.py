@@ -79,8 +79,11 @@ class OptionTarget(Target):
     def position(self, outcome: str | None) -> int:
         return [each.name for each in self.outcomes].index(outcome or "")
 
+    def no_labels(self, rows: int) -> Floats:
+        return np.tile(self.constants, (rows, 1, 1))
+
     def read_labels(self, table: Table) -> Reading:
-        values = np.tile(self.constants, (len(table), 1, 1))
+        values = self.no_labels(len(table))
         found = dict(zip(self.formats, table.require([*self.formats]), strict=True))
         warnings = []
         for position, outcome in enumerate(self.outcomes):

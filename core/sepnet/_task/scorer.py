@@ -12,11 +12,13 @@ from .._documents import Notice
 from .._errors import SepnetError, listing, quote
 from .._pareto import RayScores, format_numbers
 from .estimates import Estimate
+from .group_rates import GroupRates
 from .labels import Labels
 from .options import has_options
-from .outcome import NothingDecidedError, Outcome, UndefinedMetricError
+from .outcome import Outcome
 from .targets import Target
 from .task import Task
+from .undefined import NoLabelsError, NothingDecidedError, UndefinedMetricError
 
 UserScore = Callable[[Array, Array], float]
 """A user's score of one output against its labels."""
@@ -38,6 +40,7 @@ class Scorer:
         """Every metric and each group's rates, or `only` some metrics, from each target's output.
 
         A metric that the rows leave undefined is left out, or if it scores an objective, an error.
+        Rows without any label are scored on the metrics that need none.
         """
         task = self.task
         output_of = {t.name: output for t, output in zip(task.targets, outputs, strict=True)}
@@ -46,30 +49,42 @@ class Scorer:
         def outcome(target: str) -> Outcome:
             return Outcome.of(task.target(target), output_of[target], labels)
 
+        @cache
+        def by_group(target: str, grouping: str) -> GroupRates:
+            return GroupRates(outcome(target), grouping)
+
         def measure(name: str) -> Estimate:
             metric = task.metrics[name]
             if metric.kind.score is None:
                 user_score = self.user_scores[name]
                 return Estimate(user_score(output_of[metric.target], labels.targets[metric.target]))
             if metric.grouping:
-                return metric.kind.score(outcome(metric.target).by_grouping[metric.grouping])
+                return metric.kind.score(by_group(metric.target, metric.grouping))
             own = outcome(metric.target)
             return metric.kind.score(replace(own, about=metric.outcome) if metric.outcome else own)
 
         found = {}
         reasons = {}
+        unlabelled = []
         for name in task.metrics if only is None else only:
             try:
                 found[name] = measure(name)
             except UndefinedMetricError as undefined:
-                if name not in task.axes:
+                if isinstance(undefined, NoLabelsError):
+                    unlabelled.append(name)
+                    reasons[name] = labels.unusable.get(task.metrics[name].target, str(undefined))
+                elif name not in task.axes:
                     reasons[name] = str(undefined)
                 elif isinstance(undefined, NothingDecidedError):
-                    found[name] = Estimate.at_worst(undefined.worst)
+                    found[name] = Estimate.exactly(undefined.worst)
                 else:
                     raise
         reasons |= {name: each.withheld for name, each in found.items() if each.withheld}
         weights = [*map(float, ray)]
+        for name, weight in zip(task.axes, weights, strict=True):
+            is_exact = weight == 1 and task.metrics[name].kind.is_zero_at_corner
+            if is_exact and name in found and not found[name].value:
+                found[name] = Estimate.exactly(0.0)
         metrics = {name: each.value for name, each in found.items()}
         check_finite(weights, metrics)
         reported = [task.metrics[name] for name in found if only is None]
@@ -78,11 +93,13 @@ class Scorer:
         return RayScores(
             ray=weights,
             metrics=metrics,
-            groups=[outcome(t).by_grouping[grouping].report() for t, grouping in compared],
+            groups=[by_group(*each).report() for each in compared],
             shares=outcome(task.chooser.name).shares() if task.chooser else {},
             constant=[target for target in predicted if outcome(target).is_constant],
             limits={name: each.limits for name, each in found.items() if each.limits},
             reasons=reasons,
+            unlabelled=unlabelled,
+            scarcest={name: each.scarcest for name, each in found.items() if each.scarcest},
         )
 
 
@@ -95,7 +112,10 @@ def trivial_scores(task: Task, labels: Labels) -> dict[str, float]:
         output = target.constant_output(truth[known], labels.weights[known])
         outputs.append(np.broadcast_to(output, (len(labels), len(output))))
     built_in = [name for name, metric in task.metrics.items() if metric.kind.score]
-    return Scorer(task).score(task.ray(None), outputs, labels, built_in).metrics
+    scores = Scorer(task).score(task.ray(None), outputs, labels, built_in)
+    for name in (name for name in scores.unlabelled if name in task.axes):
+        raise NoLabelsError(scores.reasons[name])
+    return scores.metrics
 
 
 def default_reference(task: Task, name: str, seen: Iterable[Mapping[str, float]]) -> float:
@@ -110,11 +130,11 @@ def unscored_rows(targets: Sequence[Target], labels: Labels) -> list[Notice]:
     notices = []
     for target in targets:
         is_scored = labels.is_known(target) & (labels.weights > 0)
-        if not is_scored.all():
+        if is_scored.any() and not is_scored.all():
             lack = "no label" if labels.weights.all() else "no label or no weight"
             message = (
                 f"{np.sum(~is_scored):,} of {len(labels):,} rows have {lack} for "
-                f"{quote(target.name)}, so its scores leave them out."
+                f"{quote(target.name)}, so the scores that need one leave them out."
             )
             notices.append(Notice(code="unlabelled_rows", column=target.name, message=message))
         if (
@@ -126,14 +146,14 @@ def unscored_rows(targets: Sequence[Target], labels: Labels) -> list[Notice]:
                 "option's outcomes were logged at random, and not for the rows that suited it."
             )
             notices.append(Notice(code="unlogged_outcomes", message=message))
-        for name, membership in labels.groups.items():
-            sizes = membership.take(is_scored).sizes()
-            if absent := [g for g, rows in zip(membership.groups, sizes, strict=True) if not rows]:
-                message = (
-                    f"No row that is scored for {quote(target.name)} belongs to {listing(absent)} "
-                    f"in column {quote(name)}, so its gaps compare only the other groups."
-                )
-                notices.append(Notice(code="absent_group", column=name, message=message))
+    for name, membership in labels.groups.items():
+        sizes = membership.take(labels.weights > 0).sizes()
+        if absent := [g for g, rows in zip(membership.groups, sizes, strict=True) if not rows]:
+            message = (
+                f"No row that is scored belongs to {listing(absent)} in column {quote(name)}, so "
+                "its gaps compare only the other groups, and no bound on them can be shown."
+            )
+            notices.append(Notice(code="absent_group", column=name, message=message))
     return notices
 
 

@@ -49,6 +49,10 @@ class Target(Spec):
         (column,) = table.require([self.name])
         return table.read(column, self.reader)
 
+    def no_labels(self, rows: int) -> Floats:
+        """What `read_labels` gives for empty cells."""
+        return np.full(rows, np.nan)
+
     @property
     def cost_columns(self) -> Mapping[str, NumberFormat]:
         """The further columns that its scores read from labelled rows."""

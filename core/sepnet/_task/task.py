@@ -65,6 +65,10 @@ class Task(Spec):
     groupings: list[Grouping] = []
     weight_column: str | None = None
     weight_format: NumberFormat | None = since_format_2(None)
+    entity_column: str | None = since_format_2(None)
+    """Labelled rows that share its value are one draw, if they have the column."""
+    independent_rows: bool = since_format_2(False)
+    """Whether the user vouched that rows which are alike are still independent."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -155,12 +159,26 @@ class Task(Spec):
         aliases = {each.metric.full_name: index for index, each in enumerate(self.objectives)}
         return partial(parse_ray, names=self.names, aliases=aliases)
 
-    def read_labels(self, table: Table) -> tuple[Labels, list[Notice]]:
-        """With the warnings about labels and weights that have two readings."""
-        table.require([name for target in self.targets for name in target.label_formats])
-        readings = {target.name: target.read_labels(table) for target in self.targets}
+    def read_labels(
+        self, table: Table, unlabelled: Sequence[Target] = ()
+    ) -> tuple[Labels, list[Notice]]:
+        """With the warnings about labels and weights that have two readings.
+
+        The table has no columns for the `unlabelled` targets.
+        """
+        labelled = [each for each in self.targets if each not in unlabelled]
+        table.require([name for target in labelled for name in target.label_formats])
+        readings = {
+            target.name: target.read_labels(table)
+            if target in labelled
+            else Reading(target.no_labels(len(table)), [])
+            for target in self.targets
+        }
         weights = self._read_weights(table)
-        costs = {name: table.read(name, each) for name, each in self.cost_columns.items()}
+        costs = {
+            name: Reading(np.zeros(len(table)), []) if unlabelled else table.read(name, each)
+            for name, each in self.cost_columns.items()
+        }
         labels = Labels(
             targets={name: reading.values for name, reading in readings.items()},
             groups={grouping.name: grouping.assign(table) for grouping in self.groupings},

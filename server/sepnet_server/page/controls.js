@@ -65,13 +65,13 @@ export function buildBounds(model, choice, select) {
   byId("bounds").replaceChildren();
   for (const bound of boundsOf(choice)) addRow(...bound);
   if (!byId("bounds").children.length) addUsualRow();
-  const level = Number(choice.confidence ?? CONFIDENCE);
+  const level = Number(choice.confidence) || CONFIDENCE;
   byId("level").textContent = boundText(level, "share");
-  byId("confident").checked = Boolean(choice.confidence);
+  byId("confident").checked = choice.confidence !== "none";
   byId("add-bound").onclick = addUsualRow;
   byId("bounds-form").onsubmit = (event) => {
     event.preventDefault();
-    const query = { max: [], min: [], confidence: byId("confident").checked ? level : null };
+    const query = { max: [], min: [], confidence: byId("confident").checked ? level : "none" };
     for (const row of byId("bounds").children) {
       const [{ value: name }, { value: side }, field] = row.querySelectorAll("select, input");
       const limit = readField(field, (text) => parseBound(text, units[name]));

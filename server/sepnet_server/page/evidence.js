@@ -21,11 +21,13 @@ export const plainly = (message, source = "your file") =>
       .replace(/[,;]? (or )?[^,;.]* --\w.*$/, "."),
   );
 
-export function whyUnmet({ message, code, nearest }, model) {
+export function whyUnmet({ message, code, nearest, at_fault, group, column, rows, rows_needed }, model) {
   if (!nearest) return plainly(message);
-  const values = Object.entries(nearest).map(([name, value]) => `${boundText(value, model.units[name])} for the ${model.titles[name]}`);
+  const values = at_fault.map((name) => `${boundText(nearest[name], model.units[name])} for the ${model.titles[name]}`);
   const cause = code === "too_few_rows" ? "There are too few cases to be that sure of it" : "No setting meets that";
-  return `${cause}. The nearest is ${values.join(" and ")}.`;
+  const whose = group === undefined ? "There are" : `Where ${column} is “${group}” there are`;
+  const need = rows_needed ? ` ${whose} ${figure(rows)}, and it would take about ${figure(rows_needed)}.` : "";
+  return `${cause}.${need} The nearest is ${values.join(" and ")}.`;
 }
 
 export const verdicts = (audit) => audit.verdicts.map(({ status, message }) => lead(status, STATUS[status], message));

@@ -19,6 +19,11 @@ const state = { model: null, choice: null, audit: null, turn: 0 };
 
 export const currentModel = () => state.model;
 
+// What a request that names no trade-off gets, or where it would be refused, the first policy.
+function usualChoice({ default_policy, default_ray, policies }) {
+  return default_ray && !default_policy ? { ray: default_ray.join(",") } : { policy: default_policy ?? Object.keys(policies)[0] };
+}
+
 export function explore(model, choice, isNewEntry = false) {
   const formOf = (each) => each && JSON.stringify([each.model, each.inputs, each.targets, each.metrics]);
   if (formOf(model) !== formOf(state.model)) {
@@ -30,7 +35,7 @@ export function explore(model, choice, isNewEntry = false) {
     clear();
     byId("traded").textContent = "";
   }
-  Object.assign(state, { model, choice: choice ?? { ray: model.default_ray.join(",") } });
+  Object.assign(state, { model, choice: choice ?? usualChoice(model) });
   byId("unmet").textContent = "";
   buildSliders(model, chooseRay);
   buildBounds(model, state.choice, select);
@@ -141,7 +146,7 @@ function showFront() {
 function showFile() {
   overlay = null;
   return scoreFile(state.model, auditQuery(), (front) => {
-    overlay = front;
+    overlay = front.hypervolume === null ? null : front; // rows without labels have no front
     return showFront();
   });
 }

@@ -45,6 +45,6 @@ const score = latestOnly(async (job) => {
 function answer({ verdicts }) {
   const has = (status) => verdicts.some((each) => each.status === status);
   if (has("broken")) return "No, a bound is broken.";
-  if (has("unproven")) return "It is met, but not proven.";
+  if (has("unproven")) return "No bound is broken, but these cases do not prove them all.";
   return has("holds") ? "Yes, it holds." : "No bound is set.";
 }

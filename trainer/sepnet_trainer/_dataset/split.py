@@ -1,12 +1,13 @@
 """A table's task, and its labelled rows in three checked parts. No input is read yet."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
 
 from sepnet._arrays import Array, Floats
+from sepnet._dependence import Outcomes
 from sepnet._documents import Notice
 from sepnet._errors import InputError, listing, quote
 from sepnet._reports import print_table
@@ -18,12 +19,15 @@ from sepnet._task import (
     NumericTarget,
     Task,
     UndefinedMetricError,
+    is_decision,
     trivial_scores,
     unscored_rows,
 )
-from .._config import Config
+from .._config import Config, EarlierConfig
 from .._run import Run
 from . import subsets
+from .dependence import Pictures, find_dependence
+from .parts import Part, is_unseen, kept_apart
 from .roles import Roles
 from .schema import Schema, infer_schema
 from .subsets import Subset
@@ -44,7 +48,12 @@ class Split:
     tables: dict[Subset, Table]
     labels: dict[Subset, Labels]
     entities: Array
-    """For each training row, a random number that the rows of one entity share."""
+    """For each training row, a random number that the rows of one cluster share."""
+    is_unseen: Array
+    """Which held-out rows have no row of their cluster in another part. All, but in a run that an
+    earlier sepnet split."""
+    dependence: str | None
+    """What was found of rows that belong together, in words."""
     verdicts: dict[str, str]
     """What became of each target, in words."""
     notes: list[str]
@@ -57,6 +66,7 @@ def split_table(
     given: Mapping[Subset, Table],
     caps: Mapping[Subset, int],
     inputs: Sequence[str] = (),
+    pictures: Pictures | None = None,
 ) -> Split:
     """`caps` is the most rows to set aside for each part. Those not `given` are split off.
 
@@ -79,23 +89,35 @@ def split_table(
     table = table.take(labelled)
     labels = labels.take(labelled)
 
-    drawn = {part: cap for part, cap in caps.items() if part not in given}
-    shares = subsets.shares_of(drawn, len(table), keeps_model=bool(config.score or config.base))
-    entities = rng.permutation(len(table))
-    if config.split_entity:
-        entities = subsets.shuffled_entities(schema, table, config.split_entity, rng)
-        places = subsets.split_in_order(entities, shares)
-    elif config.split_time:
-        places = subsets.split_in_order(subsets.times(schema, table, config.split_time), shares)
-    else:
-        places = subsets.split_stratified(_strata(task, labels), shares, rng)
-    tables = {part: table.take(places == i) for i, part in enumerate([Subset.TRAINING, *drawn])}
-    for part, each in {**tables, **given}.items():
-        tables[part] = each if part == Subset.TRAINING else _at_most(each, 2 * caps[part], rng)
+    sources = [table, *given.values()]
+    outcomes = _outcomes(task, [labels, *(task.read_labels(each)[0] for each in given.values())])
+    dependence = find_dependence(sources, schema, config, outcomes, pictures)
+    clusters = np.split(dependence.clusters, np.cumsum([*map(len, sources)])[:-1])
+    is_earlier = isinstance(config, EarlierConfig)
+    if dependence.entity and not is_earlier:
+        schema = _without_input(schema, dependence.entity)
+    task = task.model_copy(
+        update={"entity_column": dependence.entity, "independent_rows": config.independent_rows}
+    )
 
+    drawn = {part: cap for part, cap in caps.items() if part not in given}
+    places, entities = _draw(table, schema, task, labels, config, drawn, clusters[0], rng)
     is_training = places == 0
+    parts = {
+        part: Part(table, clusters[0]).take(np.flatnonzero(places == at))
+        for at, part in enumerate([Subset.TRAINING, *drawn])
+    }
+    parts |= zip(given, map(Part, given.values(), clusters[1:]), strict=True)
+    for part in [*parts][1:]:
+        parts[part] = parts[part].at_most(2 * caps[part], rng)
+    if not is_earlier:
+        parts, left_out = kept_apart(parts, dependence.entity)
+        notes += left_out
+
     task = _standardised(task, labels.take(is_training))
+    tables = {part: each.table for part, each in parts.items()}
     read = {part: _read_labels(part, each, task) for part, each in tables.items()}
+    read[Subset.HOLDOUT] = read[Subset.HOLDOUT].in_clusters(parts[Subset.HOLDOUT].clusters)
     for each in given.values():
         own_labels, assumptions = task.read_labels(each)
         notes += notes_on(
@@ -104,8 +126,63 @@ def split_table(
     notes += _small_group_notes(read[Subset.HOLDOUT])
     verdicts = {} if task.chooser else {each.name: describe_target(each) for each in task.targets}
     return Split(
-        schema, task, table, is_training, tables, read, entities[is_training], verdicts, notes
+        schema=schema,
+        task=task,
+        labelled=table,
+        is_training=is_training,
+        tables=tables,
+        labels=read,
+        entities=entities[is_training],
+        is_unseen=is_unseen(parts, Subset.HOLDOUT),
+        dependence=dependence.described(),
+        verdicts=verdicts,
+        notes=notes,
     )
+
+
+def _draw(
+    table: Table,
+    schema: Schema,
+    task: Task,
+    labels: Labels,
+    config: Config,
+    caps: Mapping[Subset, int],
+    clusters: Array,
+    rng: np.random.Generator,
+) -> tuple[Array, Array]:
+    """Each row's part, and a random number that the rows of one cluster share."""
+    is_earlier = isinstance(config, EarlierConfig)
+    clusters = np.arange(len(table)) if is_earlier else clusters
+    is_bounded = not is_earlier and (task.groupings or any(map(is_decision, task.targets)))
+    shares = subsets.shares_of(
+        caps,
+        len(table),
+        keeps_model=bool(config.score or config.base),
+        draws=len(np.unique(clusters)) if is_bounded else None,
+    )
+    entities = rng.permutation(len(table))[clusters]
+    if config.split_time:
+        times = subsets.times(schema, table, config.split_time)
+        return subsets.split_in_order(times, shares), entities
+    if config.split_entity and is_earlier:
+        entities = subsets.shuffled_entities(schema, table, config.split_entity, rng)
+        return subsets.split_in_order(entities, shares), entities
+    return subsets.split_clusters(clusters, _strata(task, labels), shares, rng), entities
+
+
+def _outcomes(task: Task, parts: Sequence[Labels]) -> Outcomes:
+    """Of the tables' rows in turn."""
+    kinds = zip(*(each.outcomes(task.targets) for each in parts), strict=True)
+    return Outcomes(*([*map(np.concatenate, zip(*kind, strict=True))] for kind in kinds))
+
+
+def _without_input(schema: Schema, entity: str) -> Schema:
+    """A new entity's name tells the model nothing, unless the name is the text that it reads."""
+    roles = schema.roles
+    if entity in (*roles.texts, *roles.not_inputs):
+        return schema
+    why = "the entity of the split (if the same ones recur, --categorical keeps it)"
+    return replace(schema, roles=replace(roles, not_inputs=roles.not_inputs | {entity: why}))
 
 
 def introduce(run: Run, split: Split, verdicts: Mapping[str, str], notes: Sequence[str]) -> None:
@@ -116,6 +193,8 @@ def introduce(run: Run, split: Split, verdicts: Mapping[str, str], notes: Sequen
         f"\n{training:,} rows to train on, {validation:,} to validate on, {holdout:,} held out. "
         f"Objectives: {', '.join(split.task.names)}."
     )
+    if split.dependence:
+        run.say(split.dependence)
     for note in (*split.notes, *notes):
         run.say(f"Warning: {note}")
     run.say()
@@ -195,12 +274,6 @@ def _standardised(task: Task, training: Labels) -> Task:
             target = target.model_copy(update={"centre": centre, "scale": scale})
         targets.append(target)
     return task.model_copy(update={"targets": targets})
-
-
-def _at_most(table: Table, rows: int, rng: np.random.Generator) -> Table:
-    if len(table) <= rows:
-        return table
-    return table.take(np.sort(rng.choice(len(table), rows, replace=False)))
 
 
 def _read_labels(part: str, table: Table, task: Task) -> Labels:

@@ -17,13 +17,31 @@ class Subset(StrEnum):
 
 
 _SHARES = {Subset.VALIDATION: 0.1, Subset.HOLDOUT: 0.15}
-# A rule on the user's own model has few parameters, so rows are better spent on checking it.
-_SHARES_FOR_A_RULE = {**_SHARES, Subset.HOLDOUT: 0.4}
+_MAX_HELD_OUT = 0.4
+# A gap of 0.05 takes about this many to show, and so does an error of a few in a hundred.
+_DRAWS_TO_CERTIFY = 1_000
+_MIN_DRAWS_TO_GAIN = 250  # with fewer, next to nothing can be shown however they are split
 
 
-def shares_of(caps: Mapping[Subset, int], rows: int, *, keeps_model: bool) -> list[float]:
-    shares = _SHARES_FOR_A_RULE if keeps_model else _SHARES
+def shares_of(
+    caps: Mapping[Subset, int], rows: int, *, keeps_model: bool, draws: int | None
+) -> list[float]:
+    """Each part's share of the rows. `draws` counts the independent ones, if bounds are likely."""
+    shares = {**_SHARES}
+    if keeps_model:  # a rule on it has few parameters, so rows are better spent on checking it
+        shares[Subset.HOLDOUT] = _MAX_HELD_OUT
+    elif draws and draws >= _MIN_DRAWS_TO_GAIN:
+        needed = min(_DRAWS_TO_CERTIFY / draws, _MAX_HELD_OUT)
+        shares[Subset.HOLDOUT] = max(shares[Subset.HOLDOUT], needed)
     return [min(shares[part], cap / rows) for part, cap in caps.items()]
+
+
+def split_clusters(
+    clusters: Array, strata: Array, shares: Sequence[float], rng: np.random.Generator
+) -> Array:
+    """`split_stratified`, in which each cluster goes whole, by the stratum of its first row."""
+    firsts, inverse = np.unique(clusters, return_inverse=True)
+    return split_stratified(strata[firsts], shares, rng)[inverse]
 
 
 def split_stratified(strata: Array, shares: Sequence[float], rng: np.random.Generator) -> Array:
@@ -57,7 +75,7 @@ def times(schema: Schema, table: Table, column: str) -> Array:
 
 
 def shuffled_entities(schema: Schema, table: Table, column: str, rng: np.random.Generator) -> Array:
-    """A random number for each row that those of one entity share. A row without one is its own."""
+    """A random number for each row that those of one entity share, for an `EarlierConfig`."""
     name = table.find(column)
     known = list(schema.count(table, name).rows)
     codes = table.read(name, Categories(values=known, missing=schema.roles.missing[name])).values

@@ -9,7 +9,17 @@ import numpy as np
 
 from sepnet import Front, Model, Selection, SepnetError
 from sepnet._arrays import Tensors
-from sepnet._bundle import GRAPH, Manifest, Pilot, Provenance, Where, new_bundle, place_of
+from sepnet._bundle import (
+    FINGERPRINTS,
+    GRAPH,
+    Manifest,
+    Pilot,
+    Provenance,
+    Where,
+    new_bundle,
+    place_of,
+)
+from sepnet._dependence import TrainedRows
 from sepnet._errors import UnmetPolicyError
 from sepnet._inputs import Encoder
 from sepnet._model import (
@@ -52,11 +62,12 @@ class Export(NamedTuple):
     pilot: Pilot | None = None
     training: Tensors | None = None
     """The training rows, if they are in memory. Drift is then measured against them."""
+    fingerprints: TrainedRows | None = None
 
 
 def publish(export: Export, trained: Trained, run: Run, out: Where) -> UnmetPolicyError | None:
     """Write the bundle. A refusal is returned, so that every process of the run can raise it."""
-    graph, encoder, task, holdout, score_graphs, pilot, training = export
+    graph, encoder, task, holdout, score_graphs, pilot, training, fingerprints = export
     network = Network(graph)
     evaluator = Evaluator(network, scorer_of(task, score_graphs), holdout)
     front = front_to_store(evaluator, task, trained.phi.found)
@@ -87,7 +98,10 @@ def publish(export: Export, trained: Trained, run: Run, out: Where) -> UnmetPoli
         ),
     )
     kept = None if run.schedule.no_holdout else rows_to_store(holdout, network)
-    bundle = new_bundle(manifest, {GRAPH: graph, **score_graphs}, kept)
+    files = {GRAPH: graph, **score_graphs}
+    if fingerprints:
+        files[FINGERPRINTS] = fingerprints.dump()
+    bundle = new_bundle(manifest, files, kept)
     try:
         publish_bundle(out, bundle, force=run.schedule.force)
     except UnmetPolicyError as refusal:

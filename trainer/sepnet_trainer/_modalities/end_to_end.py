@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from rich.console import Console
 from torch import Tensor
 
 from sepnet._arrays import Array, Tensors, in_chunks
+from sepnet._dependence import TrainedRows, fingerprints
 from sepnet._inputs import Encoder
 from sepnet._reports import track
+from sepnet._tables import Table
 from sepnet._task import LabelledRows, Labels, Scorer, Task
 from .._backbones import Backbone
 from .._dataset import Split, Subset, introduce
@@ -69,8 +72,20 @@ class EndToEnd(Modality):
         labels = split.labels[Subset.TRAINING]
         parts = in_chunks(len(labels), _CHECKED_AT_ONCE)
         chunks = track(self.console, parts, len(parts), "checking inputs: batch")
-        training = (LabelledRows(self._read(rows), labels.take(rows)) for rows in chunks)
-        self.data_sha256 = [checksum(chain(training, [self._validation, self._holdout]))]
+        prints = []
+
+        def checked(rows: Array) -> LabelledRows:
+            own = LabelledRows(self._read(rows), labels.take(rows))
+            prints.append(self._fingerprints(split.tables[Subset.TRAINING].take(rows), own))
+            return own
+
+        others = {Subset.VALIDATION: self._validation, Subset.HOLDOUT: self._holdout}
+        self.data_sha256 = [checksum(chain(map(checked, chunks), others.values()))]
+        prints += [self._fingerprints(split.tables[part], rows) for part, rows in others.items()]
+        self._trained_rows = TrainedRows.of(*prints)
+
+    def _fingerprints(self, table: Table, rows: LabelledRows) -> Array:
+        return fingerprints(self.encoder.traits(table, rows.inputs), rows.labels.columns())
 
     def _read(self, rows: Array) -> Tensors:
         return self.encoder.encode_table(self.split.tables[Subset.TRAINING].take(rows)).tensors
@@ -85,7 +100,18 @@ class EndToEnd(Modality):
         rows = self._holdout.inputs
         recipe = self.recipe
         graph = verified_graph(trained.network, trained.phi, rows, recipe.batch, recipe.ragged)
-        return Export(graph, self.encoder, self.split.task, self._holdout)
+        holdout = self._holdout.take(self.split.is_unseen)
+        return Export(
+            graph, self.encoder, self.split.task, holdout, fingerprints=self._trained_rows
+        )
+
+
+def pictures_of(table: Table, encoder: Encoder, console: Console) -> list[Array]:
+    """Those of the rows' traits, which are read a few rows at a time."""
+    parts = in_chunks(len(table), _CHECKED_AT_ONCE)
+    chunks = map(table.take, track(console, parts, len(parts), "looking for copies: batch"))
+    found = [encoder.traits(each, encoder.encode_table(each).tensors).pictures for each in chunks]
+    return [np.vstack(each) for each in zip(*found, strict=True)]
 
 
 def end_to_end_problem(

@@ -26,7 +26,7 @@ from sepnet._tables import Table
 from .._backbones import MIN_LENET_SIDE, lenet, load_timm, size_taken, timm_backbone
 from .._config import Config, decision_flags
 from .._dataset import Subset, assign_roles, find_columns, split_table
-from .end_to_end import MAX_VALIDATION_ROWS, EndToEnd, Recipe
+from .end_to_end import MAX_VALIDATION_ROWS, EndToEnd, Recipe, pictures_of
 from .modality import Modality
 
 _SAMPLE = 64
@@ -68,13 +68,13 @@ def prepare_images(
         )
     held_out = min(MAX_HOLDOUT_ROWS, max(_MIN_HOLDOUT_ROWS, _HOLDOUT_BYTES // prod(shape)))
     caps = {Subset.VALIDATION: min(MAX_VALIDATION_ROWS, held_out), Subset.HOLDOUT: held_out}
-    split = split_table(table, roles, config, given, caps)
+    encoder = ImageEncoder(name=column, shape=shape, levels=levels)
+    pictures = partial(pictures_of, encoder=encoder, console=console)
+    split = split_table(table, roles, config, given, caps, pictures=pictures)
     colour = "grey" if channels == 1 else "colour"
     verdicts = {column: f"{colour} images, at {width} x {height}: the only input"}
     recipe = recipe._replace(chosen_batch=config.batch_size)
-    return EndToEnd(
-        split, ImageEncoder(name=column, shape=shape, levels=levels), recipe, verdicts, console
-    )
+    return EndToEnd(split, encoder, recipe, verdicts, console)
 
 
 def image_recipe(

@@ -108,13 +108,14 @@ def reproducibly(seed: int, threads: int | None = None) -> Iterator[None]:
         np.random.set_state(numpy_state)
 
 
-def checksum(parts: Iterable[LabelledRows], texts: bytes = b"") -> str:
+def checksum(parts: Iterable[LabelledRows], texts: bytes = b"", *, of_costs: bool = True) -> str:
     """Of rows as they were encoded, so that it is the same however their file was saved."""
     digest = hashlib.sha256(texts)
     for part in parts:
         labels = part.labels
         groups = (membership.index for membership in labels.groups.values())
-        for array in (*part.inputs.values(), *labels.targets.values(), *groups, labels.weights):
+        known = (*labels.targets.values(), *groups, labels.weights)
+        for array in (*part.inputs.values(), *known, *(labels.costs.values() if of_costs else ())):
             digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 

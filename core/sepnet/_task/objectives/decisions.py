@@ -6,9 +6,11 @@ import numpy as np
 
 from ..._errors import quote
 from ..decision import defers, has_costs
-from ..estimates import Estimate, bounded_mean, share_of
-from ..outcome import NothingDecidedError, Outcome, Rate
+from ..estimates import Estimate, bounded_mean, joint_margins, keeping_sign, overlap_of
+from ..group_rates import GroupRates, Rate
+from ..outcome import Outcome
 from ..targets import is_binary
+from ..undefined import NothingDecidedError
 from .fit import ERROR, FALSE_NEGATIVE_RATE, FALSE_POSITIVE_RATE
 from .kind import ObjectiveKind
 
@@ -24,34 +26,38 @@ def _cost(outcome: Outcome) -> Estimate:
     weights = outcome.decided_weights(worst=possible.max())
     costs = incurred(outcome.truth, outcome.decisions)
     extremes = possible.min(), possible.max()
-    return bounded_mean(costs, weights, extremes, f"column {quote(target.name)}")
+    stakes = target.stakes
+    fixed = float(np.min(stakes.fixed)), float(np.max(stakes.fixed))
+    allowed = keeping_sign(possible) if stakes.per_unit else fixed
+    whose = f"column {quote(target.name)}"
+    return bounded_mean(costs, weights, outcome.clusters, extremes, allowed, whose)
 
 
 def _deferral_rate(outcome: Outcome) -> Estimate:
-    return share_of(outcome.deferred, outcome.weights_among())
+    return outcome.share(outcome.deferred, outcome.all_weights)
 
 
 def _selection_rate(outcome: Outcome) -> Estimate:
-    return share_of(outcome.decisions == 1, outcome.weights_among())
+    return outcome.share(outcome.decisions == 1, outcome.all_weights)
 
 
 def _precision(outcome: Outcome) -> Estimate:
     selected = outcome.weights_among() * (outcome.decisions == 1)
     if not selected.any():
         raise NothingDecidedError("No row is selected, so the precision is 0/0.", worst=0.0)
-    return share_of(outcome.truth == 1, selected)
+    return outcome.share(outcome.truth == 1, selected)
 
 
 def _recall(outcome: Outcome) -> Estimate:
     positives = outcome.weights_among(outcome.truth == 1, "the positive class")
-    return share_of(outcome.decisions == 1, positives)
+    return outcome.share(outcome.decisions == 1, positives)
 
 
 def _f1(outcome: Outcome) -> Estimate:
     """It rises with the share of true positives among all rows but the true negatives."""
     counted = (outcome.truth == 1) | (outcome.decisions == 1)
     weights = outcome.weights_among(counted, "the positive class")
-    share, share_limits, _ = share_of(outcome.truth == outcome.decisions, weights)
+    share, share_limits, *_ = outcome.share(outcome.truth == outcome.decisions, weights)
     assert share_limits is not None
 
     def f1(share: float) -> float:
@@ -65,14 +71,14 @@ def _f1(outcome: Outcome) -> Estimate:
 
 
 def _balanced_error(outcome: Outcome) -> Estimate:
-    """The two rates are of different rows, so their margins add as independent errors do."""
     kinds = (FALSE_POSITIVE_RATE, FALSE_NEGATIVE_RATE)
     rates = [kind.score(outcome) for kind in kinds if kind.score]
     value = (rates[0].value + rates[1].value) / 2
+    overlap = overlap_of([outcome.weights * (outcome.truth == c) for c in (0, 1)], outcome.clusters)
 
     def limits(risk: float) -> tuple[float, float]:
         margins = [np.subtract(each.limits(risk), each.value) for each in rates if each.limits]
-        down, up = np.hypot(*margins) / 2
+        down, up = joint_margins(margins, overlap) / 2
         return value - float(down), value + float(up)
 
     return Estimate(value, limits)
@@ -80,9 +86,10 @@ def _balanced_error(outcome: Outcome) -> Estimate:
 
 def _worst_group_recall(outcome: Outcome) -> Estimate:
     """It is high only if every group's is, so only its upper limit shares the risk among them."""
-    for each in outcome.by_grouping.values():
+    groupings = [GroupRates(outcome, name) for name in outcome.groups]
+    for each in groupings:
         each.require_two()
-    recalls = [each.rate(Rate.TRUE_POSITIVE) for each in outcome.by_grouping.values()]
+    recalls = [each.rate(Rate.TRUE_POSITIVE) for each in groupings]
     groups = sum(each.values.size for each in recalls)
 
     def limits(risk: float) -> tuple[float, float]:
@@ -90,7 +97,9 @@ def _worst_group_recall(outcome: Outcome) -> Estimate:
         high = min(each.limits(risk / groups)[1].min() for each in recalls)
         return float(low), float(high)
 
-    return Estimate(float(min(each.values.min() for each in recalls)), limits)
+    value = float(min(each.values.min() for each in recalls))
+    estimates = [each.estimate(value, limits, [Rate.TRUE_POSITIVE]) for each in groupings]
+    return min(estimates, key=lambda each: each.scarcest.rows if each.scarcest else 0)
 
 
 _low = partial(ObjectiveKind, suits=is_binary, fixed_reference=1.0, unit="share")
@@ -112,6 +121,7 @@ DEFERRAL_RATE = _low(
     suits=defers,
     title="share of cases passed to a person",
     stands_alone=True,
+    is_zero_at_corner=True,
 )
 SELECTION_RATE = _low(
     "selection_rate", "share of rows selected", _selection_rate, title="share of cases {selected}"

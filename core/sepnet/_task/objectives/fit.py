@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..._arrays import Floats
-from ..estimates import LOSS_TAIL, SQUARED_ERROR_TAIL, Estimate, Means, share_of
+from ..estimates import LOSS_TAIL, SQUARED_ERROR_TAIL, Estimate, Means, joint_margins, overlap_of
 from ..outcome import Outcome
 from ..targets import has_classes, is_binary, is_numeric
 from .kind import ObjectiveKind
@@ -18,24 +18,24 @@ _MIN_PROBABILITY = 1e-15
 def _log_loss(outcome: Outcome) -> Estimate:
     of_truth = outcome.predicted[np.arange(len(outcome.truth)), outcome.truth]
     loss = outcome.mean_loss(-np.log(of_truth.clip(min=_MIN_PROBABILITY)), LOSS_TAIL)
-    if np.ptp(outcome.truth) == 0:
+    if np.ptp(outcome.truth[outcome.weights > 0]) == 0:
         reason = "Every row has the same class, so the loss on any other is unknown."
         return Estimate(loss.value, withheld=reason)
     return loss
 
 
 def _error(outcome: Outcome) -> Estimate:
-    return share_of(outcome.decisions != outcome.truth, outcome.decided_weights(worst=1.0))
+    return outcome.share(outcome.decisions != outcome.truth, outcome.decided_weights(worst=1.0))
 
 
 def _false_positives(outcome: Outcome) -> Estimate:
     negatives = outcome.weights_among(outcome.truth == 0, "the negative class")
-    return share_of(outcome.decisions == 1, negatives)
+    return outcome.share(outcome.decisions == 1, negatives)
 
 
 def _false_negatives(outcome: Outcome) -> Estimate:
     positives = outcome.weights_among(outcome.truth == 1, "the positive class")
-    return share_of(outcome.decisions == 0, positives)
+    return outcome.share(outcome.decisions == 0, positives)
 
 
 def _auc(outcome: Outcome) -> Estimate:
@@ -52,13 +52,15 @@ def _auc(outcome: Outcome) -> Estimate:
         return np.asarray((by_rank.cumsum() - by_rank / 2)[rank] / by_rank.sum())
 
     placements = (
-        Means.of(share_outranked(negatives), positives, tail=None),
-        Means.of(1 - share_outranked(positives), negatives, tail=None),
+        Means.of(share_outranked(negatives), positives, outcome.clusters, tail=None),
+        Means.of(1 - share_outranked(positives), negatives, outcome.clusters, tail=None),
     )
     value = min(1.0, placements[0].values.item())
+    overlap = overlap_of([positives, negatives], outcome.clusters)
 
     def limits(risk: float) -> tuple[float, float]:
-        down, up = np.hypot(*(np.concatenate(each.limits(risk)) - value for each in placements))
+        margins = [np.concatenate(each.limits(risk)) - value for each in placements]
+        down, up = joint_margins(margins, overlap)
         return max(0.0, value - float(down)), min(1.0, value + float(up))
 
     return Estimate(value, limits)
@@ -67,8 +69,8 @@ def _auc(outcome: Outcome) -> Estimate:
 def _calibration(outcome: Outcome) -> Estimate:
     """How far probabilities are from frequencies, on average over bins of equal width."""
     bins, surplus = outcome.calibration
-    by_bin = np.bincount(bins, outcome.weights * surplus)
-    return Estimate(float(np.abs(by_bin).sum() / (outcome.weights.sum() or 1)))
+    weights = outcome.weights_among()
+    return Estimate(float(np.abs(np.bincount(bins, weights * surplus)).sum() / weights.sum()))
 
 
 def _rmse(outcome: Outcome) -> Estimate:

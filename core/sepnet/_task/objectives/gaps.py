@@ -16,9 +16,10 @@ from functools import partial
 import numpy as np
 
 from ..._arrays import Array, Floats
-from ..estimates import Estimate, Means, Proportions
-from ..outcome import GroupRates, Rate, UndefinedMetricError
+from ..estimates import ConfidenceLimits, Estimate, Means, Proportions
+from ..group_rates import GroupRates, Rate
 from ..targets import Target, has_classes, is_numeric
+from ..undefined import UndefinedMetricError
 from .kind import ObjectiveKind
 
 NOBODY_SELECTED = "No row is selected in any group, so the ratio of their rates is 0/0."
@@ -42,10 +43,10 @@ class GapKind(ObjectiveKind[GroupRates]):
 def _score_gap(rates: Sequence[Rate], groups: GroupRates) -> Estimate:
     groups.require_two()
     if has_classes(groups.target):
-        return _widest_gap([groups.rate(each) for each in rates])
+        return groups.estimate(*_widest_gap([groups.rate(each) for each in rates]), rates)
     means, shortage = groups.mean_predictions()
-    gap = _widest_gap([means])
-    return Estimate(gap.value, withheld=shortage) if shortage else gap
+    gap, limits = _widest_gap([means])
+    return Estimate(gap, withheld=shortage) if shortage else groups.estimate(gap, limits, rates)
 
 
 def _score_parity_ratio(groups: GroupRates) -> Estimate:
@@ -53,7 +54,7 @@ def _score_parity_ratio(groups: GroupRates) -> Estimate:
     selected = groups.rate(Rate.SELECTION)
     if not selected.values.any():
         raise UndefinedMetricError(NOBODY_SELECTED)
-    return _lowest_ratio(selected)
+    return groups.estimate(*_lowest_ratio(selected), [Rate.SELECTION])
 
 
 def _gap(
@@ -101,7 +102,7 @@ PARITY_RATIO = GapKind(
 KINDS = [PARITY_GAP, OPPORTUNITY_GAP, ODDS_GAP, PARITY_RATIO]
 
 
-def _widest_gap(rates: Sequence[Proportions | Means]) -> Estimate:
+def _widest_gap(rates: Sequence[Proportions | Means]) -> tuple[float, ConfidenceLimits]:
     """Each of `rates` has the groups on its first axis, and any classes on its second."""
 
     def limits(risk: float) -> tuple[float, float]:
@@ -111,10 +112,10 @@ def _widest_gap(rates: Sequence[Proportions | Means]) -> Estimate:
         upper = -min(_lower_differences(each, risk).min() for each in rates)
         return max(0.0, float(lower)), max(0.0, float(upper))
 
-    return Estimate(max(float(np.ptp(each.values, axis=0).max()) for each in rates), limits)
+    return max(float(np.ptp(each.values, axis=0).max()) for each in rates), limits
 
 
-def _lowest_ratio(rates: Proportions) -> Estimate:
+def _lowest_ratio(rates: Proportions) -> tuple[float, ConfidenceLimits]:
     """The smallest rate over the largest, for the classes that are predicted at all."""
 
     def limits(risk: float) -> tuple[float, float]:
@@ -123,7 +124,7 @@ def _lowest_ratio(rates: Proportions) -> Estimate:
         return float(_lower_ratios(rates, risk).min()), 1 / max(1.0, float(largest_inverse))
 
     values = rates.values[:, rates.values.any(axis=0)]
-    return Estimate(float((values.min(axis=0) / values.max(axis=0)).min()), limits)
+    return float((values.min(axis=0) / values.max(axis=0)).min()), limits
 
 
 def _count_pairs(rates: Sequence[Proportions | Means]) -> int:

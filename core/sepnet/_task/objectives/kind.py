@@ -5,7 +5,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Generic, Literal, TypeVar
 
 from ..estimates import Estimate
-from ..outcome import GroupRates, Outcome
+from ..group_rates import GroupRates
+from ..outcome import Outcome
 from ..targets import Target
 
 ScoreInput = TypeVar("ScoreInput", Outcome, GroupRates)
@@ -42,6 +43,8 @@ class ObjectiveKind(Generic[ScoreInput]):
     """Whether it is reported only as an objective, and under that objective's name."""
     needs_groups: bool = False
     """Whether it is reported only for a task with a sensitive column."""
+    is_zero_at_corner: bool = False
+    """Whether all the weight on it makes it 0 by construction, on any rows."""
 
     by_group: ClassVar[bool] = False
     """Whether it compares groups, and so is scored from `GroupRates` and not an `Outcome`."""

@@ -6,9 +6,11 @@ import numpy as np
 
 from ..._arrays import Floats
 from ..._errors import quote
-from ..estimates import LOSS_TAIL, Estimate, bounded_mean
-from ..options import has_options
-from ..outcome import Outcome, UndefinedMetricError
+from ..estimates import LOSS_TAIL, Estimate, bounded_mean, keeping_sign
+from ..options import OptionTarget, has_options
+from ..outcome import Outcome
+from ..selective import follows
+from ..undefined import UndefinedMetricError
 from .kind import ObjectiveKind
 
 
@@ -20,8 +22,10 @@ def _mean_outcome(outcome: Outcome) -> Estimate:
     """
     target = outcome.target
     assert has_options(target)
-    values = outcome.truth[:, :, target.position(outcome.about)]
-    weights = outcome.weights_among()
+    position = target.position(outcome.about)
+    values = outcome.truth[:, :, position]
+    constants = target.outcomes[position].constants
+    weights = outcome.all_weights if constants else outcome.weights_among()
     logged_weights = weights[:, None] * ~np.isnan(values)
     chosen = outcome.decisions
     for option in chosen[logged_weights.sum(axis=0)[chosen] == 0][:1]:
@@ -50,9 +54,34 @@ def _mean_outcome(outcome: Outcome) -> Estimate:
     reach = np.linalg.norm(moved[logged > 0]) + moved[logged == 0].sum()
     extremes = np.nanmin(values) - reach, np.nanmax(values) + reach
     whose = f"the outcome {quote(outcome.about)}"
-    estimate = bounded_mean(completed, weights, extremes, whose)
+    possible = (min(constants), max(constants)) if constants else _possible(values)
+    estimate = bounded_mean(completed, weights, outcome.clusters, extremes, possible, whose)
     reason = LOSS_TAIL.shortage(int(np.count_nonzero(own_weights)), whose)
+    reason = reason or _selective_log(outcome, target, values)
     return Estimate(estimate.value, withheld=reason) if reason else estimate
+
+
+def _possible(values: Floats) -> tuple[float, float]:
+    """An outcome that is only ever 0 or 1 is a share."""
+    logged = values[~np.isnan(values)]
+    return (0.0, 1.0) if np.isin(logged, (0, 1)).all() else keeping_sign(logged)
+
+
+def _selective_log(outcome: Outcome, target: OptionTarget, values: Floats) -> str | None:
+    """Why the empty cells cannot be taken to be empty at random, if the rows show that."""
+    rows = outcome.weights > 0
+    is_logged = ~np.isnan(values[rows])
+    if is_logged.all():
+        return None
+    expected = outcome.predicted[rows].reshape(len(is_logged), -1)
+    is_selective = follows(is_logged, expected)
+    if not is_selective.any():
+        return None
+    option = target.options[is_selective.argmax()]
+    return (
+        f"The option {quote(option)} was logged for some kinds of row more than for others, so its "
+        f"logged {outcome.about} does not stand for the rest. Log a share of the rows at random."
+    )
 
 
 def _ratio(numerators: Floats, denominators: Floats) -> Floats:

@@ -31,14 +31,21 @@ from sepnet._tables import (
     Table,
 )
 from sepnet._task import NO_GROUP, LabelledRows, Task, find_groups, has_classes, has_options
-from ..._dataset import FEW, MAX_CATEGORIES, Split, ValueFormat, centre_and_scale, range_of
+from ..._dataset import (
+    FEW,
+    IDENTIFIER_NAME,
+    MAX_CATEGORIES,
+    Split,
+    ValueFormat,
+    centre_and_scale,
+    range_of,
+)
 
 _SAMPLE = 20_000
 _SERIAL_DATES = np.arange(32_874, 51_136)  # 1990 to 2039
 _PROSE = "free text"
 _UNREADABLE = "numbers or dates in an unknown format"
 _MEASUREMENT = re.compile(r"\W?\d+[.,: ].{0,20}|\W?\d+ ?[^\W\d_]{1,3}|\d.{5,10} \d\d?:\d\d.{0,20}")
-_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^index$)|[a-z]I[Dd]$")
 # In Thai, Japanese and Chinese, which have no spaces, two characters count as a word.
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{2}|\S+")
 _MAX_LEAK_ROWS = 20_000
@@ -120,7 +127,7 @@ def _why_values_are_useless(name: str, format: ValueFormat, values: Floats) -> s
     if not np.isfinite(known).all() or (known % 1).any():
         return None
     is_counter = distinct == len(known) and np.ptp(known) < 2 * len(known)
-    return "an identifier" if is_counter or _IDENTIFIER_NAME.search(name) else None
+    return "an identifier" if is_counter or IDENTIFIER_NAME.search(name) else None
 
 
 def _why_categories_are_useless(counts: Counter[str], rows: int) -> str | None:

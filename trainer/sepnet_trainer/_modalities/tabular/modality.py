@@ -10,12 +10,13 @@ from torch import Tensor
 
 from sepnet._arrays import Array, Floats, Tensors, row_count
 from sepnet._bundle import MAX_HOLDOUT_ROWS, Pilot
+from sepnet._dependence import TrainedRows, fingerprints
 from sepnet._inputs import FEATURES, DateColumn, TableEncoder
 from sepnet._model import pilot_of
 from sepnet._pareto import PhiValue, RayScores
 from sepnet._tables import Table
 from sepnet._task import LabelledRows, Scorer, is_decision
-from ..._config import Config
+from ..._config import Config, EarlierConfig
 from ..._dataset import Subset, assign_roles, introduce, notes_on, split_table
 from ..._export import Export, verify
 from ..._objectives import LabelColumn, TrainingLabels, label_columns_of, losses_of
@@ -63,10 +64,11 @@ class TabularModality(Modality):
                 ambiguous = [each for each in warnings if each["code"] == "ambiguous_value"]
                 self.notes += notes_on(given[part], ambiguous)
         training = self.rows[Subset.TRAINING]
-        self.notes += find_leaks(training, self.encoder, split.task)
-        self.notes += find_proxies(
-            training, split.tables[Subset.TRAINING], self.encoder, split.task
-        )
+        # One row of each cluster, or any column would seem to give a copy's label away.
+        firsts = np.sort(np.unique(split.entities, return_index=True)[1])
+        distinct, cells = training.take(firsts), split.tables[Subset.TRAINING].take(firsts)
+        self.notes += find_leaks(distinct, self.encoder, split.task)
+        self.notes += find_proxies(distinct, cells, self.encoder, split.task)
         self.inputs = find_inputs(self.encoder, split, training)
         self.verdicts |= self.inputs.verdicts
         self.notes += self.inputs.notes
@@ -74,8 +76,10 @@ class TabularModality(Modality):
         if self._text:
             self.verdicts |= self._text.verdicts
             self.notes += self._text.notes
-        self.data_sha256 = [checksum(self.rows.values(), self._text.content if self._text else b"")]
-        if config.resume and not self._text:
+        is_earlier = isinstance(config, EarlierConfig)
+        texts = self._text.content if self._text else b""
+        self.data_sha256 = [checksum(self.rows.values(), texts, of_costs=not is_earlier)]
+        if is_earlier and not self._text:
             self.data_sha256.append(checksum(self._without_calendar()[1].values()))
 
     def problem(self, run: Run) -> Problem:
@@ -117,7 +121,7 @@ class TabularModality(Modality):
 
     def export(self, trained: Trained, run: Run) -> Export:
         task = self.split.task
-        holdout = self.rows[Subset.HOLDOUT]
+        holdout = self.rows[Subset.HOLDOUT].take(self.split.is_unseen)
         head = trained.network
         assert isinstance(head, Head)
 
@@ -126,9 +130,15 @@ class TabularModality(Modality):
 
         graph = head.graph(self._base, holdout.inputs[FEATURES].shape[1]).SerializeToString()
         verify(graph, original, holdout.inputs, len(task.objectives), trained.phi)
-        pilot = None if isinstance(head, ResidualHead) else self._pilot(head, trained.phi.found)
+        pilot = self._pilot(head, trained.phi.found)
         training = self.rows[Subset.TRAINING].inputs
-        return Export(graph, self.encoder, task, holdout, pilot=pilot, training=training)
+        prints = TrainedRows.of(*map(self._fingerprints, Subset))
+        return Export(graph, self.encoder, task, holdout, {}, pilot, training, prints)
+
+    def _fingerprints(self, part: Subset) -> Array:
+        rows = self.rows[part]
+        traits = self.encoder.traits(self.split.tables[part], rows.inputs)
+        return fingerprints(traits, rows.labels.columns())
 
     def signals(self, head: Head, rows: Tensors) -> Tensors:
         return head.signals(self._base.predict(rows[FEATURES]), rows[FEATURES])

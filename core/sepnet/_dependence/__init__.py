@@ -1,0 +1,12 @@
+"""Which rows depend on one another: copies, near-copies, and the rows of one entity.
+
+Such rows form a cluster. A cluster stays on one side of every split, and is one draw for a
+confidence. docs/rows.md gives the method, and what it cannot find.
+"""
+
+from .agreement import Outcomes, agreement
+from .clusters import count_shared, find_clusters, merged
+from .entities import entity_keys, names_entity, values_in
+from .keys import Key, as_key
+from .trained import TrainedRows, fingerprints
+from .traits import Traits, codes_of, thumbnails

@@ -1,0 +1,60 @@
+"""`Traits`: what rows are compared by."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._arrays import Array, Floats
+
+_WORD = re.compile(r"\w+")
+_THUMBNAIL_SIDE = 16
+
+
+@dataclass(frozen=True)
+class Traits:
+    """Each column holds one value for each row."""
+
+    rows: int
+    numbers: Sequence[Array] = ()
+    """With NaN for no value."""
+    categories: Sequence[Array] = ()
+    """As codes."""
+    texts: Sequence[Sequence[str]] = ()
+    pictures: Sequence[Array] = ()
+    """As `[rows, values]`."""
+
+
+def words_of(text: str) -> list[str]:
+    """Without case and punctuation, which tell no copy from its original."""
+    return _WORD.findall(text.casefold())
+
+
+def text_hashes(texts: Sequence[str]) -> Array:
+    return _hashes([" ".join(words_of(each)).encode() or each.encode() for each in texts])
+
+
+def picture_hashes(pictures: Array) -> Array:
+    return _hashes([each.tobytes() for each in pictures])
+
+
+def _hashes(contents: Sequence[bytes]) -> Array:
+    digests = b"".join(hashlib.blake2b(each, digest_size=8).digest() for each in contents)
+    return np.frombuffer(digests, "<u8")
+
+
+def codes_of(values: Array) -> Array:
+    """A number from 0 for each distinct value, in the values' order. NaN is one value."""
+    return np.unique(values, return_inverse=True)[1]
+
+
+def thumbnails(pixels: Array) -> Floats:
+    """From `[rows, height, width, channels]` to the means of a few patches, in each channel."""
+    for axis in (1, 2):
+        size = pixels.shape[axis]
+        starts = np.unique(np.arange(_THUMBNAIL_SIDE) * size // _THUMBNAIL_SIDE)
+        sums = np.add.reduceat(pixels, starts, axis, np.float32).swapaxes(axis, -1)
+        pixels = (sums / np.diff([*starts, size]).astype(np.float32)).swapaxes(axis, -1)
+    return pixels.reshape(len(pixels), -1)

@@ -1,0 +1,116 @@
+"""What a caller's rows can show: which are new, which are independent, and whose labels count."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from .._arrays import Array
+from .._bundle import FINGERPRINTS, Bundle
+from .._dependence import TrainedRows, count_shared, find_clusters, fingerprints
+from .._documents import Notice
+from .._errors import InputError, quote
+from .._onnx import Network
+from .._task import LabelledRows, Scorer, follows
+from .evaluator import Evaluator
+from .labelled import EncodedRows
+
+_MANY = 0.25  # of the rows
+_WORTH_SAYING = 0.01  # of the rows
+
+
+def screened(
+    given: EncodedRows, bundle: Bundle, network: Network, scorer: Scorer, held_out: Evaluator | None
+) -> Evaluator:
+    """An evaluator of the rows that the model did not train on, with what it left out."""
+    task = scorer.task
+    rows, warnings, traits, clusters = given
+    if not task.independent_rows:
+        clusters = find_clusters(traits, rows.labels.outcomes(task.targets), clusters)
+    if clusters is not None:
+        rows = replace(rows, labels=rows.labels.in_clusters(clusters))
+    is_trained = _trained(given, bundle)
+    warnings = [*warnings, *_about_trained(is_trained)]
+    if is_trained.any():
+        rows = rows.take(np.flatnonzero(~is_trained))
+    warnings += _about_clusters(rows)
+    rows = _without_selective_labels(rows, bundle, network)
+    for target, reason in rows.labels.unusable.items():
+        warnings.append(Notice(code="selective_labels", column=target, message=reason))
+    is_known = held_out is not None and _share_among(held_out.rows, rows) > _MANY
+    return Evaluator(network, scorer, rows, warnings, has_held_out_rows=is_known)
+
+
+def _trained(given: EncodedRows, bundle: Bundle) -> Array:
+    """Which of the rows the model trained on. They would flatter it."""
+    if FINGERPRINTS not in bundle.files:
+        return np.zeros(len(given.rows), bool)
+    prints = fingerprints(given.traits, given.rows.labels.columns())
+    is_trained, hidden = TrainedRows.parse(bundle.files[FINGERPRINTS]).recognise(prints)
+    if hidden:
+        raise InputError(
+            f"The model trained on about {hidden:,} of these {len(prints):,} rows, and they cannot "
+            "be told from new rows that have the same values. Give only new rows.",
+            code="trained_rows",
+        )
+    if is_trained.all():
+        raise InputError(
+            f"The model trained on all {len(prints):,} of these rows, so they show nothing of new "
+            "ones. Give rows that it has not seen.",
+            code="trained_rows",
+        )
+    return is_trained
+
+
+def _about_trained(is_trained: Array) -> list[Notice]:
+    if not (count := int(is_trained.sum())):
+        return []
+    message = (
+        f"The model trained on {count:,} of the {len(is_trained):,} rows, so those are left out."
+    )
+    return [Notice(code="trained_rows", count=count, message=message)]
+
+
+def _about_clusters(rows: LabelledRows) -> list[Notice]:
+    if rows.labels.clusters is None:
+        return []
+    count, _ = count_shared(rows.labels.clusters)
+    if count < _WORTH_SAYING * len(rows):
+        return []
+    message = (
+        f"{count:,} of {len(rows):,} rows are copies or near-copies of another, or share its "
+        f"entity. For a confidence, the rows count as {rows.labels.draws:,} independent draws."
+    )
+    return [Notice(code="dependent_rows", count=count, message=message)]
+
+
+def _without_selective_labels(rows: LabelledRows, bundle: Bundle, network: Network) -> LabelledRows:
+    """Labels that only the accepted cases have would score the model on its easiest rows."""
+    task = bundle.manifest.task
+    labels = rows.labels
+    if all(labels.is_known(each).all() for each in task.targets):
+        return rows
+    outputs = network.over(rows.inputs)(np.array(task.ray(None)), bundle.manifest.phi.found)
+    for target, output in zip(task.targets, outputs, strict=True):
+        is_known = labels.is_known(target)
+        if follows(is_known[:, None], output.reshape(len(output), -1)).any():
+            reason = (
+                f"Only {is_known.sum():,} of {len(rows):,} rows have a label for "
+                f"{quote(target.name)}, and having one follows the decision, so those labels say "
+                "nothing of the other rows. Only the metrics that need no label are scored."
+            )
+            labels = labels.without(target, reason)
+    return replace(rows, labels=labels)
+
+
+def _share_among(held_out: LabelledRows, rows: LabelledRows) -> float:
+    """Of the fewer of two sets of rows, about the share that is also in the other."""
+
+    def contents(each: LabelledRows) -> list[bytes]:
+        parts = (each.inputs[name].reshape(len(each), -1) for name in held_out.inputs)
+        return [b"".join(part.tobytes() for part in row) for row in zip(*parts, strict=True)]
+
+    fewer, more = sorted(map(contents, (held_out, rows)), key=len)
+    # Where held-out rows often match each other, a match shows nothing.
+    once = [row for row, count in Counter(fewer).items() if count == 1]
+    return len({*once} & {*more}) / len(fewer)

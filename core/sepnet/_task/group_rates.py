@@ -1,0 +1,276 @@
+"""One target's predictions, tallied for each group of a sensitive column."""
+
+import math
+from collections.abc import Sequence
+from enum import Enum
+from functools import cached_property, partial
+from itertools import compress
+
+import numpy as np
+
+from .._arrays import Array, Floats
+from .._documents import GroupReport
+from .._errors import listing, quote
+from .._pareto import Scarcest
+from .decision import defers
+from .estimates import (
+    PREDICTION_TAIL,
+    ConfidenceLimits,
+    Estimate,
+    Means,
+    Proportions,
+    Tally,
+    cells_by_group,
+)
+from .labels import NO_GROUP
+from .outcome import CALIBRATION_BINS, Outcome
+from .targets import has_classes
+from .undefined import UndefinedMetricError
+
+
+class Rate(Enum):
+    """The share of a group's rows that are given a class, among some of those rows."""
+
+    SELECTION = "selection_rate"
+    TRUE_POSITIVE = "true_positive_rate"
+    FALSE_POSITIVE = "false_positive_rate"
+
+
+class GroupRates:
+    """One target's predictions, tallied for each group that has rows.
+
+    The selection rate and the mean prediction need no label, and count every row.
+    """
+
+    def __init__(self, outcome: Outcome, grouping: str) -> None:
+        self._outcome = outcome
+        self.target = outcome.target
+        self._grouping = grouping
+        membership = outcome.groups[grouping]
+        is_grouped = membership.index != NO_GROUP
+        self._ungrouped = int(np.count_nonzero(outcome.all_weights[~is_grouped]))
+        self._weights = outcome.all_weights * is_grouped
+        self._is_labelled = outcome.weights > 0
+        index = membership.index.clip(min=0)
+        is_present = np.bincount(index, self._weights, len(membership.groups)) > 0
+        self._groups = list(compress(membership.groups, is_present))
+        self._absent = list(compress(membership.groups, ~is_present))
+        self._index = (is_present.cumsum() - 1).clip(min=0)[index]
+
+    def require_two(self) -> None:
+        if len(self._groups) < 2:
+            found = f"only the group {listing(self._groups)}" if self._groups else "no group"
+            raise UndefinedMetricError(
+                f"Column {quote(self._grouping)} holds {found}; a gap needs two or more."
+            )
+
+    def rate(self, rate: Rate) -> Proportions:
+        """`[groups, classes]`, for a target with classes. Every group must have the rate."""
+        assert has_classes(self.target)
+        if rate is not Rate.SELECTION:
+            self._outcome.weights_among()  # which refuses rows without any label
+        rates = self._class_rates[rate]
+        relation = "is not" if rate is Rate.FALSE_POSITIVE else "is"
+        for group, label in np.argwhere(np.isnan(rates.values))[:1]:
+            raise UndefinedMetricError(
+                f"Group {quote(self._groups[group])} of column {quote(self._grouping)} has no row "
+                f"whose {quote(self.target.name)} {relation} "
+                f"{quote(self.target.classes[label + self.target.binary])}, "
+                f"so its {rate.value.replace('_', ' ')} is undefined."
+            )
+        return rates
+
+    def mean_predictions(self) -> tuple[Means, str | None]:
+        """With the reason to withhold their limits, if a group is too small."""
+        outcome = self._outcome
+        means = Means.of(
+            outcome.predicted, self._weights, outcome.clusters, PREDICTION_TAIL, self._index
+        )
+        smallest = int(means.rows.argmin())
+        whose = f"the group {quote(self._groups[smallest])} of column {quote(self._grouping)}"
+        return means, PREDICTION_TAIL.shortage(means.rows[smallest], whose)
+
+    def estimate(self, value: float, limits: ConfidenceLimits, rates: Sequence[Rate]) -> Estimate:
+        """Of a metric that compares these rates. It says nothing of a group that has no row."""
+        if self._absent:
+            reason = (
+                f"No row belongs to {listing(self._absent)} in column {quote(self._grouping)}, so "
+                "nothing is known of that group."
+            )
+            return Estimate(value, withheld=reason)
+        return Estimate(
+            value, limits, scarcest=min(map(self._scarcest, rates), key=lambda s: s.rows)
+        )
+
+    def _scarcest(self, rate: Rate) -> Scarcest:
+        rows = self._rows_by_group()
+        target = self.target
+        if rate is Rate.SELECTION or not has_classes(target):
+            return Scarcest(self._grouping, self._groups[rows.argmin()], int(rows.min()))
+        classes = len(target.classes)
+        cells = (self._index * classes + self._outcome.truth)[
+            self._is_labelled & (self._weights > 0)
+        ]
+        counts = np.bincount(cells, minlength=len(rows) * classes).reshape(-1, classes)
+        relation = "is"
+        if rate is Rate.FALSE_POSITIVE:
+            counts, relation = counts.sum(axis=1, keepdims=True) - counts, "is not"
+        counts = counts[:, int(target.binary) :]
+        group, label = np.argwhere(counts == counts.min())[0]
+        name = quote(target.classes[label + target.binary])
+        among = f"whose {quote(target.name)} {relation} {name}"
+        return Scarcest(self._grouping, self._groups[group], int(counts.min()), among)
+
+    def report(self) -> GroupReport:
+        """Each group's figures. Of several classes, it is about the one with the widest gap."""
+        target = self.target
+        outcome = self._outcome
+        report = GroupReport(target=target.name, column=self._grouping, rates={}, ratios={})
+        report["ungrouped_rows"] = self._ungrouped
+        figures: dict[str, Array] = {"rows": self._rows_by_group()}
+        if not has_classes(target):
+            figures["mean_prediction"] = self._mean_by_group(outcome.predicted)
+            figures["mean_label"] = self._mean_by_group(outcome.truth, self._is_labelled)
+        else:
+            shown = int(np.ptp(self._class_rates[Rate.SELECTION].values, axis=0).argmax())
+            report["label"] = target.classes[shown + target.binary]
+            for rate, rates in self._class_rates.items():
+                figures[rate.value] = values = rates.values[:, shown]
+                if values.max() > 0:  # NaN, where a group lacks the rate, is not
+                    report["ratios"][rate.value] = float(values.min() / values.max())
+            bins, surplus = outcome.calibration
+            by_bin = np.abs(self._tally(bins, CALIBRATION_BINS, surplus * self._is_labelled))
+            figures["calibration_error"] = by_bin.sum(axis=1) / self._totals(self._is_labelled)
+            if defers(target):
+                figures["deferral_rate"] = self._mean_by_group(outcome.deferred)
+        for position, group in enumerate(self._groups):
+            own = ((name, values[position].item()) for name, values in figures.items())
+            report["rates"][group] = {name: value for name, value in own if not math.isnan(value)}
+        return report
+
+    def detailed_report(self, risk: float) -> GroupReport:
+        """With the rows that each rate is of, and its limits at this one-sided risk."""
+        report = self.report()
+        outcome = self._outcome
+        target = self.target
+        limits: dict[str, tuple[Floats, Floats]] = {}
+        counts: dict[str, Array] = {}
+        if has_classes(target):
+            label = target.classes.index(report["label"])
+            for rate, rates in self._class_rates.items():
+                with np.errstate(invalid="ignore"):  # a rate of no rows, which is left out below
+                    low, high = (each[:, label - target.binary] for each in rates.limits(risk))
+                limits[rate.value] = low, high
+            selected = outcome.decisions == label
+            positive = self._is_labelled & (outcome.truth == label)
+            negative = self._is_labelled & ~positive
+            counts = {"selected": selected, "positives": positive, "negatives": negative}
+            counts |= {
+                "true_positives": selected & positive,
+                "false_positives": selected & negative,
+            }
+            if defers(target):
+                counts["deferred"] = outcome.deferred
+                limits["deferral_rate"] = self._deferral_limits(risk)
+        elif not (predictions := self.mean_predictions())[1]:
+            limits["mean_prediction"] = predictions[0].limits(risk)
+        tallies = {name: self._rows_by_group(among).tolist() for name, among in counts.items()}
+        report["counts"] = {}
+        report["intervals"] = {}
+        for position, (group, own) in enumerate(report["rates"].items()):
+            report["counts"][group] = {name: each[position] for name, each in tallies.items()}
+            report["intervals"][group] = {
+                name: [float(end[position]) for end in ends]
+                for name, ends in limits.items()
+                if name in own
+            }
+        return report
+
+    def _rows_by_group(self, among: Array | bool = True) -> Array:
+        return np.bincount(self._index[(self._weights > 0) & among], minlength=len(self._groups))
+
+    def _deferral_limits(self, risk: float) -> tuple[Floats, Floats]:
+        outcome = self._outcome
+        shares = (
+            outcome.share(outcome.deferred, self._weights * (self._index == group))
+            for group in range(len(self._groups))
+        )
+        low, high = np.transpose([each.limits(risk) for each in shares if each.limits])
+        return low, high
+
+    @cached_property
+    def _class_rates(self) -> dict[Rate, Proportions]:
+        """Each is `[groups, classes]`. Two classes give one column."""
+        sums = partial(self._hits_and_misses, self._index, len(self._groups))
+        totals, squares = sums(self._weights), sums(self._weights**2)
+        rates = {
+            rate: Proportions(*map(Tally, totals[rate], squares[rate]), heaviest)
+            for rate, heaviest in self._heaviest().items()
+        }
+        if self._outcome.clusters is None:
+            return rates
+        cells, groups = cells_by_group(self._outcome.clusters, self._index)
+        assert groups is not None
+        by_cell = self._hits_and_misses(cells, len(groups), self._weights)
+        return {rate: each.clustered(*by_cell[rate], groups) for rate, each in rates.items()}
+
+    def _hits_and_misses(
+        self, index: Array, count: int, weights: Floats
+    ) -> dict[Rate, tuple[Floats, Floats]]:
+        """The sums of these weights among the rows that share an index, `[count, classes]`."""
+        truth = self._outcome.truth
+        decisions = self._outcome.decisions
+        classes = self._outcome.predicted.shape[1]
+
+        def cells(column: Array, among: Array | bool = True) -> Floats:
+            sums = np.bincount(index * classes + column, weights * among, count * classes)
+            return np.asarray(sums.reshape(count, classes), np.float64)
+
+        def other_classes(sums: Floats) -> Floats:
+            return np.asarray(sums.sum(axis=1, keepdims=True) - sums)
+
+        is_right = self._is_labelled & (decisions == truth)
+        is_wrong = self._is_labelled & ~is_right
+        selected = cells(decisions)
+        true_positives = cells(truth, is_right)
+        false_negatives = cells(truth, is_wrong)
+        false_positives = cells(decisions, is_wrong)
+        negatives = other_classes(true_positives + false_negatives)
+        pairs = {
+            Rate.SELECTION: (selected, other_classes(selected)),
+            Rate.TRUE_POSITIVE: (true_positives, false_negatives),
+            Rate.FALSE_POSITIVE: (false_positives, (negatives - false_positives).clip(min=0)),
+        }
+        counted = np.s_[:, int(classes == 2) :]
+        return {rate: (hits[counted], misses[counted]) for rate, (hits, misses) in pairs.items()}
+
+    def _heaviest(self) -> dict[Rate, Floats]:
+        """The largest weight among the rows that each rate is of, `[groups, classes]`."""
+        classes = self._outcome.predicted.shape[1]
+        # The rows without a label have a column of their own.
+        column = np.where(self._is_labelled, self._outcome.truth, classes)
+        cells = np.zeros(len(self._groups) * (classes + 1))
+        np.maximum.at(cells, self._index * (classes + 1) + column, self._weights)
+        cells = cells.reshape(-1, classes + 1)
+        in_class = cells[:, :-1]
+        second, first = np.hsplit(np.sort(in_class)[:, -2:], 2)
+        heaviest = {
+            Rate.SELECTION: np.broadcast_to(cells.max(axis=1, keepdims=True), in_class.shape),
+            Rate.TRUE_POSITIVE: in_class,
+            Rate.FALSE_POSITIVE: np.where(in_class == first, second, first),
+        }
+        return {rate: each[:, int(classes == 2) :] for rate, each in heaviest.items()}
+
+    def _mean_by_group(self, values: Array, among: Array | bool = True) -> Floats:
+        return self._tally(values=values * among)[:, 0] / self._totals(among)
+
+    def _totals(self, among: Array | bool) -> Floats:
+        """Each group's weight among some rows, or NaN if it has none of them."""
+        totals = self._tally(values=among)[:, 0]
+        return np.where(totals > 0, totals, np.nan)
+
+    def _tally(self, column: Array | int = 0, columns: int = 1, values: Array | int = 1) -> Floats:
+        """Weighted sums, `[groups, columns]`."""
+        cells = len(self._groups) * columns
+        sums = np.bincount(self._index * columns + column, self._weights * values, cells)
+        return np.asarray(sums.reshape(-1, columns), dtype=np.float64)
