@@ -4,6 +4,7 @@ SERVE := .venv-serve/bin
 DIGITS := datasets/multi-mnist
 # torchvision imports only beside its own release of torch, so timm has an environment of its own.
 VISION := torch==2.14.1 torchvision==0.29.1 timm==1.0.32
+LOWEST_TIMM = timm==$(shell sed -n 's/.*"timm>=\([0-9.]*\)".*/\1/p' pyproject.toml)
 # The tests start many interpreters, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -15,8 +16,11 @@ serve: .venv-serve/installed  ## Serve the example models, in an environment wit
 test: .venv/installed  ## Run the tests, in two processes of one thread each
 	OMP_NUM_THREADS=1 $(DEV)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
-test-vision: .venv-vision/installed  ## Run the tests of timm's backbones; needs the model hub
+test-vision: .venv-vision/installed  ## Run the tests of timm's backbones, and a few on its lowest version; needs the model hub
 	OMP_NUM_THREADS=1 .venv-vision/bin/pytest -m vision tests/images/test_pretrained.py $(ARGS)
+	.venv-vision/bin/pip install --quiet --no-deps --upgrade --target .venv-vision/lowest $(LOWEST_TIMM)
+	OMP_NUM_THREADS=1 PYTHONPATH=.venv-vision/lowest .venv-vision/bin/pytest -m vision \
+	  tests/images/test_pretrained.py -k 'other_families or pretrained_backbone' -W ignore::FutureWarning
 
 lint: .venv/installed  ## Check style, types and the imports between packages
 	$(DEV)/ruff check .

@@ -27,7 +27,7 @@ import sepnet
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 UV = [sys.executable, "-m", "uv", "--quiet"]
-# They reach the dependencies that a prediction does not: code pages, workbooks, plots and forms.
+# They reach the dependencies that a prediction does not: chardet, fastexcel and much of polars.
 TESTS_OF_THE_CORE = [
     "tests/tables/test_delimited.py",
     "tests/tables/test_formats.py",
@@ -84,9 +84,7 @@ def new_installation(request, tmp_path):
         pytest.skip("the lowest versions have wheels only for the lowest Python")
     subprocess.run([*UV, "build", "--wheel", "--out-dir", tmp_path, ROOT], check=True)
     (wheel,) = tmp_path.glob("*.whl")
-    folder = tmp_path / "environments"
-    yield lambda name: Installation(folder / name, wheel, request.param == "lowest")
-    shutil.rmtree(folder)  # gigabytes, which pytest would keep
+    return lambda name: Installation(tmp_path / name, wheel, request.param == "lowest")
 
 
 @pytest.mark.slow
