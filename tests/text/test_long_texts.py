@@ -127,6 +127,15 @@ def test_a_text_that_leaves_no_doubt_trains_with_deferral(tmp_path):
     assert error(model, fresh) == 0
     answer = model.predict(fresh, ray=[0, 1])
     assert np.median([min(each.values()) for each in parts(answer, "team", "probabilities")]) < 1e-9
+    unknown = model.predict([{"ask": ""}, {"ask": "世界"}], ray=[0, 1])
+    for each in parts(unknown, "team", "probabilities"):
+        assert each["billing"] == pytest.approx(0.5, abs=0.1)
+
+
+def test_what_an_empty_text_means_is_learnt_if_it_is_common(tmp_path):
+    rows = one_word_decides(200)
+    rows.loc[:59, ["ask", "team"]] = "", "spam"
+    assert error(trained(rows, tmp_path, text="ask"), rows) == 0
 
 
 def test_texts_that_differ_only_in_what_no_two_share_give_the_base_rate(tmp_path):

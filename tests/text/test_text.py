@@ -67,7 +67,7 @@ def test_the_graph_reads_repeated_and_padded_tokens_as_training_does(encoder_fol
     ids = [own + BUCKETS * (np.arange(len(own)) > len(own) / 2) for own in tokens]  # two columns
     encoder = load_pretrained(str(encoder_folder)).graph
     embeddings = run_on_ids(Session(encoder.SerializeToString()), tokens)
-    features = EmbeddingFeatures(ids, 2, encoder, embeddings)
+    features = EmbeddingFeatures(ids, 2, encoder, embeddings, blank_length=0)
     count = len(features.transposed_times(torch.ones(len(ids), 1)))
     assert (
         count == 32 + 1 + 2 * (6 + 6 * 6) + 2
@@ -75,6 +75,13 @@ def test_the_graph_reads_repeated_and_padded_tokens_as_training_does(encoder_fol
     weights = rng.normal(size=(count, 3)).astype(np.float32)
     (scores,) = Session(features.graph(weights, np.zeros(3))).run(padded(ids))
     np.testing.assert_allclose(scores, features.times(torch.tensor(weights)), atol=2e-3)
+
+
+def test_an_empty_text_gets_the_base_rates_and_is_deferred(reader):
+    (answer,) = reader.predict({"body": ""}, ray=[1, 1])["predictions"]
+    shares = tickets(900).team.value_counts(normalize=True).to_dict()
+    assert answer["team"]["probabilities"] == pytest.approx(shares, abs=0.02)
+    assert answer["team"]["deferred"]
 
 
 def test_an_empty_text_and_one_that_is_cut_draw_warnings(reader_folder):

@@ -22,8 +22,12 @@ _LENGTH_DEVIATION = 0.1  # beside features whose squares sum to 1
 class TextFeatures(ABC):
     """A `Design`. Its last two features are of a text's length, which a cost often follows."""
 
+    is_blank: Array
+    """For each training text, whether there is nothing in it to go by."""
+
     def __init__(self, ids: Sequence[Array]) -> None:
         counts = np.array([len(each) for each in ids])
+        self._shortest = float(counts.min())
         lengths = np.column_stack([counts, np.log1p(counts)])
         deviations = lengths.std(axis=0)
         self._length_factors = _LENGTH_DEVIATION / np.where(deviations > 1e-9, deviations, np.inf)
@@ -36,8 +40,8 @@ class TextFeatures(ABC):
     def _transposed_times(self, values: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def _nodes(self, op: Builder, weights: Array) -> str:
-        """`_times`, from the graph's inputs."""
+    def _nodes(self, op: Builder, weights: Array) -> tuple[str, str]:
+        """`_times` and `is_blank`, from the graph's inputs."""
 
     def times(self, weights: Tensor) -> Tensor:
         return self._times(weights[:-2]) + self._lengths @ weights[-2:]
@@ -45,17 +49,21 @@ class TextFeatures(ABC):
     def transposed_times(self, values: Tensor) -> Tensor:
         return torch.cat([self._transposed_times(values), self._lengths.T @ values])
 
-    def graph(self, weights: Array, bias: Array) -> bytes:
-        """From a text's ids to its scores."""
+    def graph(self, weights: Array, bias: Array, of_blank: Array | None = None) -> bytes:
+        """From a text's ids to its scores. `of_blank` takes the place of a blank text's."""
         op = Builder({"": OPSET})
         op.inputs += [TensorSpec(name, np.int64, ["tokens"]) for name in (IDS, MASK)]
-        count = op.cast(op("ReduceSum", MASK, [1]), float)
+        # Below the shortest training text, the logarithm would soon outweigh the words.
+        count = op("Max", op.cast(op("ReduceSum", MASK, [1]), float), self._shortest)
         per_token, per_log = weights[-2:] * self._length_factors[:, None]
         log = op("Log", op("Add", count, 1.0))
         of_length = op(
             "Sum", op("Mul", count, per_token), op("Mul", log, per_log), bias.astype(float)
         )
-        scores = op("Add", self._nodes(op, weights[:-2]), op.cast(of_length, np.float32))
+        of_content, is_blank = self._nodes(op, weights[:-2])
+        scores = op("Add", of_content, op.cast(of_length, np.float32))
+        if of_blank is not None:
+            scores = op("Where", is_blank, of_blank, scores)
         op.output(TensorSpec("scores", np.float32, [len(bias)]), scores)
         opsets = [helper.make_opsetid(*each) for each in op.opsets.items()]
         model = helper.make_model(op.graph("text"), ir_version=IR_VERSION, opset_imports=opsets)
@@ -69,6 +77,7 @@ class NgramFeatures(TextFeatures):
     def __init__(self, ids: Sequence[Array], columns: int) -> None:
         super().__init__(ids)
         self._ngrams = TfIdf(ids, columns)
+        self.is_blank = self._ngrams.is_blank
 
     def _times(self, weights: Tensor) -> Tensor:
         return self._ngrams.times(weights)
@@ -76,8 +85,10 @@ class NgramFeatures(TextFeatures):
     def _transposed_times(self, values: Tensor) -> Tensor:
         return self._ngrams.transposed_times(values)
 
-    def _nodes(self, op: Builder, weights: Array) -> str:
-        return self._ngrams.nodes(op, self._ngrams.slots(op, IDS, MASK), weights)
+    def _nodes(self, op: Builder, weights: Array) -> tuple[str, str]:
+        slots = self._ngrams.slots(op, IDS, MASK)
+        is_blank = op("Equal", op("ReduceSum", slots, [1]), 0)
+        return self._ngrams.nodes(op, slots, weights), is_blank
 
 
 class EmbeddingFeatures(TextFeatures):
@@ -87,9 +98,17 @@ class EmbeddingFeatures(TextFeatures):
     """
 
     def __init__(
-        self, ids: Sequence[Array], columns: int, encoder: onnx.ModelProto, embeddings: Array
+        self,
+        ids: Sequence[Array],
+        columns: int,
+        encoder: onnx.ModelProto,
+        embeddings: Array,
+        blank_length: int,
     ) -> None:
+        """`blank_length` is how many tokens an empty text has: special ones, and a prompt."""
         super().__init__(ids)
+        self._blank_length = blank_length
+        self.is_blank = np.array([len(each) <= blank_length for each in ids])
         self._encoder = encoder
         # Some encoders crowd all texts into one direction, so that the length would outweigh them.
         self._factor = 1 / (float(np.sqrt(embeddings.var(axis=0).sum())) or 1)
@@ -104,10 +123,12 @@ class EmbeddingFeatures(TextFeatures):
     def _transposed_times(self, values: Tensor) -> Tensor:
         return torch.cat([self._embeddings.T @ values, self._ngrams.transposed_times(values)])
 
-    def _nodes(self, op: Builder, weights: Array) -> str:
+    def _nodes(self, op: Builder, weights: Array) -> tuple[str, str]:
         (embeddings,) = op.include(self._encoder, [op("Mod", IDS, BUCKETS), MASK])
         dense = op("MatMul", embeddings, weights[: self._width] * np.float32(self._factor))
-        return op("Add", dense, self._ngrams.nodes(op, self._slots(op), weights[self._width :]))
+        sparse = self._ngrams.nodes(op, self._slots(op), weights[self._width :])
+        is_blank = op("LessOrEqual", op("ReduceSum", MASK, [1]), self._blank_length)
+        return op("Add", dense, sparse), is_blank
 
     def _slots(self, op: Builder) -> str:
         def from_second(tensor: str) -> str:

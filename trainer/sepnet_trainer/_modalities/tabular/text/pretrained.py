@@ -117,7 +117,7 @@ def _fetch(name: str, as_format_3: bool) -> tuple[SentenceSettings, Any, Any]:
     logging.disable_progress_bar()
     try:
         settings = SentenceSettings() if as_format_3 else read_settings(name)
-        options = {"subfolder": settings.subfolder, "trust_remote_code": False}
+        options: dict[str, Any] = {"subfolder": settings.subfolder, "trust_remote_code": False}
         tokenizer = AutoTokenizer.from_pretrained(name, **options)
         model = AutoModel.from_pretrained(
             name, dtype=torch.float32, attn_implementation="eager", **options

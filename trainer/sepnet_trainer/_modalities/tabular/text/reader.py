@@ -34,6 +34,7 @@ from .pretrained import Pretrained, load_pretrained
 MAX_TOKENS = 100_000_000
 MAX_SCORES = 20_000_000
 _TEXTS_AT_ONCE = 500
+_MIN_BLANK_TEXTS = 20  # with fewer to learn from, a blank text gets the base rates
 _FORMAT = 4
 
 
@@ -100,7 +101,12 @@ class TextReader:
         alike = groupby(columns, lambda column: column.name)
         fitted = [fit_linear(features, [*each], folds, track) for _, each in alike]
         weights, bias, scores = (torch.cat(each, dim=-1) for each in zip(*fitted, strict=True))
-        graph = features.graph(weights.numpy(), bias.numpy())
+        of_blank = None
+        if features.is_blank.sum() < _MIN_BLANK_TEXTS:
+            prior = torch.cat([each.prior() for each in columns])
+            scores[torch.from_numpy(features.is_blank)] = prior
+            of_blank = prior.numpy()
+        graph = features.graph(weights.numpy(), bias.numpy(), of_blank)
         return torch.frombuffer(bytearray(graph), dtype=torch.uint8), scores, _FORMAT
 
     def _features(self, run: Run) -> TextFeatures:
@@ -115,9 +121,9 @@ class TextReader:
             )
             for start in run.track(starts, len(starts), "text: part")
         ]
-        return EmbeddingFeatures(
-            self._ids, columns, self._pretrained.graph, np.concatenate(embeddings)
-        )
+        (blank,), _ = self._encoder.tokenise([[""] * columns])
+        graph = self._pretrained.graph
+        return EmbeddingFeatures(self._ids, columns, graph, np.concatenate(embeddings), len(blank))
 
     def _check_size(self, width: int) -> None:
         for count, limit, what in (

@@ -41,6 +41,7 @@ class TfIdf:
         cells = rows * columns + column_of.astype(np.int32)[slots]
         values = idf[slots]
         values /= np.sqrt(np.bincount(cells, values**2)).clip(min=1)[cells]
+        self.is_blank = np.bincount(rows, values, len(hashes)) == 0  # by text: none has a slot
         self._transposed = _SparseMatrix(slots, rows, values, len(idf))
         self._matrix = _SparseMatrix(rows, slots, values, len(hashes))
 
