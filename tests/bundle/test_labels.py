@@ -6,8 +6,7 @@ import pytest
 from tests.samples import ROOT
 
 import sepnet
-from sepnet._model import Predictor
-from sepnet._model.evaluator import read_labelled
+from sepnet._model import Predictor, read_labelled
 from sepnet._task import Task
 
 FILES = ROOT / "tests" / "released" / "files"

@@ -66,7 +66,10 @@ def test_front_prints_the_document_of_the_route_and_writes_a_plot(run, client, t
         (["serve", "--default-model", "adlt"], "Did you mean 'adult'"),
         (["train", "rows.csv", "--target", "y"], "--out"),
         (["train", "rows.csv", "--out", "m", "--epochs", "0"], "epochs"),
-        (["select", EXAMPLE, "--max", "parity_gap:-1"], "The nearest has parity_gap"),
+        (
+            ["select", EXAMPLE, "--max", "parity_gap:-1"],
+            "The nearest that can be shown is parity_gap",
+        ),
         (["select", EXAMPLE, "--forget", "fair"], "no policy 'fair'"),
         (["freeze", EXAMPLE, "--out", "m.onnx"], "--ray"),
         (["freeze", EXAMPLE, "--ray", "1,1", "--out", EXAMPLE / "model.onnx"], "is the input"),

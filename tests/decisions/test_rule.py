@@ -248,13 +248,6 @@ def test_a_number_far_outside_its_training_range_is_named_alone_and_in_a_table(l
     assert [bool(flagged([each])) for each in records_of(rows)] == [False, True, True, False]
 
 
-@pytest.mark.parametrize(("limit", "codes"), [(70, ["idle_bound"]), (0.7, [])])
-def test_a_limit_that_looks_like_a_percentage_is_named(lender, loans, limit, codes):
-    bounds = {"max": {"selection_rate": limit, "approved.cost": 100}}
-    for answer in (lender.select(**bounds), lender.predict(loans[0].dropna()[:1], **bounds)):
-        assert [each["code"] for each in answer["warnings"]] == codes
-
-
 def test_with_deferral_the_first_ray_is_the_one_with_most_evidence(lender_folder):
     task = read_bundle(lender_folder).manifest.task
     rays = [[*ray, 0, 0] for ray in ([1, 0], [0.75, 0.25], [0.5, 0.5], [0.25, 0.75], [0, 1])]

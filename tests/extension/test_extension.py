@@ -109,7 +109,7 @@ def test_a_bound_on_the_new_objective_becomes_a_policy_that_is_served(folder, ru
 
 def test_a_bound_on_the_loss_makes_the_new_objective_highest(folder):
     model = sepnet.load(folder)
-    chosen = model.select(max={"urgent": 0.6})
+    chosen = model.select(max={"urgent": 0.6}, confidence=None)
     within = [point["values"] for point in model.front()["points"]]
     assert chosen["bounds"]["maximize"] == METRIC
     assert chosen["metrics"][METRIC] >= max(recall for loss, recall in within if loss <= 0.6)

@@ -109,7 +109,7 @@ def shops(values):
 
 def test_a_column_that_may_recur_stops_training_and_either_flag_settles_it():
     frame = shops(200)
-    with pytest.raises(sepnet.SepnetError, match="--split-entity shop.* --categorical shop"):
+    with pytest.raises(sepnet.SepnetError, match=r"--split-entity shop.* --categorical shop"):
         split_of(frame)
     assert straddling(split_of(frame, split_entity="shop")) == 0
     recurring = prepared(frame, **DEFER, weight="truth", categorical="shop")
@@ -158,6 +158,22 @@ def tickets(edit):
 )
 def test_a_repeated_text_stays_together(edit):
     assert straddling(split_of(tickets(edit), text="body")) == 0
+
+
+def test_a_form_with_few_choices_repeats_by_chance():
+    rng = np.random.default_rng(0)
+    verb, thing, when = rng.integers(8, size=(3, 2_000))
+    bodies = [
+        f"please verb{v} my thing{t} by day{w}" for v, t, w in zip(verb, thing, when, strict=True)
+    ]
+    frame = pd.DataFrame({"body": bodies, "y": np.where(verb > 3, "a", "b"), "truth": 1})
+    assert split_of(frame, text="body").dependence is None
+
+
+def test_a_number_that_fixes_the_label_smoothly_names_no_entity():
+    km = np.random.default_rng(0).integers(100, 3_000, 2_000)
+    frame = pd.DataFrame({"km": km, "days": km / 500})
+    assert prepared(frame, target="days", split_errors="days").split.dependence is None
 
 
 def test_a_text_can_be_both_the_entity_and_the_input():

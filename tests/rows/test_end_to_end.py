@@ -1,4 +1,4 @@
-"""Training, selecting and scoring on new entities, with no flag. The benchmark does it at length."""
+"""Training, selecting and scoring on new entities, with no flag. The benchmark does more."""
 
 import pytest
 from benchmarks.end_to_end import POPULATIONS, TASKS, trials

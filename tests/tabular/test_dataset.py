@@ -34,7 +34,7 @@ def prepared(frame=FRAME, test=None, **settings):
         ("x", [f"0{i % 30}" for i in COUNT], "categorical, 30 values"),
         ("x", FRAME.joined, "date, with its weekday, month"),
         ("x", COUNT[::-1] + 1_000, "left out: an identifier"),
-        ("customerId", COUNT % 300 * 977, "left out: an identifier"),
+        ("orderId", COUNT % 300 * 977, "left out: an identifier"),
         ("paid", COUNT % 300 * 977, "numeric"),
         ("x", [f"C-{i}" for i in COUNT], "left out: an identifier"),
         ("x", [f"she rang about order {i} again" for i in COUNT], "left out: free text"),

@@ -213,7 +213,11 @@ def test_a_row_of_sums_without_a_label_draws_a_warning():
 
 def test_test_rows_without_a_label_are_counted():
     test = as_table(as_csv(y=[None] * 70 + BASE["y"][70:]))
-    notes = prepare(as_table(as_csv()), Config(target="y", fair="sex"), {"held-out": test}).notes
+    notes = prepare(
+        as_table(as_csv()),
+        Config(target="y", fair="sex", independent_rows=True),
+        {"held-out": test},
+    ).notes
     assert "70 of 240 rows have no label for 'y'" in notes[0]
 
 

@@ -150,7 +150,7 @@ def parse_manifest(content: bytes) -> tuple[Header, Manifest]:
         raise BundleError(f"is not valid at {field}: {first['msg']}") from None
     if header.version != _version_id(document):
         raise BundleError("does not match its version id, so it was edited or damaged")
-    if found < 4:
+    if found in (1, 2, 3):
         kept = {"allows_constant": True}
         policies = {name: each.model_copy(update=kept) for name, each in manifest.policies.items()}
         manifest = manifest.model_copy(update={"policies": policies})

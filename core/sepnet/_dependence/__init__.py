@@ -4,9 +4,10 @@ Such rows form a cluster. A cluster stays on one side of every split, and is one
 confidence. docs/rows.md gives the method, and what it cannot find.
 """
 
-from .agreement import Outcomes, agreement
+from .agreement import Outcomes
 from .clusters import count_shared, find_clusters, merged
 from .entities import entity_keys, names_entity, values_in
 from .keys import Key, as_key
+from .phrases import repeat_by_chance
 from .trained import TrainedRows, fingerprints
-from .traits import Traits, codes_of, thumbnails
+from .traits import Traits, thumbnails

@@ -9,6 +9,7 @@ from .._arrays import Array, Floats
 
 _SURE = 3.3  # standard errors
 _MIN_PAIRS = 10
+_FLOOR = 0.1
 
 
 class Outcomes(NamedTuple):
@@ -31,7 +32,10 @@ def agreement(outcomes: Outcomes, rows: Array, partners: Array, controls: Array)
             known = ~np.isnan(near + far)
             gains = (far - near)[known]
             if len(gains) >= _MIN_PAIRS and gains.sum() > _SURE * np.sqrt((gains**2).sum()):
-                found.append(float(gains.sum() / far[known].sum()))
+                # Next to nothing differs between neighbours on a smooth curve, and that is no sign.
+                strangers = np.roll(controls, len(controls) // 2)
+                at_random = np.nanmean(_difference(column, rows, strangers, is_class))
+                found.append(float(gains.mean() / max(far[known].mean(), _FLOOR * at_random)))
     return max(found)
 
 

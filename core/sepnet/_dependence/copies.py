@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._arrays import Array, Floats
+from .phrases import phrase_chances
 from .traits import Traits, codes_of, picture_hashes, text_hashes
 
 _FEW_DISTINCT = 30
@@ -35,11 +36,14 @@ def exact_copies(traits: Traits) -> Array:
     chance = np.full(rows, float(rows))
     for column in cells:
         chance *= _sharing(column) / rows
-    for column in whole:  # a stock phrase or a blank image recurs, and nothing else does by chance
+    likelihoods = [*map(phrase_chances, traits.texts), *(0 for _ in traits.pictures)]
+    for column, likelihood in zip(whole, likelihoods, strict=True):
         sharing = _sharing(column)
-        chance *= np.where(sharing > max(_COMMON_ROWS, _COMMON_SHARE * rows), sharing / rows, 0)
-    is_copy = (chance < _RARELY) & (_sharing(patterns) > 1)
-    by_chance = _twins_by_chance(cells, whole, patterns, chance < _RARELY)
+        is_stock = sharing > max(_COMMON_ROWS, _COMMON_SHARE * rows)  # as a blank image is
+        chance *= np.where(is_stock, sharing / rows, likelihood)
+    is_rare = chance < _RARELY
+    is_copy = is_rare & (_sharing(patterns) > 1)
+    by_chance = max(chance[is_rare].sum(), _twins_by_chance(cells, whole, patterns, is_rare))
     return np.where(is_copy & (is_copy.sum() > _BEYOND_CHANCE * by_chance), rows + patterns, apart)
 
 

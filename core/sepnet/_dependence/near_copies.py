@@ -8,6 +8,7 @@ nothing but copying explains them.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from .._arrays import Array
 from .agreement import Outcomes, agreement
 from .graph import components
 from .neighbours import Neighbours, all_nearest, nearest, typical_distance
+from .phrases import repeat_by_chance
 from .points import column_points, picture_points, text_points
 from .steady import steady_columns
 from .traits import Traits
@@ -79,7 +81,8 @@ def near_copies(traits: Traits, outcomes: Outcomes) -> Iterator[Array]:
         if islands := _islands_in(near, shuffled, outcomes, view.is_whole, rng):
             yield _linked(np.hstack(view.columns), islands, count, rng)
 
-    wholes = (*map(text_points, traits.texts), *map(picture_points, traits.pictures))
+    prose = filterfalse(repeat_by_chance, traits.texts)
+    wholes = (*map(text_points, prose), *map(picture_points, traits.pictures))
     for points in filter(typical_distance, wholes):
         yield from in_view(_View([points]), search([points]))
     columns = column_points(traits, rng)

@@ -63,7 +63,7 @@ def _surprise(column: Array, rows: Array, candidates: Array) -> Array:
     between = ends - np.minimum(first[candidates], first[rows, None])
     if is_category:
         between = np.where(values[candidates] == values[rows, None], between, len(values))
-    return np.log(len(values) / between, dtype=np.float32)
+    return np.asarray(np.log(len(values) / between, dtype=np.float32))
 
 
 def _values(column: Array) -> Array:

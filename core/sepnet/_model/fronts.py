@@ -138,7 +138,7 @@ def _refuse_without_labels(
 
 def _measured(minimised: Floats, count: int, corner: Sequence[float]) -> tuple[Array, Volume]:
     """Which points the first `count` of them beat, and the volume that those dominate."""
-    is_defined = ~np.isnan(minimised).any(axis=1)
+    is_defined = np.isnan(minimised).sum(axis=1) == 0
     front = minimised[:count][is_defined[:count]]
     beaten = ~is_defined
     beaten[:count][is_defined[:count]] = dominated(front)

@@ -93,7 +93,8 @@ class Selector:
                 return self.score(tuple(each.ray), phi).model_copy(update={"ray": each.ray})
         if bounds.is_certified:
             return self.certify(bounds, phi)
-        score = self._holdout and partial(self._holdout.sweep, phi=phi, allow=bounds.allow)
+        holdout = self._holdout
+        score = partial(holdout.sweep, phi=phi, allow=bounds.allow) if holdout else None
         return search(self.front(phi, bounds.allow), bounds, self._task, score)
 
     def certify(

@@ -124,7 +124,7 @@ def share_of(is_hit: Array, weights: Floats, clusters: Array | None) -> Estimate
     hits = weights * is_hit
     share = Proportions(Tally.of(hits), Tally.of(weights - hits), weights.max())
     if clusters is not None:
-        own = [np.bincount(clusters, each)[:, None] for each in (hits, weights - hits)]
+        own = [_sums(clusters, each)[:, None] for each in (hits, weights - hits)]
         share = share.clustered(own[0], own[1], np.zeros(len(own[0]), int))
 
     def limits(risk: float) -> tuple[float, float]:
@@ -132,6 +132,10 @@ def share_of(is_hit: Array, weights: Floats, clusters: Array | None) -> Estimate
         return low.item(), high.item()
 
     return Estimate(share.values.item(), limits)
+
+
+def _sums(keys: Array, values: Floats) -> Floats:
+    return np.asarray(np.bincount(keys, values), np.float64)
 
 
 def overlap_of(parts: Sequence[Floats], clusters: Array | None) -> float:
@@ -237,7 +241,7 @@ class Means:
         """
         if clusters is not None:
             cells, groups = cells_by_group(clusters, groups)
-            sums, weights = np.bincount(cells, weights * values), np.bincount(cells, weights)
+            sums, weights = _sums(cells, weights * values), _sums(cells, weights)
             values = sums / np.where(weights > 0, weights, 1)
         index = np.intp(0) if groups is None else groups
 

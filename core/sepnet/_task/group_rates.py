@@ -203,10 +203,10 @@ class GroupRates:
         """Each is `[groups, classes]`. Two classes give one column."""
         sums = partial(self._hits_and_misses, self._index, len(self._groups))
         totals, squares = sums(self._weights), sums(self._weights**2)
-        rates = {
-            rate: Proportions(*map(Tally, totals[rate], squares[rate]), heaviest)
-            for rate, heaviest in self._heaviest().items()
-        }
+        rates = {}
+        for rate, heaviest in self._heaviest().items():
+            hits, misses = map(Tally, totals[rate], squares[rate])
+            rates[rate] = Proportions(hits, misses, heaviest)
         if self._outcome.clusters is None:
             return rates
         cells, groups = cells_by_group(self._outcome.clusters, self._index)

@@ -20,6 +20,7 @@ from sepnet._dependence import (
     find_clusters,
     merged,
     names_entity,
+    repeat_by_chance,
     values_in,
 )
 from sepnet._errors import InputError, quote
@@ -138,6 +139,8 @@ def _find_entity(
         key = as_key(column.values) if _holds_codes(column) else None
         if key is None:
             continue
+        if not (column.is_number or names_entity(name)) and _is_short_form(schema.table, name):
+            continue
         is_identifier = bool(IDENTIFIER_NAME.search(name)) or 2 * key.values > len(column.values)
         is_unread = is_identifier or reads_no_column or name in (*dropped, *roles.not_inputs)
         shares_labels = key.shares_labels(outcomes)
@@ -163,6 +166,13 @@ def _find_entity(
             column=name,
         )
     return None
+
+
+def _is_short_form(table: Table, name: str) -> bool:
+    """Whether the column's repeats are a few words that came together twice by chance."""
+    cells = table.column(name).drop_nulls()
+    is_repeat = cells.is_duplicated().to_numpy()
+    return bool(is_repeat.any()) and repeat_by_chance(cells.to_list(), is_repeat)
 
 
 def _holds_codes(column: _Column) -> bool:

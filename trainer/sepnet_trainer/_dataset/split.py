@@ -153,12 +153,14 @@ def _draw(
     """Each row's part, and a random number that the rows of one cluster share."""
     is_earlier = isinstance(config, EarlierConfig)
     clusters = np.arange(len(table)) if is_earlier else clusters
-    is_bounded = not is_earlier and (task.groupings or any(map(is_decision, task.targets)))
+    is_bounded = task.groupings or any(map(is_decision, task.targets))
+    # By time, every row that is held out makes the model staler.
+    may_grow = is_bounded and not (is_earlier or config.split_time)
     shares = subsets.shares_of(
         caps,
         len(table),
         keeps_model=bool(config.score or config.base),
-        draws=len(np.unique(clusters)) if is_bounded else None,
+        draws=len(np.unique(clusters)) if may_grow else None,
     )
     entities = rng.permutation(len(table))[clusters]
     if config.split_time:
