@@ -14,8 +14,8 @@ from sepnet_trainer._benchmark.report.tables import mean_and_spread
 _BOUND = {"max": {"income.error": 0.05}}
 CHOICES = {
     **{f"`ray={n / 10:g},{(10 - n) / 10:g}`": {"ray": (n, 10 - n)} for n in range(11)},
+    "`max=income.error:0.05`, `confidence=none`": _BOUND | {"confidence": None},
     "`max=income.error:0.05`": _BOUND,
-    "The same, with `confidence=0.95`": _BOUND | {"confidence": 0.95},
 }
 
 

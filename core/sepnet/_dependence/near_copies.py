@@ -59,6 +59,8 @@ class _Islands(NamedTuple):
     width: float
     reach: float
     """Rows that are this near belong together, even where no gap surrounds them."""
+    size: int
+    """Few islands have more rows."""
 
 
 def near_copies(traits: Traits, outcomes: Outcomes) -> Iterator[Array]:
@@ -79,7 +81,11 @@ def near_copies(traits: Traits, outcomes: Outcomes) -> Iterator[Array]:
         if len(view.columns) > 1:
             shuffled = cache(lambda: search([*map(rng.permutation, view.columns)]))
         if islands := _islands_in(near, shuffled, outcomes, view.is_whole, rng):
-            yield _linked(np.hstack(view.columns), islands, count, rng)
+            points = np.hstack(view.columns)
+            # Equal points need no search, and most of a large table may be such.
+            _, firsts, equal = np.unique(points, axis=0, return_index=True, return_inverse=True)
+            enough = min(count, 2 * islands.size + _NEIGHBOURS[0])
+            yield _linked(points[firsts], np.bincount(equal), islands, enough, rng)[equal]
 
     prose = filterfalse(repeat_by_chance, traits.texts)
     wholes = (*map(text_points, prose), *map(picture_points, traits.pictures))
@@ -150,12 +156,24 @@ def _islands_in(
             next_island = np.median(near.distances[found, sizes])
             usual_width = np.quantile(near.distances[found, sizes - 1], 0.75)
             reach = min(1.5 * closest, 0.75 * next_island)
-            return _Islands(dimension, min(width, 2.5 * usual_width), float(reach))
+            return _Islands(
+                dimension,
+                min(width, 2.5 * usual_width),
+                float(reach),
+                int(np.quantile(sizes, 0.95)),
+            )
     return None
 
 
-def _linked(points: Array, islands: _Islands, count: int, rng: np.random.Generator) -> Array:
-    """The clusters that links within islands make, less any links that would join most rows."""
+def _linked(
+    points: Array, weights: Array, islands: _Islands, count: int, rng: np.random.Generator
+) -> Array:
+    """The clusters that links within islands make, less any links that would join most rows.
+
+    Each point stands for as many rows as its weight.
+    """
+    if len(points) <= _NEIGHBOURS[0]:
+        return np.arange(len(points))
     links = []
     for near in all_nearest(points, count, rng):
         sizes = _island_sizes(near, islands.dimension, islands.width)
@@ -165,12 +183,14 @@ def _linked(points: Array, islands: _Islands, count: int, rng: np.random.Generat
     rows, others, distances = map(np.concatenate, zip(*links, strict=True))
     # Where islands touch, a cluster crumbles once its longest links go. A large entity does not.
     keys = components(len(points), rows, others)
-    while (largest := np.bincount(keys).max()) > _LARGE_CLUSTER_SHARE * len(points):
+    while (largest := np.bincount(keys, weights).max()) > _LARGE_CLUSTER_SHARE * weights.sum():
+        if not len(distances):
+            break
         kept = distances < 0.9 * distances.max()
         rows, others, distances = rows[kept], others[kept], distances[kept]
         fewer = components(len(points), rows, others)
-        is_whole = not kept.any() or np.bincount(fewer).max() > 0.7 * largest
-        if is_whole and largest <= _MAX_CLUSTER_SHARE * len(points):
+        is_whole = not kept.any() or np.bincount(fewer, weights).max() > 0.7 * largest
+        if is_whole and largest <= _MAX_CLUSTER_SHARE * weights.sum():
             break
         keys = fewer
     return keys

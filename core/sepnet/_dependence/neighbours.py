@@ -8,7 +8,8 @@ import numpy as np
 from .._arrays import Array, in_chunks
 
 _DISTANCES_AT_ONCE = 2**22
-_MAX_BLOCK = 6_000
+_MAX_AT_ONCE = 12_000  # points that are all compared with each other
+_MAX_BLOCK = 2_000
 _PARTITIONS = 3
 
 
@@ -48,7 +49,10 @@ def typical_distance(points: Array) -> float:
 def all_nearest(points: Array, count: int, rng: np.random.Generator) -> Iterator[Neighbours]:
     """Of every point. Many points are cut into blocks in several ways, and compared within each."""
     scale = typical_distance(points)
-    for _ in range(1 if len(points) <= _MAX_BLOCK else _PARTITIONS):
+    if len(points) <= _MAX_AT_ONCE:
+        yield nearest(points, np.arange(len(points)), count, scale)
+        return
+    for _ in range(_PARTITIONS):
         for block in _blocks(points, np.arange(len(points)), rng):
             found = nearest(points[block], np.arange(len(block)), count, scale)
             yield Neighbours(block, block[found.others], found.distances)
