@@ -59,7 +59,7 @@ class Installation:
         self.python = [folder / "bin" / "python", "-I"]
         self.sepnet = [*self.python, "-m", "sepnet"]
 
-    def install(self, extra, *others):
+    def install(self, extra="", *others):
         """Installs all that an extra needs but torch, of which uv would fetch gigabytes."""
         (self.folder / "excluded.txt").write_text("torch")
         wanted = [*requirements(), *requirements(extra)] if self._is_lowest else []
@@ -89,7 +89,9 @@ def new_installation(request, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_minilm_is_trained_and_served_and_each_extra_does_its_job(new_installation, tmp_path):
+def test_minilm_is_trained_and_served_and_each_extra_does_its_job(
+    new_installation, router_folder, tmp_path
+):
     trainer = new_installation("trainer")
     trainer.install("train-text", *trainer.link_torch())
     tickets(400).to_csv(tmp_path / "tickets.csv", index=False)
@@ -99,10 +101,22 @@ def test_minilm_is_trained_and_served_and_each_extra_does_its_job(new_installati
     subprocess.run([*trainer.python, "-c", "import sepnet_trainer._estimators"], check=True)
 
     server = new_installation("server")
+    server.install()
+    (tmp_path / "ticket.csv").write_text("body,prompt,waited,region\nparcel,parcel,1,north\n")
+    predict = [*server.sepnet, "predict"]
+    # A model with the default features needs no extra.
+    subprocess.run([*predict, router_folder, "ticket.csv"], cwd=tmp_path, check=True)
+    refused = subprocess.run(
+        [*predict, "models/triage", "ticket.csv"], cwd=tmp_path, capture_output=True
+    )
+    assert b"extra `text`" in refused.stderr
+
     server.install("text")
+    assert not [*server.folder.glob("lib/*/site-packages/torch")]
     shutil.copytree(EXAMPLE, tmp_path / "models" / "adult")
     serve = [*server.sepnet, "serve", tmp_path / "models", "--default-model", "adult"]
-    with serving(serve) as running:
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
+    with serving(serve, variables=offline) as running:
         check_readme_request(running.address)
         check_tickets(running.address, tmp_path / "models" / "triage")
         for path in ("/", "/docs", "/openapi.json", "/metrics", "/front", "/audit"):
