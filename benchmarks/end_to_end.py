@@ -15,7 +15,7 @@ from sepnet_trainer import Config, train
 
 SEED = 2027
 ROWS = 6_000
-FRESH_ROWS = 200_000
+FRESH_ROWS = 100_000
 ADULT = Path(__file__).parents[1] / "data" / "adult.csv.gz"
 
 

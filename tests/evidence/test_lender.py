@@ -13,6 +13,7 @@ import sepnet
 from sepnet._cli import main
 from sepnet_server._app import create_app
 from sepnet_server._settings import Settings
+from sepnet_trainer import Config, train
 
 FAIR = {"max": {"repaid.selection_rate": 0.7}, "min": {"parity_ratio": 0.7}}
 
@@ -202,3 +203,22 @@ def test_a_call_without_a_trade_off_gets_the_default_policy_or_is_refused(run, f
     assert refusal.value.code == "no_trade_off"
     run("select", folder, "--policy", "lax", "--save", "lax", "--default")
     assert sepnet.load(folder).predict(record)["policy"] == "lax"
+
+
+def test_a_history_with_labels_for_the_accepted_is_certified_on_all_applicants(tmp_path):
+    past = applicants(5_000, 7)
+    was_accepted = past.income - past.debt + np.random.default_rng(0).normal(size=5_000) > 0
+    past["repaid"] = past.repaid.where(was_accepted)
+    costs = ["false_positive=12", "false_negative=1"]
+    config = Config(target="repaid", cost=costs, objective="selection_rate", drop="age", epochs=3)
+    model = train(past, config, out=tmp_path / "m", quiet=True)
+    chosen = model.select(max={"selection_rate": 0.3})
+    labels = [
+        p["repaid"]["label"]
+        for p in model.predict(applicants(20_000, 8), chosen["ray"])["predictions"]
+    ]
+    low, high = chosen["intervals"]["repaid.selection_rate"]
+    assert 0.2 < low < np.mean(np.array(labels) == "yes") < high
+    with pytest.raises(sepnet.SepnetError, match="follows the decision"):
+        model.select(max={"repaid.cost": 5})
+    assert model.front(2, data=past, ray=[1, 0])["rows"] == chosen["rows"]

@@ -10,6 +10,7 @@ from PIL import Image
 from playwright.sync_api import expect
 from tests.samples import applicants, saved
 
+import sepnet
 from sepnet_trainer import Config, train
 
 pytestmark = pytest.mark.slow
@@ -29,6 +30,9 @@ def models(models, mixed_folder, tiles_folder, router_folder):
 
 def test_the_keyboard_and_a_bound_each_pick_a_ray(visit, adult):
     page = visit(refusals=[422])
+    expect(page.get_by_role("button", name="Policy: fair")).to_have_attribute(
+        "aria-pressed", "true"
+    )
     volume = adult.front(axes="income.error,parity_gap")["hypervolume"]
     expect(page.locator("#volume")).to_contain_text(f"{volume:.3}")
     page.get_by_role("slider").press("End")
@@ -58,11 +62,34 @@ def test_the_keyboard_and_a_bound_each_pick_a_ray(visit, adult):
     assert "must be at most 5.0 percentage points" in download.value.path().read_text()
 
 
+def test_a_bound_is_certified_unless_the_box_is_cleared(visit, adult):
+    page = visit()
+    expect(page.locator("#confident")).to_be_checked()
+    page.locator("#confident").uncheck()
+    page.get_by_label("Bound").fill("5%")
+    page.keyboard.press("Enter")
+    ray = adult.select(max="parity_gap:0.05", confidence=None)["ray"]
+    expect(page.locator("#ray")).to_have_text(f"ray {ray[0]},{ray[1]}")
+    expect(page.locator("#words")).to_contain_text("Unproven")
+    page.reload()
+    expect(page.locator("#confident")).not_to_be_checked()
+
+
+def test_a_file_without_labels_gets_the_audits_verdict(visit, models, adult_rows, tmp_path):
+    adult_rows.drop(columns="income").to_csv(file := tmp_path / "month.csv", index=False)
+    page = visit()
+    page.locator("#file").set_input_files(file)
+    (verdict,) = sepnet.load(models / "adult").audit(policy="fair", data=file)["verdicts"]
+    expect(page.locator("#file-summary")).to_contain_text(verdict["message"])
+    expect(page.locator("#file-summary")).to_contain_text("need no label")
+    page.screenshot(path="/tmp/lead/page.png", full_page=True)
+
+
 def test_behind_a_prefix_the_record_and_a_dropped_file_are_scored(visit, adult, record, adult_rows):
     page = visit("/models/adult/front", prefix="/team/ml")
     page.get_by_label("age", exact=True).fill("61")
     page.keyboard.press("Tab")
-    (expected,) = adult.predict(record | {"age": 61})["predictions"]
+    (expected,) = adult.predict(record | {"age": 61}, max="parity_gap:0.05")["predictions"]
     label, probabilities = expected["income"].values()
     expect(page.locator("#prediction")).to_contain_text(f"{label} ({probabilities[label]:.1%})")
     expect(page.locator("#reasons li").first).to_contain_text("age: 61 (typically 37)")
@@ -72,7 +99,7 @@ def test_behind_a_prefix_the_record_and_a_dropped_file_are_scored(visit, adult, 
         adult_rows.to_csv(index=False),
     )
     page.dispatch_event("#drop", "drop", {"dataTransfer": files})
-    error = adult.front(data=adult_rows, ray="1,1")["chosen"]["metrics"]["income.error"]
+    error = adult.front(data=adult_rows, ray="0.11,0.89")["chosen"]["metrics"]["income.error"]
     expect(page.locator("#file-summary")).to_contain_text(f"predictions of income is {error:.1%}")
     expect(page.locator("#front-chart .legend")).to_contain_text("your file")
 

@@ -28,7 +28,8 @@ _SAMPLE = 400, 2_500  # the fewest rows, and the most
 _NEIGHBOURS = 10, 200
 
 # An island's width is at most one of these, as a share of the distance between random rows.
-_WIDTHS = 0.6, 0.3, 0.15, 0.07, 0.03, 0.01
+_WIDTHS = 0.6, 0.35, 0.15, 0.07, 0.03, 0.01
+_MANY_ROWS = 0.4  # Fewer on the widest islands are paraphrases, which new rows bring too.
 _MAX_RATIO = 0.7  # of an island's width to the distance of the next point
 _MIN_GAP_SHARE = 0.25
 _MIN_SURPRISE = 6.0  # the log of the odds against such a gap, among points that lie evenly
@@ -136,6 +137,8 @@ def _islands_in(
         if not len(found):
             break
         share = len(found) / len(sizes)
+        if width == _WIDTHS[0] and share < _MANY_ROWS:
+            continue
         rows, sizes = near.rows[found], sizes[found]
         partners = near.others[found, rng.integers(sizes)]
         beyond = partial(agreement, outcomes, rows, partners)
@@ -155,7 +158,7 @@ def _islands_in(
             closest = np.quantile(near.distances[found, 0], 0.75)
             next_island = np.median(near.distances[found, sizes])
             usual_width = np.quantile(near.distances[found, sizes - 1], 0.75)
-            reach = min(1.5 * closest, 0.75 * next_island)
+            reach = min(1.5 * closest, 0.75 * next_island, width)
             return _Islands(
                 dimension,
                 min(width, 2.5 * usual_width),

@@ -29,7 +29,7 @@ from .batch import Batch, Call, Outputs, PreparedCall, Result, RowFormat, TradeO
 from .drift import Observer, Watch, about_reading
 from .evaluator import Evaluator
 from .labelled import read_labelled
-from .screening import screened
+from .screening import screened, with_selective_marked
 from .selector import Selector
 
 _PIECE_VALUES = 2**16
@@ -69,6 +69,7 @@ class Predictor:
         self.holdout = None
         if HOLDOUT in bundle.files:
             rows = parse_holdout(bundle.files[HOLDOUT], self.network.feature_names, self.task)
+            rows = with_selective_marked(rows, self.manifest, self.network)
             self.holdout = Evaluator(self.network, self.scorer, rows)
             if len(rows) >= _MIN_ROWS_FOR_RANGES:
                 self.encoder = self.encoder.with_ranges(rows.inputs)

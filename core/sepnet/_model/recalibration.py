@@ -116,10 +116,10 @@ def _read_rows(table: Table, predictor: Predictor) -> tuple[Evaluator, list[Noti
         kept = _sample(len(kept), most)
     evaluator = predictor.evaluator(table.take(kept))
     assert evaluator is not None
-    for reason in evaluator.rows.labels.unusable.values():
+    for reason in evaluator.rows.labels.selective.values():
         raise InputError(
             f"{table.source} cannot be held out. {reason} `sepnet front --check` checks the "
-            "policies on those.",
+            "bounds that need no label.",
             code="selective_labels",
         )
     _require_rows(evaluator.rows.labels, predictor.task, table.source, " that are new")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._arrays import Array
-from .._bundle import FINGERPRINTS, Bundle
+from .._bundle import FINGERPRINTS, Bundle, Manifest
 from .._dependence import TrainedRows, count_shared, find_clusters, fingerprints
 from .._documents import Notice
 from .._errors import InputError, quote
@@ -34,9 +34,11 @@ def screened(
     if is_trained.any():
         rows = rows.take(np.flatnonzero(~is_trained))
     warnings += _about_clusters(rows)
-    rows = _without_selective_labels(rows, bundle, network)
-    for target, reason in rows.labels.unusable.items():
-        warnings.append(Notice(code="selective_labels", column=target, message=reason))
+    rows = with_selective_marked(rows, bundle.manifest, network)
+    rows = replace(rows, labels=rows.labels.without_selective(task.targets))
+    for target, reason in rows.labels.selective.items():
+        message = f"{reason} Only the metrics that need no label are scored."
+        warnings.append(Notice(code="selective_labels", column=target, message=message))
     is_known = held_out is not None and _share_among(held_out.rows, rows) > _MANY
     return Evaluator(network, scorer, rows, warnings, has_held_out_rows=is_known)
 
@@ -84,23 +86,23 @@ def _about_clusters(rows: LabelledRows) -> list[Notice]:
     return [Notice(code="dependent_rows", count=count, message=message)]
 
 
-def _without_selective_labels(rows: LabelledRows, bundle: Bundle, network: Network) -> LabelledRows:
+def with_selective_marked(rows: LabelledRows, manifest: Manifest, network: Network) -> LabelledRows:
     """Labels that only the accepted cases have would score the model on its easiest rows."""
-    task = bundle.manifest.task
+    task = manifest.task
     labels = rows.labels
     if all(labels.is_known(each).all() for each in task.targets):
         return rows
-    outputs = network.over(rows.inputs)(np.array(task.ray(None)), bundle.manifest.phi.found)
+    outputs = network.over(rows.inputs)(np.array(task.ray(None)), manifest.phi.found)
+    reasons = {}
     for target, output in zip(task.targets, outputs, strict=True):
         is_known = labels.is_known(target)
         if follows(is_known[:, None], output.reshape(len(output), -1)).any():
-            reason = (
+            reasons[target.name] = (
                 f"Only {is_known.sum():,} of {len(rows):,} rows have a label for "
                 f"{quote(target.name)}, and having one follows the decision, so those labels say "
-                "nothing of the other rows. Only the metrics that need no label are scored."
+                "nothing of the other rows."
             )
-            labels = labels.without(target, reason)
-    return replace(rows, labels=labels)
+    return replace(rows, labels=replace(labels, selective=reasons))
 
 
 def _share_among(held_out: LabelledRows, rows: LabelledRows) -> float:

@@ -71,7 +71,7 @@ class Proportions:
     hits: Tally
     misses: Tally
     heaviest: Floats
-    """The largest weight among the hits and the misses, which the unseen row is given."""
+    """The unseen row's weight: the largest among the hits and the misses."""
 
     @staticmethod
     def of_counts(hits: Floats, rows: Floats) -> "Proportions":
@@ -91,9 +91,9 @@ class Proportions:
         """
         shape = self.hits.total.shape
 
-        def by_group(terms: Floats, reduce: np.ufunc = np.add) -> Floats:
+        def by_group(terms: Floats) -> Floats:
             found = np.zeros((groups.max() + 1, terms.shape[1]))
-            reduce.at(found, groups, terms)
+            np.add.at(found, groups, terms)
             return found.reshape(shape)
 
         share = np.nan_to_num(self.values)
@@ -106,10 +106,12 @@ class Proportions:
         together = apart - 2 * share * (1 - share) * by_group(hits * misses)
         least = variance(self.hits.squares, self.misses.squares)
         scale = np.where(apart > 0, np.maximum(together, least) / (apart + _TINY), 1)
+        # The unseen cluster weighs as much as that of a row taken at random.
+        typical = by_group((hits + misses) ** 2) / (by_group(hits + misses) + _TINY)
         return Proportions(
             Tally(self.hits.total, scale * squares[0]),
             Tally(self.misses.total, scale * squares[1]),
-            by_group(hits + misses, np.maximum),
+            np.maximum(typical, self.heaviest),
         )
 
     def limits(self, risk: float) -> tuple[Floats, Floats]:

@@ -119,8 +119,8 @@ class Labels:
     """By column: the values that a decision's cost depends on."""
     clusters: Array | None = None
     """A number from 0 that rows share if they depend on one another. None if no two do."""
-    unusable: dict[str, str] = field(default_factory=dict)
-    """By target: why its labels were set aside."""
+    selective: dict[str, str] = field(default_factory=dict)
+    """By target: why its labels say nothing of the rows that lack one."""
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -134,7 +134,7 @@ class Labels:
         groups = {name: membership.take(rows) for name, membership in self.groups.items()}
         targets = take_rows(self.targets, rows)
         costs = take_rows(self.costs, rows)
-        taken = Labels(targets, groups, self.weights[rows], costs, None, self.unusable)
+        taken = Labels(targets, groups, self.weights[rows], costs, None, self.selective)
         return taken if self.clusters is None else taken.in_clusters(self.clusters[rows])
 
     def outcomes(self, targets: Sequence[Target]) -> Outcomes:
@@ -152,11 +152,10 @@ class Labels:
         targets = (each.reshape(len(self), -1).T for each in self.targets.values())
         return [*chain(*targets), *(each.index for each in self.groups.values()), self.weights]
 
-    def without(self, target: Target, reason: str) -> "Labels":
-        """With none of the target's labels."""
-        blank = target.no_labels(len(self))
-        unusable = self.unusable | {target.name: reason}
-        return replace(self, targets=self.targets | {target.name: blank}, unusable=unusable)
+    def without_selective(self, targets: Sequence[Target]) -> "Labels":
+        """With none of those labels."""
+        blank = {t.name: t.no_labels(len(self)) for t in targets if t.name in self.selective}
+        return replace(self, targets=self.targets | blank)
 
     def in_clusters(self, keys: Array) -> "Labels":
         """With the rows that share a key counted as one draw."""

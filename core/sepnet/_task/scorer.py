@@ -72,13 +72,17 @@ class Scorer:
             except UndefinedMetricError as undefined:
                 if isinstance(undefined, NoLabelsError):
                     unlabelled.append(name)
-                    reasons[name] = labels.unusable.get(task.metrics[name].target, str(undefined))
+                    reasons[name] = labels.selective.get(task.metrics[name].target, str(undefined))
                 elif name not in task.axes:
                     reasons[name] = str(undefined)
                 elif isinstance(undefined, NothingDecidedError):
                     found[name] = Estimate.exactly(undefined.worst)
                 else:
                     raise
+        for name, each in found.items():
+            metric = task.metrics[name]
+            if metric.kind.needs_label and not metric.outcome and metric.target in labels.selective:
+                found[name] = Estimate(each.value, withheld=labels.selective[metric.target])
         reasons |= {name: each.withheld for name, each in found.items() if each.withheld}
         weights = [*map(float, ray)]
         for name, weight in zip(task.axes, weights, strict=True):

@@ -45,6 +45,8 @@ class Split:
     """All of the table's rows that have a label."""
     is_training: Array
     """Which of those rows train."""
+    unused: Table
+    """The rows without a label that are not held out, where some are."""
     tables: dict[Subset, Table]
     labels: dict[Subset, Labels]
     entities: Array
@@ -84,16 +86,21 @@ def split_table(
     for name in (*roles.targets, *dict.fromkeys(chain(*roles.sensitive))):
         notes += schema.spelling_notes(name)
     notes += _unlabelled_notes(task, labels) + _sum_notes(table, task, labels)
-    labelled = np.flatnonzero(_has_label(task, labels))
-    _check_size(table, len(labelled), "labelled row")
-    table = table.take(labelled)
-    labels = labels.take(labelled)
+    counted = _has_label(task, labels)
+    _check_size(table, int(counted.sum()), "labelled row")
+    is_earlier = isinstance(config, EarlierConfig)
+    is_drawn = not (is_earlier or pictures or config.split_time or Subset.HOLDOUT in given)
+    # A gap or a selection rate is of all the cases, and only the accepted may have a label.
+    if is_drawn and _is_bounded(task) and _is_readable(table.take(~counted), schema):
+        counted = labels.weights > 0
+    table = table.take(counted)
+    labels = labels.take(np.flatnonzero(counted))
+    has_label = _has_label(task, labels)
 
     sources = [table, *given.values()]
     outcomes = _outcomes(task, [labels, *(task.read_labels(each)[0] for each in given.values())])
     dependence = find_dependence(sources, schema, config, outcomes, pictures)
     clusters = np.split(dependence.clusters, np.cumsum([*map(len, sources)])[:-1])
-    is_earlier = isinstance(config, EarlierConfig)
     if dependence.entity and not is_earlier:
         schema = _without_input(schema, dependence.entity)
     task = task.model_copy(
@@ -102,6 +109,8 @@ def split_table(
 
     drawn = {part: cap for part, cap in caps.items() if part not in given}
     places, entities = _draw(table, schema, task, labels, config, drawn, clusters[0], rng)
+    is_unused = ~has_label & (places < len(drawn))  # the held-out part is the last
+    places[is_unused] = -1
     is_training = places == 0
     parts = {
         part: Part(table, clusters[0]).take(np.flatnonzero(places == at))
@@ -128,8 +137,9 @@ def split_table(
     return Split(
         schema=schema,
         task=task,
-        labelled=table,
-        is_training=is_training,
+        labelled=table.take(has_label),
+        is_training=is_training[has_label],
+        unused=table.take(is_unused),
         tables=tables,
         labels=read,
         entities=entities[is_training],
@@ -153,14 +163,14 @@ def _draw(
     """Each row's part, and a random number that the rows of one cluster share."""
     is_earlier = isinstance(config, EarlierConfig)
     clusters = np.arange(len(table)) if is_earlier else clusters
-    is_bounded = task.groupings or any(map(is_decision, task.targets))
+    has_label = _has_label(task, labels)
     # By time, every row that is held out makes the model staler.
-    may_grow = is_bounded and not (is_earlier or config.split_time)
+    may_grow = _is_bounded(task) and not (is_earlier or config.split_time)
     shares = subsets.shares_of(
         caps,
-        len(table),
+        int(has_label.sum()),
         keeps_model=bool(config.score or config.base),
-        draws=len(np.unique(clusters)) if may_grow else None,
+        draws=len(np.unique(clusters[has_label])) if may_grow else None,
     )
     entities = rng.permutation(len(table))[clusters]
     if config.split_time:
@@ -170,6 +180,21 @@ def _draw(
         entities = subsets.shuffled_entities(schema, table, config.split_entity, rng)
         return subsets.split_in_order(entities, shares), entities
     return subsets.split_clusters(clusters, _strata(task, labels), shares, rng), entities
+
+
+def _is_bounded(task: Task) -> bool:
+    """Whether it is the kind of model that people put a bound on."""
+    return bool(task.groupings) or any(map(is_decision, task.targets))
+
+
+def _is_readable(unlabelled: Table, schema: Schema) -> bool:
+    """Rows without a label may be no cases at all, and then must not stop a run."""
+    try:
+        for name, format in schema.formats.items():
+            unlabelled.read(name, format)
+    except InputError:
+        return False
+    return True
 
 
 def _outcomes(task: Task, parts: Sequence[Labels]) -> Outcomes:

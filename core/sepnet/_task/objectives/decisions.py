@@ -121,10 +121,15 @@ DEFERRAL_RATE = _low(
     suits=defers,
     title="share of cases passed to a person",
     stands_alone=True,
+    needs_label=False,
     is_zero_at_corner=True,
 )
 SELECTION_RATE = _low(
-    "selection_rate", "share of rows selected", _selection_rate, title="share of cases {selected}"
+    "selection_rate",
+    "share of rows selected",
+    _selection_rate,
+    title="share of cases {selected}",
+    needs_label=False,
 )
 PRECISION = _high(
     "precision",

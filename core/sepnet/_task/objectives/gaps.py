@@ -62,7 +62,17 @@ def _gap(
 ) -> GapKind:
     score = partial(_score_gap, rates)
     title = "gap between {column} groups in " + subject
-    return GapKind(name, meaning, score, suits, rates, title=title, unit="gap", family=name)
+    return GapKind(
+        name,
+        meaning,
+        score,
+        suits,
+        rates,
+        title=title,
+        unit="gap",
+        family=name,
+        needs_label=rates != [Rate.SELECTION],
+    )
 
 
 PARITY_GAP = _gap(
@@ -98,6 +108,7 @@ PARITY_RATIO = GapKind(
     fixed_reference=0.0,
     family=PARITY_GAP.family,
     headline=True,
+    needs_label=False,
 )
 KINDS = [PARITY_GAP, OPPORTUNITY_GAP, ODDS_GAP, PARITY_RATIO]
 

@@ -43,6 +43,8 @@ class ObjectiveKind(Generic[ScoreInput]):
     """Whether it is reported only as an objective, and under that objective's name."""
     needs_groups: bool = False
     """Whether it is reported only for a task with a sensitive column."""
+    needs_label: bool = True
+    """False if it is a rate of the predictions alone, and so counts every row."""
     is_zero_at_corner: bool = False
     """Whether all the weight on it makes it 0 by construction, on any rows."""
 

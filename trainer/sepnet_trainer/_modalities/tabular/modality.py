@@ -1,6 +1,6 @@
 """A table of features, from its columns to the graph of its model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -132,13 +132,19 @@ class TabularModality(Modality):
         verify(graph, original, holdout.inputs, len(task.objectives), trained.phi)
         pilot = self._pilot(head, trained.phi.found)
         training = self.rows[Subset.TRAINING].inputs
-        prints = TrainedRows.of(*map(self._fingerprints, Subset))
+        prints = TrainedRows.of(*self._fingerprints())
         return Export(graph, self.encoder, task, holdout, {}, pilot, training, prints)
 
-    def _fingerprints(self, part: Subset) -> Array:
-        rows = self.rows[part]
-        traits = self.encoder.traits(self.split.tables[part], rows.inputs)
-        return fingerprints(traits, rows.labels.columns())
+    def _fingerprints(self) -> Iterator[Array]:
+        """Of each part, after the unused rows, without which the rest of the file is no sample."""
+        split = self.split
+        parts = [(split.tables[part], self.rows[part]) for part in Subset]
+        if len(split.unused):
+            inputs = self.encoder.encode_table(split.unused).tensors
+            labels, _ = split.task.read_labels(split.unused)
+            parts.insert(0, (split.unused, LabelledRows(inputs, labels)))
+        for table, rows in parts:
+            yield fingerprints(self.encoder.traits(table, rows.inputs), rows.labels.columns())
 
     def signals(self, head: Head, rows: Tensors) -> Tensors:
         return head.signals(self._base.predict(rows[FEATURES]), rows[FEATURES])
