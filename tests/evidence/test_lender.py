@@ -31,6 +31,10 @@ def applicants(rows, seed, shift=0.0):
     )
 
 
+def approves(model, rows, **trade_off):
+    return model.predict_frame(rows, **trade_off)["repaid.label"] == "yes"
+
+
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lender")
@@ -57,7 +61,7 @@ def folder(trained, tmp_path):
 def month(lender):
     """With the decisions that the default policy made."""
     rows = applicants(3_000, 1)
-    return rows, lender.predict_frame(rows)["repaid.label"] == "yes"
+    return rows, approves(lender, rows)
 
 
 @pytest.fixture
@@ -110,6 +114,52 @@ def test_a_file_of_only_the_approved_proves_nothing(run, folder, lender, month, 
     assert audit["verdicts"][0]["status"] == "unproven"
     rows[approved].to_csv(tmp_path / "approved.csv", index=False)
     assert "add the others" in run("recalibrate", folder, tmp_path / "approved.csv")[2]
+
+
+@pytest.mark.parametrize(("rows", "kept"), [(3_000, 0), (3_000, 0.1), (3_000, 0.3), (150, 0)])
+def test_a_file_that_one_policy_filtered_proves_nothing_of_another(lender, month, rows, kept):
+    everyone, approved = (each[:rows] for each in month)
+    is_kept = approved | (np.random.default_rng(0).random(rows) < kept)
+    lax = {"max": {"repaid.cost": 2}, "rays": 3}
+    assert lender.audit(data=everyone, **lax)["verdicts"][0]["status"] == "holds"
+    audit = lender.audit(data=everyone[is_kept], **lax)
+    (verdict,) = audit["verdicts"]
+    assert (verdict["status"], "left out" in verdict["message"]) == ("unproven", True)
+    assert {"filtered_rows", "one_decision"} & codes(audit).keys()
+
+
+def test_a_thinned_file_fails_the_check_and_is_held_out_only_by_force(
+    run, folder, lender, check, month, tmp_path
+):
+    rows, approved = month
+    status, front = check(rows[approved | (rows.index % 10 == 0)], "cheap")
+    assert status == 4
+    assert "'fair': the cases that narrowly are not" in codes(front)["filtered_rows"]["message"]
+    audit = lender.audit(policy="fair", data=tmp_path / "month.csv", rays=3)
+    assert "breaks the bound, but cases seem" in audit["verdicts"][0]["message"]
+
+    status, _, error = run("recalibrate", folder, tmp_path / "month.csv")
+    assert (status, "add the others" in error) == (1, True)
+    assert sepnet.load(folder).version == lender.version
+    forced = json.loads(run("recalibrate", folder, tmp_path / "month.csv", "--force", "--json")[1])
+    assert (forced["written"], "filtered_rows" in codes(forced)) == (True, True)
+
+
+def test_a_file_of_mostly_the_declined_is_filtered_too(lender, month):
+    rows, approved = month
+    front = lender.front(3, data=rows[~approved | (rows.index % 10 == 0)])
+    assert "the cases that narrowly are given 'yes'" in codes(front)["filtered_rows"]["message"]
+
+
+@pytest.mark.parametrize("change", ["lower", "higher", "wider", "fewer repay", "fewer young"])
+def test_smooth_drift_still_gets_a_verdict(lender, change):
+    rows = applicants(4_000, 4, shift={"lower": -1.5, "higher": 2}.get(change, 0))
+    if change == "wider":
+        rows[["income", "debt"]] *= 2
+    is_thinned = {"fewer repay": rows.repaid == "yes", "fewer young": rows.age == "young"}
+    rows = rows[~(is_thinned.get(change, False) & (rows.index % 10 > 0))]
+    audit = lender.audit(max={"repaid.cost": 2}, data=rows, rays=3)
+    assert audit["verdicts"][0]["status"] == "holds"
 
 
 def test_selective_labels_cannot_be_held_out(run, folder, lender, month, tmp_path):
@@ -209,16 +259,15 @@ def test_a_history_with_labels_for_the_accepted_is_certified_on_all_applicants(t
     past = applicants(5_000, 7)
     was_accepted = past.income - past.debt + np.random.default_rng(0).normal(size=5_000) > 0
     past["repaid"] = past.repaid.where(was_accepted)
-    costs = ["false_positive=12", "false_negative=1"]
+    costs = ["false_positive=3", "false_negative=1"]
     config = Config(target="repaid", cost=costs, objective="selection_rate", drop="age", epochs=3)
     model = train(past, config, out=tmp_path / "m", quiet=True)
     chosen = model.select(max={"selection_rate": 0.3})
-    labels = [
-        p["repaid"]["label"]
-        for p in model.predict(applicants(20_000, 8), chosen["ray"])["predictions"]
-    ]
+    future = applicants(20_000, 8)
+    assert approves(model, future, ray=[1, 0]).mean() > 0.4  # so the bound binds
+    assert approves(model, past[was_accepted], ray=chosen["ray"]).mean() > 0.4
     low, high = chosen["intervals"]["repaid.selection_rate"]
-    assert 0.2 < low < np.mean(np.array(labels) == "yes") < high
+    assert 0.2 < low < approves(model, future, ray=chosen["ray"]).mean() < min(high, 0.3)
     with pytest.raises(sepnet.SepnetError, match="follows the decision"):
         model.select(max={"repaid.cost": 5})
     assert model.front(2, data=past, ray=[1, 0])["rows"] == chosen["rows"]

@@ -9,7 +9,7 @@ from .._arrays import Array, Floats
 from .._documents import GroupReport, Notice
 from .._onnx import Network
 from .._pareto import PhiValue, RayScores
-from .._task import GroupRates, LabelledRows, Outcome, Scorer
+from .._task import GroupRates, LabelledRows, Margins, Outcome, Scorer, has_classes
 
 _CACHED_RAYS = 2_048
 
@@ -57,6 +57,17 @@ class Evaluator:
             outcome = Outcome.of(target, outputs[task.targets.index(target)], self.rows.labels)
             reports.append(GroupRates(outcome, each["column"]).detailed_report(risk))
         return reports
+
+    def margins(self, ray: Sequence[float], phi: PhiValue) -> dict[str, Margins]:
+        """By each decision that a target with classes can give, how far the rows are from it."""
+        outputs = self._outputs_at(np.array(ray), phi)
+        counts = self.rows.labels.effective_counts
+        return {
+            decision: Margins(values, counts)
+            for target, output in zip(self._scorer.task.targets, outputs, strict=True)
+            if has_classes(target)
+            for decision, values in target.boundaries(output).items()
+        }
 
     @cached_property
     def _outputs_at(self) -> Callable[[Floats, PhiValue], list[Array]]:

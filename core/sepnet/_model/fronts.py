@@ -37,6 +37,7 @@ from .._task import (
 )
 from . import notices
 from .evaluator import Evaluator
+from .filtering import signs_of_filtering
 from .predictor import Predictor
 from .search import nearest_ray
 
@@ -118,9 +119,7 @@ def compute_front(
         front["chosen"] = points[-1]
         front["warnings"] += notices.broken_limits(bounds, own)
         front["warnings"] += notices.constant_predictor(own)
-        if evaluator and evaluator is not predictor.holdout:
-            before = predictor.selector.score(tuple(own.ray), phi)
-            front["warnings"] += notices.one_decision(task, own, before, len(evaluator.rows))
+    front["warnings"] += signs_of_filtering(predictor, evaluator, phi, [c.ray for c in chosen])
     return front
 
 

@@ -6,13 +6,11 @@ from .._arrays import Floats
 from .._documents import GroupReport, Notice
 from .._errors import listing, quote
 from .._pareto import RayScores, format_numbers
-from .._task import AUC, SELECTION_RATE, Bounds, Task
+from .._task import AUC, Bounds, Task
 
 _CHANCE = 0.5
 _REVERSAL_RISK = 0.001
 _SMALL_GROUP = 30  # rows
-_VANISHED = 0.1  # of a decision's share of the held-out rows
-_MIN_EXPECTED = 20  # rows
 
 
 def constant_predictor(chosen: RayScores) -> list[Notice]:
@@ -95,23 +93,6 @@ def worse_than_chance(
                 "in training."
             )
             notices.append({"code": "worse_than_chance", "message": message})
-    return notices
-
-
-def one_decision(task: Task, given: RayScores, held_out: RayScores, rows: int) -> list[Notice]:
-    """A file of only the accepted cases has no gap, and says nothing of the applicants."""
-    notices: list[Notice] = []
-    for name, metric in task.metrics.items():
-        if metric.kind is not SELECTION_RATE:
-            continue
-        now, before = given.metrics[name], held_out.metrics.get(name, given.metrics[name])
-        sides = ((now, before), (1 - now, 1 - before))
-        if any(new < _VANISHED * old and old * rows >= _MIN_EXPECTED for new, old in sides):
-            message = (
-                f"On these rows, {name} is {now:.1%}, where it was {before:.1%}. If the file holds "
-                "only the cases that got one decision, add the others, with their labels empty."
-            )
-            notices.append({"code": "one_decision", "message": message})
     return notices
 
 

@@ -1,6 +1,6 @@
 """A bundle on new held-out rows: its stored front, and what becomes of its policies."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +26,7 @@ from .._tables import Table
 from .._task import Bounds, LabelledRows, Labels, Task, UndefinedMetricError, unscored_rows
 from . import notices
 from .evaluator import Evaluator
+from .filtering import signs_of_filtering
 from .predictor import Predictor
 from .selector import Selector
 from .verdicts import check_policy_on
@@ -70,8 +71,12 @@ def recalibrated(
         raise InputError(each["message"].replace("these rows", table.source, 1))
 
     checks = {name: check_policy_on(old, name, everyone, phi) for name in bundle.manifest.policies}
-    if not force:
-        _refuse_one_decision(old, checks.values(), everyone)
+    rays = [each["ray"] for each in checks.values() if each["ray"]]
+    for sign in signs_of_filtering(old, everyone, phi, rays):
+        if not force:
+            message = f"{sign['message']} If these rows are what the model now sees, use --force."
+            raise InputError(message, code=sign["code"])
+        warnings.append(sign)
     following = {
         "front": front,
         "baseline": old.observer.baseline("recalibration", rows.inputs),
@@ -140,18 +145,6 @@ def _require_rows(labels: Labels, task: Task, source: str, which: str = "") -> N
 def _require_labels(scores: RayScores, task: Task) -> None:
     for axis in (axis for axis in task.axes if axis in scores.unlabelled):
         raise UndefinedMetricError(scores.reasons[axis])
-
-
-def _refuse_one_decision(
-    old: Predictor, checks: Iterable[PolicyCheck], on_new_rows: Evaluator
-) -> None:
-    phi = old.manifest.phi.found
-    for ray in filter(None, (each["ray"] for each in checks)):
-        (now,) = on_new_rows.sweep([ray], phi)
-        before = old.selector.score(tuple(ray), phi)
-        for each in notices.one_decision(old.task, now, before, len(on_new_rows.rows)):
-            message = f"{each['message']} If these rows are what the model now sees, use --force."
-            raise InputError(message, code="one_decision")
 
 
 def _certificates(

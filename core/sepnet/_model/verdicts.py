@@ -9,9 +9,11 @@ from .._task import DEFAULT_CONFIDENCE, Bound, Bounds, Task, amount, title
 from . import notices
 from .certification import holds, worst_case
 from .evaluator import Evaluator
+from .filtering import signs_of_filtering
 from .predictor import Predictor
 
 _PICKED = "the setting was picked to fit these rows, so new ones may break the bound"
+_FILTERED = "cases seem to have been left out of these rows by the decision that they got"
 
 
 def verdicts(
@@ -30,8 +32,8 @@ def verdicts(
     doubt = None
     if notices.worse_than_chance(task, [scores], predictor.selector.stored.scores):
         doubt = "the labels of these rows seem to be reversed"
-    elif notices.one_decision(task, scores, selected, len(evaluator.rows)):
-        doubt = "nearly all of these rows get one decision, as if the rest had been left out"
+    elif signs_of_filtering(predictor, evaluator, phi, [selected.ray]):
+        doubt = _FILTERED
     elif not bounds.is_certified and evaluator.has_held_out_rows:
         doubt = _PICKED
     return [_verdict(task, each, scores, confidence, doubt) for each in bounds.limits]
@@ -56,7 +58,9 @@ def _verdict(
     if not holds(scores, [bound], risk=None):
         status = "broken"
         outcome = "which breaks the bound"
-        if name in scores.limits:
+        if doubt == _FILTERED:
+            outcome += f", but {doubt}"
+        elif name in scores.limits:
             best = worst_case(scores, bound._replace(sign=-bound.sign), risk)
             is_sure = bound.excess(best) > 0
             outcome += f", with {level}" if is_sure else ", though by no more than chance could"

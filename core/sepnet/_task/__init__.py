@@ -16,6 +16,7 @@ from .bounds import (
     parse_bounds,
 )
 from .decision import Costs, DecisionTarget, is_decision
+from .density_jump import Margins, density_jump
 from .estimates import Proportions
 from .group_rates import GroupRates, Rate
 from .labels import (

@@ -82,6 +82,13 @@ class DecisionTarget(ClassTarget):
     def deferred(self, output: Array) -> Array:
         return output[:, -1] > 0
 
+    def boundaries(self, output: Array) -> dict[str, Floats]:
+        output = output.astype(np.float64)
+        margins = self._leads(output[:, self.margins])
+        if self.defers:
+            margins[f"decided by the model for {quote(self.name)}"] = -output[:, -1]
+        return margins
+
     def predict(self, output: Array) -> Tensors:
         parts = super().predict(output)
         return parts | {"deferred": self.deferred(output)} if self.defers else parts

@@ -167,6 +167,12 @@ class Labels:
         """How many independent draws the rows are."""
         return len(self) if self.clusters is None else int(self.clusters.max()) + 1
 
+    @property
+    def effective_counts(self) -> Floats:
+        """The weights, scaled to add up to Kish's number of effective rows."""
+        sums = self.weights if self.clusters is None else np.bincount(self.clusters, self.weights)
+        return np.asarray(self.weights * sums.sum() / (sums @ sums))
+
 
 @dataclass(frozen=True)
 class LabelledRows:

@@ -150,6 +150,20 @@ class ClassTarget(Target):
             return (probabilities[:, 1] >= self.threshold).astype(np.int64)
         return np.asarray(probabilities.argmax(axis=1))
 
+    def boundaries(self, output: Array) -> dict[str, Floats]:
+        """By decision, in words: each row's margin, which is from 0 up if the row gets it."""
+        probabilities = self.decode(output)
+        return self._leads(probabilities[:, 1:] - self.threshold if self.binary else probabilities)
+
+    def _leads(self, scores: Floats) -> dict[str, Floats]:
+        """Each class's lead over the best other. Of two, the one score is the second's lead."""
+        names = [f"given {quote(each)} for {quote(self.name)}" for each in self.classes]
+        if self.binary:
+            return {names[1]: scores[:, 0]}
+        second, best = np.sort(scores, axis=1)[:, -2:].T
+        leads = scores.T - np.where(best == scores.T, second, best)
+        return dict(zip(names, leads, strict=True))
+
     def predict(self, output: Array) -> Tensors:
         probabilities = self.decode(output)
         labels = np.array(self.classes, object)[self.decide(output, probabilities)]
