@@ -19,6 +19,7 @@ from sepnet._tables import (
     Dialect,
     FormatInference,
     NumberFormat,
+    ReadOptions,
     as_table,
     count_categories,
     match_names,
@@ -140,6 +141,22 @@ def test_a_mark_in_doubt_follows_its_column_or_training_or_is_refused(training, 
             table.read("x", trained_on(*training))
     else:
         assert table.read("x", trained_on(*training)).values[0] == value
+
+
+@pytest.mark.parametrize(
+    ("content", "value", "is_told"),
+    [
+        ('x,k\n"7,688",a', 7688, False),
+        ("x;k\n7,688;a", 7688, False),
+        ("x;k\n7.688;a", 7688, True),  # training had no thousandths
+    ],
+)
+def test_the_mark_that_training_was_told_is_no_guess(content, value, is_told):
+    training = read_table(b"x;k\n1,500;a\n90,000;b", ReadOptions(decimal="."))
+    stored = FormatInference(training).number_format("x").model_dump_json()
+    reading = read_table(content.encode()).read("x", NumberFormat.model_validate_json(stored))
+    assert bool(reading.warnings) == is_told
+    assert reading.values[0] == value
 
 
 @pytest.mark.parametrize("cell", [-999, -999.0, "-999", "-999.00", " exempt", "n/a", None])

@@ -89,6 +89,7 @@ class FormatInference:
         small = finite[finite < 1e12]  # larger ones hold no thousandths
         return NumberFormat(
             **draft.model_dump(include={"missing", "decimal", "unit"}),
+            decimal_is_named=bool(draft.decimal) and draft.decimal == self._layout.options.decimal,
             magnitude=10.0 ** min(308, math.ceil(math.log10(finite.max(initial=1)))),
             thousandths=draft.decimal in found.doubts or bool((small.round(2) != small).any()),
             infinite=bool(np.isinf(values).any()),

@@ -95,6 +95,8 @@ def shown_mark(cells: pl.Series) -> Mark | None:
 class NumberFormat(Format):
     decimal: Mark | None = None
     """None if training saw neither mark."""
+    decimal_is_named: bool = since_format_2(False)
+    """Whether training was told that mark, so that reading a number by it is no guess."""
     unit: str = ""
     magnitude: float = _MAX_FLOAT
     """A size that no value exceeded."""
@@ -235,7 +237,7 @@ class NumberFormat(Format):
             is_clear = mark == "."
             mark = "."
         else:
-            is_clear = False
+            is_clear = self.decimal_is_named and mark == self.decimal
         value = self._checked(number.values[mark], number.unit)
         if is_clear or isinstance(value, Assumed):
             return value
