@@ -132,6 +132,47 @@ def test_a_small_group_is_named_with_the_rows_that_it_would_take():
 
     with pytest.raises(SepnetError, match="14 held-out rows of the group 'e'") as refusal:
         select(14)
+    assert "--min-group" in str(refusal.value)
     needed = refusal.value.details["rows_needed"]
     assert 72 <= needed <= 110
     assert select(needed + needed % 2).metrics["parity_gap"] == 0
+
+
+def refused(most, *, task=TASK, copies=1):
+    """The refusal of a bound on 1,000 rows of two equal groups, whose gap is 0.02."""
+    group = np.repeat([0, 1], 500)
+    logits = np.where(np.arange(1_000) % 500 < 250 + 10 * group, 1.0, -1.0)
+    labels = Labels({"y": 1.0 * (logits > 0)}, {"g": Membership(["a", "b"], group)}, logits**2)
+    labels = labels.in_clusters(np.arange(1_000) // copies)
+    scores = Scorer(task).score((0, 1), [logits], labels, task.axes)
+    bounds = Bounds(max={"parity_gap": most}, minimize="y.loss", confidence=0.95)
+    with pytest.raises(SepnetError) as refusal:
+        search_with_confidence(
+            bounds, task, LATTICE, lambda rays: [scores] * len(rays), 1_000, draws=labels.draws
+        )
+    return refusal.value
+
+
+def test_two_groups_are_not_advised_to_be_pooled():
+    refusal = refused(0.05)
+    assert (refusal.code, refusal.details["rows_needed"] < 5_000) == ("too_few_rows", True)
+    assert "sepnet recalibrate" in str(refusal)
+    assert "--" not in str(refusal)
+
+
+@pytest.mark.parametrize("most", [0.0205, 0.001])
+def test_a_bound_at_the_noise_floor_is_not_promised_with_more_rows(most):
+    refusal = refused(most)
+    assert (refusal.code, "rows_needed" in refusal.details) == ("bounds_not_met", False)
+    assert "more rows are unlikely to help" in str(refusal)
+    assert refusal.details["nearest"]["parity_gap"] > 0.05
+
+
+@pytest.mark.parametrize(
+    ("entity", "flags"),
+    [("shop", "--categorical shop or --independent-rows"), (None, "--independent-rows")],
+)
+def test_a_refusal_on_clusters_counts_the_draws_and_names_the_flags(entity, flags):
+    message = str(refused(0.1, task=TASK.model_copy(update={"entity_column": entity}), copies=10))
+    assert "1,000 held-out rows count as only 100 independent draws" in message
+    assert message.endswith(f"train with {flags}.")

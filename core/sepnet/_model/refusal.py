@@ -1,6 +1,7 @@
 """Why no ray meets some bounds, and what would succeed."""
 
 import math
+import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from itertools import filterfalse
@@ -16,6 +17,9 @@ from .certification import holds, worst_case
 _STEPS = 24
 _DIGITS = 4
 _FAR_FEWER = 0.9
+# More rows are no advice if it takes both this many, and this many times those that there are.
+_HOPELESS_ROWS = 100_000
+_HOPELESS_GROWTH = 25
 _LEAST_RISK = 1e-9  # below any test's, so that every ray passes at the limits that it gives
 
 
@@ -55,7 +59,7 @@ def refusal(attempt: Attempt, task: Task) -> InputError:
         code = "bounds_not_met"
         sentences = [_only_constant(wanted, constant, task)]
     else:
-        code, sentences, details = _cause(attempt, usable, wanted, [*eased])
+        code, sentences, details = _cause(attempt, task, usable, wanted, [*eased])
     if ray := attempt.found(eased):
         limits = [b._replace(value=eased.get(at, b.value)) for at, b in enumerate(bounds.limits)]
         at_fault = [limits[at] for at in eased]
@@ -66,6 +70,8 @@ def refusal(attempt: Attempt, task: Task) -> InputError:
         details["nearest"] = {each.metric: each.value for each in (*limits, *at_fault)}
         details["at_fault"] = [each.metric for each in at_fault]
         details["ray"] = [*ray.ray]
+    if 0 < attempt.draws < _FAR_FEWER * attempt.rows:
+        sentences.append(_about_clusters(attempt, task))
     return InputError(" ".join(sentences), code=code, **details)
 
 
@@ -78,8 +84,19 @@ def _only_constant(wanted: str, constant: RayScores, task: Task) -> str:
     )
 
 
+def _about_clusters(attempt: Attempt, task: Task) -> str:
+    count = (
+        f"The {attempt.rows:,} held-out rows count as only {attempt.draws:,} independent draws, "
+        "since many are alike or share an entity."
+    )
+    flags = "--independent-rows"
+    if task.entity_column:
+        flags = f"--categorical {shlex.quote(task.entity_column)} or {flags}"
+    return f"{count} If the same ones will recur in new rows, train with {flags}."
+
+
 def _cause(
-    attempt: Attempt, usable: Sequence[RayScores], wanted: str, at_fault: Sequence[int]
+    attempt: Attempt, task: Task, usable: Sequence[RayScores], wanted: str, at_fault: Sequence[int]
 ) -> tuple[str, list[str], dict[str, Any]]:
     """The error's code, its sentences and its details."""
     limits = attempt.bounds.limits
@@ -100,6 +117,9 @@ def _cause(
         return "bounds_not_met", [f"No ray has {wanted}."], {}
 
     rows = group.rows if group else attempt.rows
+    is_hopeless = growth > _HOPELESS_GROWTH and rows * growth > _HOPELESS_ROWS
+    if is_hopeless and bound.metric in scores.limits:
+        return "bounds_not_met", [_at_noise_floor(wanted, scores, bound)], {}
     details: dict[str, Any] = {"rows": rows}
     which = f"{rows:,} held-out rows"
     if group:
@@ -107,16 +127,28 @@ def _cause(
         which += f" of the group {quote(group.group)} of column {quote(group.column)}"
         which = f"The {which} {group.among}".rstrip()
     sentences = [f"{which} are too few to show {wanted}."]
-    if 0 < attempt.draws < _FAR_FEWER * attempt.rows:
-        sentences[0] += f" The held-out rows are only {attempt.draws:,} independent draws."
     if 1 < growth < math.inf:
         details["rows_needed"] = needed = int(_rounded(rows * growth, sign=1, digits=2))
+        can_pool = group and _can_pool(task, group.column)
         sentences.append(
             f"It would take about {needed:,}{'' if within else ', even with the groups level'}: "
             "give more rows to `sepnet recalibrate`"
-            + (", or train with --min-group, which pools small groups." if group else ".")
+            + (", or train with --min-group, which pools small groups." if can_pool else ".")
         )
     return "too_few_rows", sentences, details
+
+
+def _at_noise_floor(wanted: str, scores: RayScores, bound: Bound) -> str:
+    return (
+        f"No ray can be shown to have {wanted}. The likeliest has {bound.metric} "
+        f"{scores.metrics[bound.metric]:.{_DIGITS}g}, and the bound leaves so little room for "
+        "noise that more rows are unlikely to help."
+    )
+
+
+def _can_pool(task: Task, column: str) -> bool:
+    """Two groups, once pooled, would leave no gap to bound."""
+    return any(each.name == column and len(each.groups) > 2 for each in task.groupings)
 
 
 def _first(values: tuple[float, RayScores, Bound]) -> float:
