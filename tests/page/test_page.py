@@ -82,7 +82,6 @@ def test_a_file_without_labels_gets_the_audits_verdict(visit, models, adult_rows
     (verdict,) = sepnet.load(models / "adult").audit(policy="fair", data=file)["verdicts"]
     expect(page.locator("#file-summary")).to_contain_text(verdict["message"])
     expect(page.locator("#file-summary")).to_contain_text("need no label")
-    page.screenshot(path="/tmp/lead/page.png", full_page=True)
 
 
 def test_behind_a_prefix_the_record_and_a_dropped_file_are_scored(visit, adult, record, adult_rows):
@@ -142,7 +141,7 @@ def test_a_typed_text_shows_its_option_along_the_ray(visit):
 
 def test_an_axis_that_some_rays_leave_undefined_is_drawn_and_explained(visit):
     page = visit("/models/shy/front")
-    expect(page.locator("#ray")).to_have_text("ray 0.5,0.5")
+    expect(page.locator("#ray")).to_have_text("ray 1,0")  # that of its only policy
     page.get_by_text("Show other measures").click()
     page.locator("#up").select_option("parity_ratio")
     page.get_by_role("slider").press("End")

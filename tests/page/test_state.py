@@ -19,6 +19,12 @@ from sepnet_trainer import Config, train
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture(scope="module")
+def fair_ray(adult):
+    """That of the only policy of the served `adult`, on which the page opens."""
+    return adult.select(max="parity_gap:0.05")["ray"]
+
+
 def shows(page, ray):
     expect(page.locator("#ray")).to_have_text("ray " + ",".join(f"{round(w, 4):g}" for w in ray))
 
@@ -28,7 +34,7 @@ def bound(page, text):
     page.keyboard.press("Enter")
 
 
-def test_the_address_holds_the_model_and_the_choice(visit, adult):
+def test_the_address_holds_the_model_and_the_choice(visit, adult, models):
     ray = adult.select(max="parity_gap:0.07")["ray"]
     page = visit()
     bound(page, "7%")
@@ -37,7 +43,7 @@ def test_the_address_holds_the_model_and_the_choice(visit, adult):
     shows(page, ray)
     expect(page.get_by_label("Bound")).to_have_value("7%")
     page.locator("#model").select_option("shy")
-    shows(page, [0.5, 0.5])
+    shows(page, sepnet.load(models / "shy").select(policy="any")["ray"])
     page.go_back()
     shows(page, ray)
     expect(page.locator("#model")).to_have_value("adult")
@@ -47,7 +53,7 @@ def test_the_address_holds_the_model_and_the_choice(visit, adult):
     shows(visit("/front?ray=0.1,0.9"), [0.1, 0.9])
     expect(page).to_have_url(re.compile(r"\d/#adult\?ray=0.1,0.9$"))
     expect(visit("/#nosuch").locator("#problem")).to_contain_text("There is no model “nosuch”")
-    expect(page).to_have_url(re.compile(r"/#adult\?ray=0.5,0.5$"))
+    expect(page).to_have_url(re.compile(r"/#adult\?policy=fair$"))
 
 
 def test_a_typed_number_means_what_was_meant_or_draws_a_message(visit, adult, record):
@@ -71,9 +77,9 @@ def test_a_typed_number_means_what_was_meant_or_draws_a_message(visit, adult, re
         expect(page.locator("#prediction")).to_contain_text("Mend the marked field")
 
 
-def test_a_clicked_point_does_not_lose_to_itself(visit, adult):
+def test_a_clicked_point_does_not_lose_to_itself(visit, adult, fair_ray):
     page = visit()
-    shows(page, [0.5, 0.5])
+    shows(page, fair_ray)
     points = [
         p for p in adult.front(axes="income.error,parity_gap")["points"] if not p["dominated"]
     ]
@@ -97,7 +103,7 @@ def test_a_file_gets_a_verdict_and_its_warnings(visit, adult_rows, tmp_path):
     adult_rows.drop(columns="sex").to_csv(tmp_path / "short.csv", index=False)
     page = visit("/#adult?max=parity_gap:0.05", refusals=[422])
     summary = page.locator("#file-summary")
-    expect(page.locator("#words")).to_contain_text("Unproven")
+    expect(page.locator("#words")).to_contain_text("Holds")
     page.locator("#file").set_input_files(tmp_path / "new.csv")
     expect(summary).to_contain_text("No, a bound is broken.")
     expect(summary).to_contain_text(
@@ -107,7 +113,7 @@ def test_a_file_gets_a_verdict_and_its_warnings(visit, adult_rows, tmp_path):
     expect(summary).to_contain_text("There is no column 'sex' in short.csv")
 
 
-def test_a_key_is_asked_for_and_the_present_request_is_copied(visit):
+def test_a_key_is_asked_for_and_the_present_request_is_copied(visit, fair_ray):
     page = visit(key=None, refusals=[401])
     for key, message in ((f"“{KEY}”", "curly quote"), ("wrong", "That key was refused.")):
         page.get_by_label("Key").fill(key)
@@ -115,7 +121,7 @@ def test_a_key_is_asked_for_and_the_present_request_is_copied(visit):
         expect(page.locator("#problem")).to_contain_text(message)
     page.get_by_label("Key").fill(KEY)
     page.keyboard.press("Enter")
-    shows(page, [0.5, 0.5])
+    shows(page, fair_ray)
     page.route("**/audit*", lambda _: None)  # no answer comes before the copy
     page.get_by_role("slider").press("End")
     page.get_by_label("age", exact=True).fill("500")
@@ -139,12 +145,12 @@ def test_the_apis_page_can_be_used_with_a_key(visit):
     expect(listing.locator(".live-responses-table tbody .response-col_status")).to_have_text("200")
 
 
-def test_work_and_failure_show_where_they_happen(visit, adult_rows, tmp_path):
+def test_work_and_failure_show_where_they_happen(visit, fair_ray, adult_rows, tmp_path):
     for name, rows in (("first", 300), ("second", 400)):
         adult_rows[:rows].to_csv(tmp_path / f"{name}.csv", index=False)
     page = visit(refusals=["ERR_FAILED"])
     summary = page.locator("#file-summary")
-    shows(page, [0.5, 0.5])
+    shows(page, fair_ray)
     held = []
     page.route(
         "**/audit*", lambda r: held.append(r) if r.request.method == "POST" else r.fallback()
