@@ -175,9 +175,14 @@ def _comparison(
 ) -> Comparison:
     changes = sentences.changes(task, axes, other, chosen)
     aim = f"caring only about the {title(task, only)}" if only else "ignoring fairness"
+    message = f"Compared with {aim}:" if changes else f"This scores the same as {aim}."
+    # Without labels only the gains may show, as if they were free.
+    if unmeasured := [f"the {title(task, n)}" for n in familiar_axes(task) if n not in axes]:
+        lack = f"These rows lack the labels to show what becomes of {' and '.join(unmeasured)}."
+        message = f"{lack} {message}"
     return Comparison(
         about="one objective" if only else "fairness",
-        message=f"Compared with {aim}:" if changes else f"This scores the same as {aim}.",
+        message=message,
         point=other,
         changes=changes,
     )
