@@ -28,6 +28,10 @@ class Population(NamedTuple):
     visits_differ: bool = False
     """Whether each row also has two columns, and some luck, of its own."""
     id_column: str | None = None
+    decimals: int = 3
+    """Of the traits. With few, strangers often agree in some of them."""
+    creep: float = 0.0
+    """How far two of the traits move from each of an entity's rows to the next."""
 
     def draw(self, rng: np.random.Generator, rows: int) -> pd.DataFrame:
         sizes = self.sizes(rng, rows)
@@ -37,7 +41,9 @@ class Population(NamedTuple):
         traits = rng.normal(size=(count, 4)) + np.outer(is_a - 0.5, [1, 0, 0, 1.5])
         logit = (traits @ [1.6, -1.2, 0.8, 0] + rng.logistic(size=count))[entity]
         columns = traits[entity] + self.jitter * rng.normal(size=(len(entity), 4))
-        frame = pd.DataFrame(columns, columns=[*"abcd"])
+        visit = np.arange(len(entity)) - np.searchsorted(entity, entity)
+        columns[:, :2] += self.creep * visit[:, None]
+        frame = pd.DataFrame(columns.round(self.decimals), columns=[*"abcd"])
         if self.visits_differ:
             frame["e"], frame["f"] = rng.normal(size=(2, len(entity)))
             logit = logit + 0.5 * frame["e"] + 0.3 * rng.logistic(size=len(entity))
@@ -61,6 +67,10 @@ def _uneven(rng: np.random.Generator, count: int) -> np.ndarray:
     return np.ceil(rng.lognormal(1, 1, count)).astype(int)
 
 
+def _regulars(rng: np.random.Generator, count: int) -> np.ndarray:
+    return np.where(rng.random(count) < 0.1, 20, 1)
+
+
 POPULATIONS = {
     "Independent rows": Population(_alone, visits_differ=True),
     "Exact copies": Population(_a_few),
@@ -68,6 +78,8 @@ POPULATIONS = {
     "Uneven entities, `customer`": Population(_uneven, visits_differ=True, id_column="customer"),
     "Uneven entities, no id": Population(_uneven, visits_differ=True),
     "Uneven entities, no id, noisy traits": Population(_uneven, jitter=0.05, visits_differ=True),
+    "A few regulars, no id, coarse traits": Population(_regulars, visits_differ=True, decimals=1),
+    "Creeping traits, no id": Population(_a_few, visits_differ=True, decimals=1, creep=0.1),
 }
 # Each is tight enough to bind, so that the selected ray lies as near to it as the rows allow.
 TASKS = {

@@ -7,6 +7,7 @@ from benchmarks.end_to_end import POPULATIONS
 from PIL import Image
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from tests.rows.tables import ORDINARY, WITH_ENTITIES
 
 import sepnet
 from sepnet._dependence import merged, names_entity
@@ -70,6 +71,20 @@ def test_an_entity_without_a_name_stays_in_one_part_and_one_fold(shape):
     assert 0.8 <= held_out.draws / len(set(held_out.weights)) <= 1
 
 
+@pytest.mark.parametrize("table", WITH_ENTITIES)
+@pytest.mark.parametrize("rows", [1_000, 4_000])
+def test_an_entity_is_found_by_the_values_that_it_keeps(table, rows):
+    split = split_of(table(np.random.default_rng(7), rows))
+    assert straddling(split) == 0
+    held_out = split.labels[Subset.HOLDOUT]
+    assert held_out.draws >= len(set(held_out.weights)) / 2
+
+
+@pytest.mark.parametrize("table", ORDINARY)
+def test_columns_that_follow_from_others_make_no_clusters(table):
+    assert split_of(table(np.random.default_rng(7), 4_000)).dependence is None
+
+
 def test_copies_are_found_under_row_numbers_of_their_own():
     frame = visits(own=0)
     assert (
@@ -115,6 +130,11 @@ def test_a_column_that_may_recur_stops_training_and_either_flag_settles_it():
     recurring = prepared(frame, **DEFER, weight="truth", categorical="shop")
     assert "shop" in recurring.encoder.names
     assert recurring.split.labels[Subset.HOLDOUT].clusters is None
+
+
+def test_an_id_with_many_rows_for_each_value_may_be_a_shops():
+    with pytest.raises(sepnet.SepnetError, match=r"--split-entity store_id.* --categorical"):
+        split_of(shops(150).rename(columns={"shop": "store_id"}))
 
 
 def test_a_category_of_few_values_needs_no_flag():

@@ -6,8 +6,9 @@ confidence. docs/rows.md gives the method, and what it cannot find.
 
 from .agreement import Outcomes
 from .clusters import count_shared, find_clusters, merged
-from .entities import entity_keys, names_entity, values_in
+from .entities import entity_keys, entity_names, names_entity, values_in
 from .keys import Key, as_key
 from .phrases import repeat_by_chance
+from .sketches import Sketched, sketches_of
 from .trained import TrainedRows, fingerprints
 from .traits import Traits, thumbnails

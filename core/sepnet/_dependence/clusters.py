@@ -1,42 +1,48 @@
 """From rows to their clusters."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable
 
 import numpy as np
 
 from .._arrays import Array
 from .agreement import Outcomes, agreement
-from .copies import exact_copies, row_hashes
+from .copies import exact_copies
 from .graph import components
-from .keys import as_key
+from .kept import kept_keys
 from .near_copies import near_copies
-from .traits import Traits, codes_of
+from .redundancy import without_redundant
+from .traits import Traits, next_with, sharing
 
 _MAX_SHARE = 0.3
-_MIN_AGREEMENT = 0.25  # a survey's weight, which follows from sex and age, reaches 0.1
+_MAX_GROWTH = 4
+_FAR_LESS = 0.35
 
 
 def find_clusters(traits: Traits, outcomes: Outcomes, entities: Array | None = None) -> Array:
     """For each row, the first row of its cluster: those of its entity, and those that are alike."""
     rows = traits.rows
-    near = [*near_copies(traits, outcomes)] or [*islice(_kept_numbers(traits, outcomes), 1)]
+    traits = without_redundant(traits)
     clusters = merged(rows, [] if entities is None else [entities])
-    for keys in (exact_copies(traits), *near):
+    with_copies = merged(rows, [clusters, exact_copies(traits)])
+    # One stock phrase can chain most entities together, and makes none of them a copy.
+    if sharing(with_copies).max() <= max(_MAX_SHARE * rows, sharing(clusters).max()):
+        clusters = with_copies
+    for keys in (*kept_keys(traits, outcomes), *near_copies(traits, outcomes)):
         wider = merged(rows, [clusters, keys])
-        # One stock phrase can chain most entities together, and makes none of them a copy.
-        if np.bincount(wider).max() <= max(_MAX_SHARE * rows, np.bincount(clusters).max()):
+        # Each search links a few strangers, and two searches together can chain them.
+        is_chain = sharing(wider).mean() > _MAX_GROWTH * (sharing(clusters) + sharing(keys)).mean()
+        if not (is_chain or _joins_strangers(keys, clusters, outcomes)):
             clusters = wider
     return clusters
 
 
-def _kept_numbers(traits: Traits, outcomes: Outcomes) -> Iterator[Array]:
-    """A fine number that an entity keeps, such as its income, names it, with the rest it keeps."""
-    for at, column in enumerate(traits.numbers):
-        key = as_key(column)
-        if key and key.is_fine and agreement(outcomes, *key.pairs) >= _MIN_AGREEMENT:
-            kept = key.kept([*traits.numbers[:at], *traits.numbers[at + 1 :], *traits.categories])
-            yield row_hashes([key.keys, *map(codes_of, kept)], traits.rows)
+def _joins_strangers(keys: Array, clusters: Array, outcomes: Outcomes) -> bool:
+    """Whether the rows that the keys would newly join agree less than those joined already."""
+    rng = np.random.default_rng(0)
+    partners, strangers = next_with(clusters, rng), next_with(keys, rng)
+    rows = np.arange(len(keys))
+    rows = rows[(partners != rows) & (clusters[strangers] != clusters)]
+    return agreement(outcomes, rows, partners[rows], strangers[rows]) >= _FAR_LESS
 
 
 def merged(rows: int, keys: Iterable[Array]) -> Array:

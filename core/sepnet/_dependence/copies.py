@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._arrays import Array, Floats
+from .._arrays import Array
 from .phrases import phrase_chances
-from .traits import Traits, codes_of, picture_hashes, text_hashes
+from .traits import Traits, codes_of, picture_hashes, sharing, text_hashes
 
 _FEW_DISTINCT = 30
 _RARELY = 0.05  # twins that a row would have if the columns were independent
@@ -24,7 +24,7 @@ def exact_copies(traits: Traits) -> Array:
     """
     rows = traits.rows
     apart = np.arange(rows)
-    cells = [codes_of(each) for each in (*traits.numbers, *traits.categories)]
+    cells = [codes_of(each) for each in traits.cells]
     whole = [
         codes_of(each)
         for each in (*map(text_hashes, traits.texts), *map(picture_hashes, traits.pictures))
@@ -35,14 +35,14 @@ def exact_copies(traits: Traits) -> Array:
 
     chance = np.full(rows, float(rows))
     for column in cells:
-        chance *= _sharing(column) / rows
-    likelihoods = [*map(phrase_chances, traits.texts), *(0 for _ in traits.pictures)]
+        chance *= sharing(column) / rows
+    likelihoods = [*map(phrase_chances, traits.texts), *(np.zeros(rows) for _ in traits.pictures)]
     for column, likelihood in zip(whole, likelihoods, strict=True):
-        sharing = _sharing(column)
-        is_stock = sharing > max(_COMMON_ROWS, _COMMON_SHARE * rows)  # as a blank image is
-        chance *= np.where(is_stock, sharing / rows, likelihood)
+        twins = sharing(column)
+        is_stock = twins > max(_COMMON_ROWS, _COMMON_SHARE * rows)  # as a blank image is
+        chance *= np.where(is_stock, twins / rows, likelihood)
     is_rare = chance < _RARELY
-    is_copy = is_rare & (_sharing(patterns) > 1)
+    is_copy = is_rare & (sharing(patterns) > 1)
     by_chance = max(chance[is_rare].sum(), _twins_by_chance(cells, whole, patterns, is_rare))
     return np.where(is_copy & (is_copy.sum() > _BEYOND_CHANCE * by_chance), rows + patterns, apart)
 
@@ -52,13 +52,13 @@ def _twins_by_chance(
 ) -> float:
     """How many of these rows would have a twin, going by those that differ in one column."""
     rows = len(patterns)
-    most_varied = np.argsort([_sharing(each).mean() for each in cells])[:_COLUMNS_TRIED]
+    most_varied = np.argsort([sharing(each).mean() for each in cells])[:_COLUMNS_TRIED]
     estimates = [0.0]
     for at in most_varied.tolist():
         others = _patterns([*cells[:at], *cells[at + 1 :], *whole], rows)
-        sharing = _sharing(cells[at])
-        odds = sharing / np.maximum(rows - sharing, 1)
-        twins = (_sharing(others) - _sharing(patterns)) * odds
+        alike = sharing(cells[at])
+        odds = alike / np.maximum(rows - alike, 1)
+        twins = (sharing(others) - sharing(patterns)) * odds
         estimates.append(float(np.minimum(twins, 1)[among].sum()))
     return max(estimates)
 
@@ -75,8 +75,3 @@ def row_hashes(columns: Sequence[Array], rows: int) -> Array:
         hashes = (hashes ^ column.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
         hashes ^= hashes >> np.uint64(32)
     return hashes
-
-
-def _sharing(codes: Array) -> Floats:
-    """For each row, how many rows have its code."""
-    return np.bincount(codes)[codes].astype(np.float64)

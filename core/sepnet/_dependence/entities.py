@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from .._arrays import Floats
+from .._arrays import Array, Floats
 from .._tables import Table, match_names
+from .traits import NO_NAME, content_hashes
 
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 _ENTITY = re.compile(
@@ -39,6 +40,17 @@ def values_in(tables: Sequence[Table], name: str) -> tuple[Floats, bool]:
     if numbers.null_count() == texts.null_count() and is_exact:
         return numbers.to_numpy(), True
     return texts.str.to_lowercase().rank("dense").cast(pl.Float64).to_numpy(), False
+
+
+def entity_names(table: Table, column: str | None) -> Array | None:
+    """A hash of each row's name, which is the same in any file. None, without the column."""
+    if not column or not (found := match_names([column], table.names)[column]):
+        return None
+    texts = table.column(found[0]).str.to_lowercase()
+    # A spreadsheet turns 007 into 7, and a gap in a frame turns 7 into 7.0.
+    plain = texts.str.replace(r"^0*(\d+?)(?:\.0*)?$", "$1")
+    hashes = content_hashes([each.encode() for each in plain.fill_null("")])
+    return np.where(plain.is_null().to_numpy(), NO_NAME, hashes)
 
 
 def entity_keys(values: Floats) -> Floats:

@@ -30,6 +30,7 @@ _NEIGHBOURS = 10, 200
 # An island's width is at most one of these, as a share of the distance between random rows.
 _WIDTHS = 0.6, 0.35, 0.15, 0.07, 0.03, 0.01
 _MANY_ROWS = 0.4  # Fewer on the widest islands are paraphrases, which new rows bring too.
+_FEW_ROWS = 0.05  # So few on islands say nothing of how near the other rows may be.
 _MAX_RATIO = 0.7  # of an island's width to the distance of the next point
 _MIN_GAP_SHARE = 0.25
 _MIN_SURPRISE = 6.0  # the log of the odds against such a gap, among points that lie evenly
@@ -95,12 +96,12 @@ def near_copies(traits: Traits, outcomes: Outcomes) -> Iterator[Array]:
     columns = column_points(traits, rng)
     if len(columns) > 1:
         near = search(columns)
-        # Beside a text, a few columns say too little of a row to call it a copy unaided.
-        yield from in_view(_View(columns, not traits.texts), near)
         steady = steady_columns(columns, near, search, rng)
         if 1 < len(steady) < len(columns):
             is_most = 3 * len(steady) >= 2 * len(columns) and not traits.texts
             yield from in_view(_View(steady, is_most), search(steady))
+        # Beside a text, a few columns say too little of a row to call it a copy unaided.
+        yield from in_view(_View(columns, not traits.texts), near)
 
 
 def _dimension(near: Neighbours) -> float:
@@ -158,7 +159,7 @@ def _islands_in(
             closest = np.quantile(near.distances[found, 0], 0.75)
             next_island = np.median(near.distances[found, sizes])
             usual_width = np.quantile(near.distances[found, sizes - 1], 0.75)
-            reach = min(1.5 * closest, 0.75 * next_island, width)
+            reach = min(1.5 * closest, 0.75 * next_island, width) if share >= _FEW_ROWS else 0
             return _Islands(
                 dimension,
                 min(width, 2.5 * usual_width),

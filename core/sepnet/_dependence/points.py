@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from .._arrays import Array
-from .traits import Traits, codes_of, words_of
+from .traits import Traits, codes_of, sharing, words_of
 
 _CATEGORY_WIDTH = 8
 _TEXT_WIDTH = 256
@@ -29,9 +29,8 @@ def text_points(texts: Sequence[str]) -> Array:
     words = [{*words_of(each)[:_MAX_WORDS]} for each in texts]
     hashes = np.array([zlib.crc32(each.encode()) for each in chain.from_iterable(words)], np.int64)
     rows = np.repeat(np.arange(len(texts)), [*map(len, words)])
-    codes = codes_of(hashes)
     # Capped, or the one word that a near-copy adds would outweigh the rest.
-    rarity = np.log(np.minimum(len(texts) / np.bincount(codes)[codes], 50))
+    rarity = np.log(np.minimum(len(texts) / sharing(hashes), 50))
     points = np.zeros((len(texts), _TEXT_WIDTH), np.float32)
     np.add.at(points, (rows, hashes % _TEXT_WIDTH), np.where(hashes >> 31, rarity, -rarity))
     return _at_unit_length(points)

@@ -1,15 +1,17 @@
 """`TrainedRows`: recognising the rows that a model learnt from, without keeping them."""
 
 import io
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._arrays import Array
 from .copies import row_hashes
-from .traits import Traits, picture_hashes, text_hashes
+from .sketches import Sketch, Sketched, hashes_of
+from .traits import Traits, bits_of, picture_hashes, text_hashes
 
 _SURE = 4  # standard errors
 _RARE_MATCH = 0.05
@@ -18,9 +20,7 @@ _NEARLY_ALL = 0.98
 
 def fingerprints(traits: Traits, labels: Sequence[Array]) -> Array:
     """32 bits for each row, from its inputs and its labels, whatever file they were read from."""
-    cells = (*traits.numbers, *traits.categories, *labels)
-    # Every NaN has the same bits then, and so has every zero.
-    bits = (np.nan_to_num(each.astype("<f8") + 0.0, nan=-1e300).view("<u8") for each in cells)
+    bits = map(bits_of, (*traits.cells, *labels))
     wholes = (*map(text_hashes, traits.texts), *map(picture_hashes, traits.pictures))
     return row_hashes([*bits, *wholes], traits.rows).astype(np.uint32)
 
@@ -39,29 +39,56 @@ class TrainedRows:
     trained: Array
     held_out: Array
     """They show how often a new row matches a trained one by chance."""
+    sketches: Sequence[Sketched] = ()
 
     @staticmethod
-    def of(*parts: Array) -> "TrainedRows":
+    def of(*parts: Array, sketches: Sequence[Sketched] = ()) -> "TrainedRows":
         """From each part's fingerprints, with those of the held-out rows last."""
-        return TrainedRows(np.concatenate(parts[:-1]), parts[-1])
+        return TrainedRows(np.concatenate(parts[:-1]), parts[-1], sketches)
 
     @staticmethod
     def parse(content: bytes) -> "TrainedRows":
         with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-            return TrainedRows(arrays["trained"], arrays["held_out"])
+            described = json.loads(arrays["sketches"].item())
+            sketches = [
+                Sketched(Sketch(**sketch), arrays[f"sketch_{at}"], modulus, chance)
+                for at, (sketch, modulus, chance) in enumerate(described)
+            ]
+            return TrainedRows(arrays["trained"], arrays["held_out"], sketches)
 
     def dump(self) -> bytes:
+        described = [(each.sketch._asdict(), each.modulus, each.chance) for each in self.sketches]
+        arrays: dict[str, Any] = {
+            "trained": np.sort(self.trained),
+            "held_out": np.sort(self.held_out),
+            "sketches": np.array(json.dumps(described)),
+            **{f"sketch_{at}": each.hashes for at, each in enumerate(self.sketches)},
+        }
         buffer = io.BytesIO()
-        np.savez_compressed(buffer, trained=np.sort(self.trained), held_out=np.sort(self.held_out))
+        np.savez_compressed(buffer, **arrays)
         return buffer.getvalue()
+
+    def related(self, traits: Traits, among: Array) -> Array:
+        """Which rows `among` these are edited copies of trained ones, or of a trained entity."""
+        found = np.zeros(traits.rows, bool)
+        if not among.any():
+            return found
+        hashes = hashes_of([each.sketch for each in self.sketches], traits)
+        for known, own in zip(self.sketches, hashes, strict=True):
+            matches = known.matches(own) & among
+            if self._exceeds(matches[among], known.chance):
+                found |= matches
+        return found
+
+    def _exceeds(self, matches: Array, chance: float) -> bool:
+        variance = chance * (1 - chance) * (1 / len(matches) + 1 / len(self.held_out))
+        return bool(matches.mean() - chance > _SURE * variance**0.5)
 
     def recognise(self, prints: Array) -> Recognised:
         matches = np.isin(prints, self.trained)
         chance = float(np.isin(self.held_out, self.trained).mean())
-        variance = chance * (1 - chance) * (1 / len(prints) + 1 / len(self.held_out))
-        is_excess = matches.mean() - chance > _SURE * variance**0.5
         is_the_file = np.array_equal(np.sort(prints), np.sort([*self.trained, *self.held_out]))
-        if not (is_excess or is_the_file):
+        if not (self._exceeds(matches, chance) or is_the_file):
             return Recognised(np.zeros(len(prints), bool))
         if chance <= _RARE_MATCH:
             return Recognised(matches)

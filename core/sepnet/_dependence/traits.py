@@ -9,6 +9,8 @@ import numpy as np
 
 from .._arrays import Array, Floats
 
+NO_NAME = np.uint64(0)
+
 _WORD = re.compile(r"\w+")
 _THUMBNAIL_SIDE = 16
 
@@ -25,6 +27,12 @@ class Traits:
     texts: Sequence[Sequence[str]] = ()
     pictures: Sequence[Array] = ()
     """As `[rows, values]`."""
+    names: Array | None = None
+    """A hash of the name of each row's entity, or `NO_NAME`."""
+
+    @property
+    def cells(self) -> list[Array]:
+        return [*self.numbers, *self.categories]
 
 
 def words_of(text: str) -> list[str]:
@@ -33,14 +41,14 @@ def words_of(text: str) -> list[str]:
 
 
 def text_hashes(texts: Sequence[str]) -> Array:
-    return _hashes([" ".join(words_of(each)).encode() or each.encode() for each in texts])
+    return content_hashes([" ".join(words_of(each)).encode() or each.encode() for each in texts])
 
 
 def picture_hashes(pictures: Array) -> Array:
-    return _hashes([each.tobytes() for each in pictures])
+    return content_hashes([each.tobytes() for each in pictures])
 
 
-def _hashes(contents: Sequence[bytes]) -> Array:
+def content_hashes(contents: Sequence[bytes]) -> Array:
     digests = b"".join(hashlib.blake2b(each, digest_size=8).digest() for each in contents)
     return np.frombuffer(digests, "<u8")
 
@@ -48,6 +56,27 @@ def _hashes(contents: Sequence[bytes]) -> Array:
 def codes_of(values: Array) -> Array:
     """A number from 0 for each distinct value, in the values' order. NaN is one value."""
     return np.unique(values, return_inverse=True)[1]
+
+
+def sharing(values: Array) -> Array:
+    """For each row, how many rows have its value."""
+    codes = codes_of(values)
+    return np.bincount(codes)[codes]
+
+
+def next_with(keys: Array, rng: np.random.Generator) -> Array:
+    """For each row, another with its key, or itself if there is none."""
+    order = np.lexsort((rng.random(len(keys)), keys))
+    ordered = keys[order]
+    following = np.arange(1, len(keys) + 1)
+    is_last = following == np.searchsorted(ordered, ordered, "right")
+    following[is_last] = np.searchsorted(ordered, ordered[is_last])
+    return np.asarray(order[following][np.argsort(order)])
+
+
+def bits_of(values: Array) -> Array:
+    """Each number as 64 bits, which are the same for every NaN, and for both zeros."""
+    return np.asarray(np.nan_to_num(values.astype("<f8") + 0.0, nan=-1e300)).view("<u8")
 
 
 def thumbnails(pixels: Array) -> Floats:

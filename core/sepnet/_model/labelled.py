@@ -1,12 +1,13 @@
 """Reading a caller's own rows, with whatever labels they have."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._arrays import Floats
-from .._dependence import Traits, as_key, entity_keys, names_entity, values_in
+from .._dependence import Traits, as_key, entity_keys, entity_names, names_entity, values_in
 from .._documents import Notice
 from .._errors import listing, nearest, quote
 from .._inputs import Encoder, cells_of
@@ -43,6 +44,7 @@ def read_labelled(data: Any, encoder: Encoder, task: Task) -> EncodedRows:
     unlabelled = _unlabelled(task, names)
     labels, assumptions = task.read_labels(table, unlabelled)
     warnings += assumptions + [_no_column(each, names) for each in unlabelled]
+    traits = replace(traits, names=entity_names(table, task.entity_column))
     return EncodedRows(
         LabelledRows(inputs, labels), warnings, traits, _entities(table, encoder, task)
     )

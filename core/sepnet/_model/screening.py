@@ -1,5 +1,6 @@
 """What a caller's rows can show: which are new, which are independent, and whose labels count."""
 
+import shlex
 from collections import Counter
 from dataclasses import replace
 
@@ -11,11 +12,12 @@ from .._dependence import TrainedRows, count_shared, find_clusters, fingerprints
 from .._documents import Notice
 from .._errors import InputError, quote
 from .._onnx import Network
-from .._task import LabelledRows, Scorer, follows
+from .._task import LabelledRows, Scorer, Task, follows
 from .evaluator import Evaluator
 from .labelled import EncodedRows
 
 _MANY = 0.25  # of the rows
+_NEARLY_ALL = 0.9  # of the rows
 _WORTH_SAYING = 0.01  # of the rows
 
 
@@ -29,10 +31,10 @@ def screened(
         clusters = find_clusters(traits, rows.labels.outcomes(task.targets), clusters)
     if clusters is not None:
         rows = replace(rows, labels=rows.labels.in_clusters(clusters))
-    is_trained = _trained(given, bundle)
-    warnings = [*warnings, *_about_trained(is_trained)]
-    if is_trained.any():
-        rows = rows.take(np.flatnonzero(~is_trained))
+    is_trained, is_related = _trained(given, bundle)
+    warnings = [*warnings, *_about_trained(is_trained, is_related, task)]
+    if not (is_new := ~(is_trained | is_related)).all():
+        rows = rows.take(np.flatnonzero(is_new))
     warnings += _about_clusters(rows)
     rows = with_selective_marked(rows, bundle.manifest, network)
     rows = replace(rows, labels=rows.labels.without_selective(task.targets))
@@ -43,33 +45,43 @@ def screened(
     return Evaluator(network, scorer, rows, warnings, has_held_out_rows=is_known)
 
 
-def _trained(given: EncodedRows, bundle: Bundle) -> Array:
-    """Which of the rows the model trained on. They would flatter it."""
+def _trained(given: EncodedRows, bundle: Bundle) -> tuple[Array, Array]:
+    """Which of the rows the model trained on, and which others belong with such rows."""
     if FINGERPRINTS not in bundle.files:
-        return np.zeros(len(given.rows), bool)
+        none = np.zeros(len(given.rows), bool)
+        return none, none
     prints = fingerprints(given.traits, given.rows.labels.columns())
-    is_trained, hidden = TrainedRows.parse(bundle.files[FINGERPRINTS]).recognise(prints)
+    known = TrainedRows.parse(bundle.files[FINGERPRINTS])
+    is_trained, hidden = known.recognise(prints)
     if hidden:
         raise InputError(
             f"The model trained on about {hidden:,} of these {len(prints):,} rows, and they cannot "
             "be told from new rows that have the same values. Give only new rows.",
             code="trained_rows",
         )
-    if is_trained.all():
+    return is_trained, known.related(given.traits, ~is_trained)
+
+
+def _about_trained(is_trained: Array, is_related: Array, task: Task) -> list[Notice]:
+    """Such rows would flatter the model, so a file of little else is refused."""
+    rows, related = len(is_trained), int(is_related.sum())
+    if not (count := int(is_trained.sum()) + related):
+        return []
+    found = f"The model trained on {count:,} of the {rows:,} rows"
+    advice = ""
+    if related:
+        entity = task.entity_column
+        kin = f"rows of the same {quote(entity)}" if entity else "rows of the same entity"
+        found += f", or on near-copies or {kin}"
+        flag = f"--categorical {shlex.quote(entity)}" if entity else "--independent-rows"
+        advice = f" If new rows are meant to repeat the known ones, train with {flag}."
+    # The few that go unrecognised in an edited file are no newer than the rest.
+    if count == rows or related > _NEARLY_ALL * rows:
         raise InputError(
-            f"The model trained on all {len(prints):,} of these rows, so they show nothing of new "
-            "ones. Give rows that it has not seen.",
+            f"{found}, so they show nothing of new ones. Give rows that it has not seen.{advice}",
             code="trained_rows",
         )
-    return is_trained
-
-
-def _about_trained(is_trained: Array) -> list[Notice]:
-    if not (count := int(is_trained.sum())):
-        return []
-    message = (
-        f"The model trained on {count:,} of the {len(is_trained):,} rows, so those are left out."
-    )
+    message = f"{found}, so those are left out.{advice}"
     return [Notice(code="trained_rows", count=count, message=message)]
 
 

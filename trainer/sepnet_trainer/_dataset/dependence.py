@@ -35,6 +35,7 @@ Pictures = Callable[[Table], Sequence[Array]]
 """The `pictures` among a table's traits."""
 
 _CODE_NAME = re.compile(r"(?i:(^|[\W_])(code|key|no|nr|nbr|number|zip|postcode)$)")
+_FEW_ROWS = 10  # for each value of an id, which with more may as well name a shop
 _DENSE = 0.3  # of the whole numbers in their range, which then count things off
 
 
@@ -142,11 +143,11 @@ def _find_entity(
         if not (column.is_number or names_entity(name)) and _is_short_form(schema.table, name):
             continue
         is_identifier = bool(IDENTIFIER_NAME.search(name)) or 2 * key.values > len(column.values)
-        is_unread = is_identifier or reads_no_column or name in (*dropped, *roles.not_inputs)
+        is_unread = reads_no_column or name in (*dropped, *roles.not_inputs)
         shares_labels = key.shares_labels(outcomes)
         if names_entity(name) and (key.is_fine or shares_labels):
             entities.append((False, key.values, name))
-        elif key.is_fine and is_unread:
+        elif key.is_fine and (is_unread or (is_identifier and key.typical_rows <= _FEW_ROWS)):
             others = [each.values for each in columns if each is not column]
             if shares_labels or (is_identifier and key.kept(others)):
                 entities.append((True, key.values, name))
@@ -157,8 +158,8 @@ def _find_entity(
     for name, key in doubtful:
         flag = shlex.quote(name)
         raise InputError(
-            f"Column {quote(name)} has {key.values:,} values, with about {key.typical_rows:,.0f} "
-            "rows each, and the rows of one value tend to share their label. The data cannot tell "
+            f"Column {quote(name)} has {key.values:,} values, and the rows of one value tend to "
+            "share their label. The data cannot tell "
             f"whether new rows will bring new values. If they will, as with customers, give "
             f"--split-entity {flag}. If the same values will recur, as with shops, give "
             f"--categorical {flag}.",

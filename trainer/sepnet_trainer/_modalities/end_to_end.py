@@ -17,7 +17,7 @@ from sepnet._reports import track
 from sepnet._tables import Table
 from sepnet._task import LabelledRows, Labels, Scorer, Task
 from .._backbones import Backbone
-from .._dataset import Split, Subset, introduce
+from .._dataset import Split, Subset, introduce, sketches_for
 from .._export import Export, verified_graph
 from .._objectives import TrainingLabels, losses_of
 from .._run import Run, checksum
@@ -82,7 +82,7 @@ class EndToEnd(Modality):
         others = {Subset.VALIDATION: self._validation, Subset.HOLDOUT: self._holdout}
         self.data_sha256 = [checksum(chain(map(checked, chunks), others.values()))]
         prints += [self._fingerprints(split.tables[part], rows) for part, rows in others.items()]
-        self._trained_rows = TrainedRows.of(*prints)
+        self._trained_rows = TrainedRows.of(*prints, sketches=sketches_for(split, {}))
 
     def _fingerprints(self, table: Table, rows: LabelledRows) -> Array:
         return fingerprints(self.encoder.traits(table, rows.inputs), rows.labels.columns())

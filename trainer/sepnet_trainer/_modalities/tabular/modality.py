@@ -1,6 +1,6 @@
 """A table of features, from its columns to the graph of its model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +17,7 @@ from sepnet._pareto import PhiValue, RayScores
 from sepnet._tables import Table
 from sepnet._task import LabelledRows, Scorer, is_decision
 from ..._config import Config, EarlierConfig
-from ..._dataset import Subset, assign_roles, introduce, notes_on, split_table
+from ..._dataset import Subset, assign_roles, introduce, notes_on, sketches_for, split_table
 from ..._export import Export, verify
 from ..._objectives import LabelColumn, TrainingLabels, label_columns_of, losses_of
 from ..._run import Run, checksum
@@ -132,19 +132,17 @@ class TabularModality(Modality):
         verify(graph, original, holdout.inputs, len(task.objectives), trained.phi)
         pilot = self._pilot(head, trained.phi.found)
         training = self.rows[Subset.TRAINING].inputs
-        prints = TrainedRows.of(*self._fingerprints())
-        return Export(graph, self.encoder, task, holdout, {}, pilot, training, prints)
+        return Export(graph, self.encoder, task, holdout, {}, pilot, training, self._trained_rows())
 
-    def _fingerprints(self) -> Iterator[Array]:
-        """Of each part, after the unused rows, without which the rest of the file is no sample."""
-        split = self.split
-        parts = [(split.tables[part], self.rows[part]) for part in Subset]
-        if len(split.unused):
-            inputs = self.encoder.encode_table(split.unused).tensors
+    def _trained_rows(self) -> TrainedRows:
+        split, encoder = self.split, self.encoder
+        traits = {p: encoder.traits(split.tables[p], self.rows[p].inputs) for p in Subset}
+        prints = [fingerprints(traits[part], split.labels[part].columns()) for part in Subset]
+        if len(split.unused):  # without which the rest of the file is no sample
+            unused = encoder.traits(split.unused, encoder.encode_table(split.unused).tensors)
             labels, _ = split.task.read_labels(split.unused)
-            parts.insert(0, (split.unused, LabelledRows(inputs, labels)))
-        for table, rows in parts:
-            yield fingerprints(self.encoder.traits(table, rows.inputs), rows.labels.columns())
+            prints.insert(0, fingerprints(unused, labels.columns()))
+        return TrainedRows.of(*prints, sketches=sketches_for(split, traits))
 
     def signals(self, head: Head, rows: Tensors) -> Tensors:
         return head.signals(self._base.predict(rows[FEATURES]), rows[FEATURES])

@@ -1,0 +1,134 @@
+"""Hashes of part of a row, which its edited copies and its entity's other rows have too."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, count, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from .._arrays import Array
+from .copies import row_hashes
+from .traits import NO_NAME, Traits, bits_of, next_with, words_of
+
+_BANDS = 3  # of columns, each of which one sketch leaves out
+# How many pairs of words each sketch of a text has. Short texts share a few by chance.
+_PAIRS_OF_WORDS = 4, 4, 4, 4, 8, 8, 8, 8
+_MAX_WORDS = 200
+_KEPT = 0.9  # of a cluster's pairs of rows, which agree in a column that it keeps
+_MIN_PAIRS = 30
+_MAX_CHANCE = 0.05
+_SPARSENESS = 500  # one guess in so many matches, which hides the true values among false ones
+_UNKNOWN = np.uint64(0)
+
+
+class Sketch(NamedTuple):
+    """Which part of a row is hashed."""
+
+    columns: Sequence[int] = ()
+    """Positions among the numbers and then the categories."""
+    has_name: bool = False
+    """Whether the entity's name is part of it."""
+    orders: Sequence[int] = ()
+    """The seeds of random orders, in each of which the text's first pair of words is taken."""
+
+
+class Sketched(NamedTuple):
+    """A sketch of the rows that a model trained on."""
+
+    sketch: Sketch
+    hashes: Array
+    """Their remainders after division by `modulus`."""
+    modulus: int
+    chance: float
+    """How often a row of a new entity matches."""
+
+    def matches(self, hashes: Array) -> Array:
+        is_stored = np.isin(hashes % self.modulus, self.hashes)
+        return np.asarray(is_stored & (hashes != _UNKNOWN))
+
+
+def hashes_of(sketches: Sequence[Sketch], traits: Traits) -> Iterator[Array]:
+    """For each sketch, a hash for each row."""
+    cells = [*map(bits_of, traits.cells)]
+    names = np.full(traits.rows, NO_NAME) if traits.names is None else traits.names
+    pairs = _WordPairs.of(traits.texts[0]) if any(each.orders for each in sketches) else None
+    for sketch in sketches:
+        parts = [cells[at] for at in sketch.columns]
+        is_known = np.ones(traits.rows, bool)
+        if sketch.has_name:
+            parts.append(names)
+            is_known = names != NO_NAME
+        if pairs:
+            parts += map(pairs.first_in, sketch.orders)
+        yield np.where(is_known, row_hashes(parts, traits.rows), _UNKNOWN)
+
+
+def sketches_of(trained: Sequence[Traits], held_out: Traits, clusters: Array) -> list[Sketched]:
+    """Those that seldom match a new row. `clusters` is of the first of the `trained` parts."""
+    sketches = _candidates(trained[0], clusters)
+    parts = zip(*(hashes_of(sketches, each) for each in trained), strict=True)
+    found = []
+    for sketch, own, new in zip(sketches, parts, hashes_of(sketches, held_out), strict=True):
+        hashes = np.setdiff1d(np.concatenate(own), [_UNKNOWN])
+        modulus = min(_SPARSENESS * max(len(hashes), 1), 2**32)
+        known = Sketched(sketch, np.unique(hashes % modulus).astype(np.uint32), modulus, 0)
+        # The split kept chance twins out of the held-out rows, so shuffled rows are tried too.
+        trials = [new, *hashes_of([sketch], _shuffled(held_out))]
+        chance = max(float(known.matches(each).mean()) for each in trials)
+        if chance <= _MAX_CHANCE:
+            found.append(known._replace(chance=max(chance, 1 / _SPARSENESS)))
+    return found
+
+
+def _candidates(traits: Traits, clusters: Array) -> list[Sketch]:
+    kept = _kept(traits, clusters)
+    sketches = [Sketch(kept, has_name=True)] if traits.names is not None else []
+    subsets = {tuple(kept)}
+    if traits.texts:
+        seeds = count()
+        sketches += [Sketch(orders=[*islice(seeds, pairs)]) for pairs in _PAIRS_OF_WORDS]
+    else:
+        columns = range(len(traits.cells))
+        subsets |= {tuple(at for at in columns if at % _BANDS != band) for band in range(_BANDS)}
+    return sketches + [Sketch(each) for each in sorted(subsets) if each]
+
+
+def _kept(traits: Traits, clusters: Array) -> list[int]:
+    """The columns that are constant within a cluster."""
+    partners = next_with(clusters, np.random.default_rng(0))
+    (rows,) = (partners != np.arange(traits.rows)).nonzero()
+    if len(rows) < _MIN_PAIRS:
+        return []
+    cells = enumerate(map(bits_of, traits.cells))
+    return [at for at, cell in cells if (cell[rows] == cell[partners[rows]]).mean() >= _KEPT]
+
+
+def _shuffled(traits: Traits) -> Traits:
+    shuffle = np.random.default_rng(0).permutation
+    numbers, categories = ([*map(shuffle, each)] for each in (traits.numbers, traits.categories))
+    return replace(traits, numbers=numbers, categories=categories)
+
+
+class _WordPairs(NamedTuple):
+    """A hash of each word with the next, for all the texts in turn."""
+
+    hashes: Array
+    starts: Array
+
+    @staticmethod
+    def of(texts: Sequence[str]) -> "_WordPairs":
+        # Empty words give a shorter text its one pair.
+        words = [words_of(each)[:_MAX_WORDS] for each in texts]
+        words = [each + [""] * (2 - len(each)) for each in words]
+        codes = np.array([zlib.crc32(each.encode()) for each in chain(*words)], np.uint64)
+        ends = np.cumsum([*map(len, words)])
+        firsts = np.delete(np.arange(len(codes)), ends - 1)
+        hashes = row_hashes([codes[firsts], codes[firsts + 1]], len(firsts))
+        return _WordPairs(hashes, np.array([0, *ends[:-1]]) - np.arange(len(texts)))
+
+    def first_in(self, order: int) -> Array:
+        """Each text's first pair in a random order, as in Broder's MinHash."""
+        ranks = row_hashes([np.array([order]), self.hashes], len(self.hashes))
+        return np.minimum.reduceat(ranks, self.starts)
