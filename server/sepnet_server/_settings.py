@@ -38,6 +38,8 @@ class Settings(BaseSettings, use_attribute_docstrings=True):
     """Log only the requests that fail."""
     decision_log: Path | None = None
     """A folder in which to write each decision, with its inputs, as one line."""
+    decision_log_columns: str = ""
+    """Columns to log besides those that the model uses, between commas. * is all."""
     decision_log_bytes: int = Field(default=128 * 2**20, gt=0)
     """The size at which that log starts a new file. It also does each day."""
     drift_rows: int = Field(default=10_000, ge=0)

@@ -7,17 +7,19 @@ import sys
 from contextlib import contextmanager
 
 import httpx2
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import yaml
 from fastapi.testclient import TestClient
 from tests.processes import eventually, serving
-from tests.samples import EXAMPLE, ROOT, records_of
+from tests.samples import EXAMPLE, ROOT, applicants, records_of
 
 import sepnet
 from sepnet_server._app import create_app
 from sepnet_server._settings import Settings
+from sepnet_trainer import Config, train
 
 
 @contextmanager
@@ -79,6 +81,50 @@ def test_each_decision_is_one_private_line_that_gives_its_answer_again(
     assert len(files) == 4
     assert {stat.S_IMODE(each.stat().st_mode) for each in files} == {0o600}
     assert stat.S_IMODE((tmp_path / "log").stat().st_mode) == 0o700
+
+
+@pytest.fixture(scope="module")
+def lender(tmp_path_factory):
+    """It reads neither its group, nor its cost, nor its weight, nor its entity."""
+    rows = applicants(600).assign(customer=np.arange(600) // 2)
+    config = Config(
+        target="approved",
+        fair="group",
+        cost=["false_positive=amount", "false_negative=3"],
+        weight="weight",
+        split_entity="customer",
+        drop=["amount"],
+        epochs=1,
+    )
+    folder = tmp_path_factory.mktemp("lender") / "model"
+    train(rows, config, out=folder, quiet=True)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("setting", "added"),
+    [("", []), ("branch, absent", ["Branch"]), ("*", ["Branch", "full name"])],
+)
+def test_the_log_keeps_the_columns_that_are_used_and_those_asked_for(
+    lender, tmp_path, setting, added
+):
+    used = applicants(3, seed=1).assign(customer=[1, 1, 2]).rename(columns={"group": "GROUP"})
+    rows = used.assign(**{"Branch": "north", "full name": "Ada Quill"})
+    with logging_server(lender, tmp_path, decision_log_columns=setting) as client:
+        client.post("/predict", json=records_of(rows))
+        client.post("/predict?reasons=1", json=records_of(rows))
+        client.post("/predict", content=rows.to_csv(index=False))
+    assert [{*line["inputs"]} for line in lines_in(tmp_path)] == [{*used, *added}] * 9
+
+
+def test_the_log_scores_as_the_rows_that_were_sent(lender, tmp_path):
+    rows = applicants(400, seed=1).assign(customer=np.arange(400) // 4, note="private")
+    with logging_server(lender, tmp_path) as client:
+        client.post("/predict", json=records_of(rows))
+    (file,) = tmp_path.iterdir()
+    model = sepnet.load(lender)
+    assert "private" not in file.read_text()
+    assert model.front(3, data=file)["points"] == model.front(3, data=rows)["points"]
 
 
 @pytest.fixture(scope="module")

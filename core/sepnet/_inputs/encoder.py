@@ -153,8 +153,13 @@ class Encoder(Spec):
         """
         return Traits(len(rows))
 
-    def records_of(self, rows: Table | Sequence[Any], tensors: Tensors) -> Sequence[Record]:
-        """The rows that gave the tensors, for a decision log. By default, only their checksums."""
+    def records_of(
+        self, rows: Table | Sequence[Any], tensors: Tensors, others: Sequence[str] | None = ()
+    ) -> Sequence[Record]:
+        """The rows that gave the tensors, for a log or reasons. By default, only their checksums.
+
+        Of the columns that are no inputs, those in `others` are kept, or all if it is None.
+        """
         each_row = zip(*tensors.values(), strict=True)
         contents = (b"".join(part.tobytes() for part in parts) for parts in each_row)
         return [{"sha256": hashlib.sha256(each).hexdigest()} for each in contents]

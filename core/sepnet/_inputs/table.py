@@ -1,6 +1,6 @@
 """The encoder of a table model: raw columns in, one `features` matrix out."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from operator import le
 from typing import Any, Literal, Self
@@ -110,16 +110,18 @@ class TableEncoder(Encoder):
     def traits(self, rows: Table | Sequence[Any], tensors: Tensors) -> Traits:
         return traits_of([*zip(self.columns, tensors[FEATURES].T, strict=False)], len(rows))
 
-    def records_of(self, rows: Table | Sequence[Any], tensors: Tensors) -> Sequence[Record]:
-        """The model's columns go by its own names, and any others stay as they came."""
+    def records_of(
+        self, rows: Table | Sequence[Any], tensors: Tensors, others: Sequence[str] | None = ()
+    ) -> Sequence[Record]:
+        """The rows as records. The inputs go by the model's names, and `others` as they came."""
         if not isinstance(rows, Table):
-            wanted = self._wanted.keys()
-            return [each if each.keys() >= wanted else self._renamed(each) for each in rows]
+            return [self._record_with(others, each) for each in rows]
         rows, found = self._find(rows, [*self._wanted])
         own = {
             column.name: cells_as_read(column, rows, found[column.name]) for column in self.fields
         }
-        named = {name: name for name in rows.names if name not in found.values()} | found
+        spare = [name for name in rows.names if name not in found.values()]
+        named = {name: name for name in _among(others, spare)} | found
         columns = {name: own.get(name) or rows.cells(at).to_list() for name, at in named.items()}
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
@@ -169,6 +171,14 @@ class TableEncoder(Encoder):
     @cached_property
     def _wanted(self) -> dict[str, None]:
         return dict.fromkeys(each.name for each in self.signature())
+
+    def _record_with(self, others: Sequence[str] | None, record: Record) -> Record:
+        if not record.keys() >= self._wanted.keys():
+            record = self._renamed(record)
+        if len(record) == len(self._wanted):
+            return record
+        kept = _among(others, [str(key) for key in record if key not in self._wanted])
+        return {key: cell for key, cell in record.items() if key in self._wanted or key in kept}
 
     def _renamed(self, record: Record) -> Record:
         matches = match_names([*self._wanted], map(str, record))
@@ -226,6 +236,13 @@ class TableEncoder(Encoder):
         with np.errstate(over="ignore"):
             features = self._features(values).clip(-_MAX_FEATURE, _MAX_FEATURE).astype(np.float32)
         return Encoded({FEATURES: features}, [*notices_on(self.columns, values), *assumptions])
+
+
+def _among(wanted: Sequence[str] | None, names: Sequence[str]) -> Collection[str]:
+    """The `names` that spell a wanted one, as a reader of labels would find them. None is all."""
+    if wanted is None:
+        return dict.fromkeys(names)
+    return [name for found in match_names(wanted, names).values() for name in found]
 
 
 def traits_of(columns: Sequence[tuple[Column, Floats]], rows: int) -> Traits:

@@ -25,7 +25,7 @@ from .executor import BoundedExecutor
 from .messages import BodyLimits, Origin, Parser, Reply, Upload, Writer
 from .queries import PredictQuery, parse_predict_query
 from .traffic import Traffic
-from .witness import Witness, log_entries
+from .witness import Witness, log_entries, other_logged_columns
 from .worker import Resident, worker_process
 
 Value = TypeVar("Value")
@@ -98,7 +98,8 @@ class ServedModel:
         self.description = self.model.describe()
         self.asked = lru_cache(_CACHED_QUERIES)(parse_predict_query)
         self.traffic = Traffic(predictor, settings.drift_rows)
-        self._witness = Witness(predictor, self.asked, self.traffic, metrics, log)
+        others = other_logged_columns(predictor, settings.decision_log_columns)
+        self._witness = Witness(predictor, self.asked, self.traffic, metrics, log, others)
         self.batcher = Batcher(predictor, settings.max_queue, metrics, self._witness)
         sample = predictor.sample()
         (self.example,) = predictor.run(sample)  # for its shapes; it warms up too
@@ -147,7 +148,8 @@ class ServedModel:
         state = (predictor.encoder, predictor.task.ray, placeholder)
         resident = Resident(predictor.name, predictor.version, partial(tuple, state))
         limits = self.limits._replace(is_isolated=True)
-        job = partial(_prepare, parse, upload, limits, self._witness.keeps_log)
+        witness = self._witness
+        job = partial(_prepare, parse, upload, limits, witness.keeps_log, witness.other_columns)
         return worker_process("parsing").run(resident, job, None, self._settings)
 
     def predict_apart(self, batch: Batch, parsed: Isolated, origin: Origin) -> Reply:
@@ -223,7 +225,12 @@ def _resolved(
 
 
 def _prepare(
-    parse: Parser, upload: Upload, limits: BodyLimits, keeps_log: bool, state: tuple[Any, ...]
+    parse: Parser,
+    upload: Upload,
+    limits: BodyLimits,
+    keeps_log: bool,
+    other_columns: Sequence[str] | None,
+    state: tuple[Any, ...],
 ) -> Isolated:
     encoder, parse_ray, placeholder = state
     records, rays, query, writer, ids, policies = parse(upload, encoder, limits)
@@ -241,6 +248,7 @@ def _prepare(
             {key: np.array(each[key], np.int32) for key in ("rows", "lines") if key in each}
         )
     is_logged = keeps_log and not asked.trial
-    cells = encoder.records_of(records, batch.tensors) if asked.reasons or is_logged else []
+    needs_cells = asked.reasons or is_logged
+    cells = encoder.records_of(records, batch.tensors, other_columns) if needs_cells else []
     entries = log_entries(cells, ids) if is_logged else []
     return Isolated(batch, query, writer, cells if asked.reasons else [], entries, policies)

@@ -18,6 +18,21 @@ from .queries import PredictQuery
 from .traffic import Traffic
 
 
+def other_logged_columns(predictor: Predictor, setting: str) -> list[str] | None:
+    """The columns that a log keeps besides the model's inputs. None is every column.
+
+    An audit or a recalibration of the log needs the labels, groups, costs, weights and entity.
+    """
+    added = [name.strip() for name in setting.split(",") if name.strip()]
+    if "*" in added:
+        return None
+    task = predictor.task
+    entity = [task.entity_column] if task.entity_column else []
+    inputs = {each.name for each in predictor.encoder.signature()}
+    names = dict.fromkeys([*task.label_columns, *entity, *added])
+    return [name for name in names if name not in inputs]
+
+
 def log_entries(records: Sequence[Record], ids: Sequence[bytes] | None) -> list[bytes]:
     """For each record, the part of its line that the request gave."""
     keys = (b'"id":%s,' % each for each in ids) if ids else repeat(b"")
@@ -34,12 +49,14 @@ class Witness:
         traffic: Traffic,
         metrics: Metrics,
         log: DecisionLog | None,
+        other_columns: Sequence[str] | None,
     ) -> None:
         self._predictor = predictor
         self._asked = asked
         self._traffic = traffic
         self._metrics = metrics
         self._log = log
+        self.other_columns = other_columns
         self.keeps_log = log is not None
         for outcome in ("written", "lost") if log else ():
             metrics.decisions(predictor.name, outcome)  # an alert needs a 0 to see the first loss
@@ -57,7 +74,8 @@ class Witness:
         for job, (call, outputs, rows) in zip(jobs, results, strict=True):
             entries = job.origin.entries
             if isinstance(job.work, Call):
-                records = encoder.records_of(job.work.records, take_rows(tensors, rows))
+                own = take_rows(tensors, rows)
+                records = encoder.records_of(job.work.records, own, self.other_columns)
                 entries = log_entries(records, job.origin.ids)
             lines += self._lines(now, job.origin, call, entries, outputs.json_rows()[rows])
         self._log.write(self._predictor.name, lines)
