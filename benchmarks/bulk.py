@@ -31,9 +31,7 @@ sys.exit(status != 0)
 """
 
 
-class Command(NamedTuple):
-    arguments: Sequence[object]
-    checkout: Path = _ROOT
+Command = Sequence[object]
 
 
 class Cost(NamedTuple):
@@ -42,16 +40,15 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def bulk(rows: int = 1_000_000, rounds: int = 3, release: Path | None = None) -> None:
+def bulk(rows: int = 1_000_000, rounds: int = 3) -> None:
     """Each command is its own process, on the CPU. Figures are medians of alternating rounds.
 
     Args:
         rows: The size of the largest table. The others have a quarter and a tenth of it.
-        release: A checkout of the release, whose `--help` is timed too.
     """
     with TemporaryDirectory() as folder:
         _compare_predict(Path(folder), rows, rounds)
-    _compare_help(release)
+    _compare_help()
 
 
 def _compare_predict(folder: Path, rows: int, rounds: int) -> None:
@@ -61,28 +58,26 @@ def _compare_predict(folder: Path, rows: int, rounds: int) -> None:
     examples = _write_many_classes(folder / "examples.csv", 10 * _CLASSES)
     model = folder / "model"
     _measure(
-        Command(
-            [
-                *_SEPNET,
-                "train",
-                examples,
-                "--target",
-                "kind",
-                "--target",
-                "size",
-                "--epochs",
-                1,
-                "--out",
-                model,
-            ]
-        )
+        [
+            *_SEPNET,
+            "train",
+            examples,
+            "--target",
+            "kind",
+            "--target",
+            "size",
+            "--epochs",
+            1,
+            "--out",
+            model,
+        ]
     )
 
     def predict(bundle: Path, table: Path, out: str) -> Command:
-        return Command([*_SEPNET, "predict", bundle, table, "--out", folder / out])
+        return [*_SEPNET, "predict", bundle, table, "--out", folder / out]
 
     script = Path(__file__).with_name("bulk_peer.py")
-    peer = Command([sys.executable, script, EXAMPLE, large, folder / "peer.csv", available_cpus()])
+    peer = [sys.executable, script, EXAMPLE, large, folder / "peer.csv", available_cpus()]
     ours = f"sepnet, {rows:,} rows"
     quarter = f"sepnet, {rows // 4:,} rows"
     alone = f"polars and ONNX Runtime, {rows:,} rows"
@@ -106,18 +101,13 @@ def _compare_predict(folder: Path, rows: int, rounds: int) -> None:
         )
 
 
-def _compare_help(release: Path | None) -> None:
+def _compare_help() -> None:
     commands = {
-        "python -c pass": Command([sys.executable, "-c", "pass"]),
-        "sepnet --help": Command([*_SEPNET, "--help"]),
+        "python -c pass": [sys.executable, "-c", "pass"],
+        "sepnet --help": [*_SEPNET, "--help"],
     }
-    released = "sepnet --help, as released"
-    if release:
-        commands[released] = Command([*_SEPNET, "--help"], release.resolve())
     costs = _alternate(commands, _HELP_ROUNDS)
     _print_times("Help, beside Python alone", costs, base="python -c pass")
-    if release:
-        _print_times("Help, beside the release", costs, base=released)
 
 
 def _print_times(title: str, costs: Mapping[str, Cost], base: str) -> None:
@@ -138,15 +128,15 @@ def _alternate(commands: Mapping[str, Command], rounds: int) -> dict[str, Cost]:
 
 
 def _measure(command: Command) -> Cost:
-    packages = os.pathsep.join(str(command.checkout / p) for p in ("core", "trainer", "server"))
+    packages = os.pathsep.join(str(_ROOT / p) for p in ("core", "trainer", "server"))
     done = subprocess.run(
-        [sys.executable, "-c", _LAUNCHER, *map(str, command.arguments)],
+        [sys.executable, "-c", _LAUNCHER, *map(str, command)],
         env={**os.environ, "PYTHONPATH": packages, "CUDA_VISIBLE_DEVICES": ""},
         capture_output=True,
         text=True,
     )
     if done.returncode:
-        raise SystemExit(f"{' '.join(map(str, command.arguments))} failed:\n{done.stderr}")
+        raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
     seconds, processor_seconds, peak = map(float, done.stdout.split())
     return Cost(seconds, processor_seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
 

@@ -1,7 +1,6 @@
-"""What the example model costs for each row, and what it gives for that, beside the release's."""
+"""What the example model costs for each row, and what it gives for that."""
 
 import time
-from pathlib import Path
 
 import numpy as np
 
@@ -11,23 +10,15 @@ from sepnet import Model
 from sepnet._model import Predictor
 
 
-def lightness(*, rounds: int = 15, release: Path | None = None) -> None:
-    """One thread runs the graph on the held-out rows. The scores are on Adult's test file.
-
-    Args:
-        release: A checkout of the release, whose example is measured too.
-    """
-    folders = {"sepnet": EXAMPLE}
-    if release:
-        folders["As released"] = release / "exported_models" / EXAMPLE.name
-    predictors = [Predictor(folder, "cpu", 1) for folder in folders.values()]
-    microseconds = np.array([[*map(_microseconds_a_row, predictors)] for _ in range(rounds)])
-    columns = ("Microseconds a row", "sepnet's over it", "Log loss", "Error")
+def lightness(*, rounds: int = 15) -> None:
+    """One thread runs the graph on the held-out rows. The scores are on Adult's test file."""
+    predictor = Predictor(EXAMPLE, "cpu", 1)
+    microseconds = np.median([_microseconds_a_row(predictor) for _ in range(rounds)])
+    scores = Model(predictor).front(2, data=data_file("adult/test.csv"))["points"][0]["metrics"]
+    columns = ("Microseconds a row", "Log loss", "Error")
     print_header(f"The example model, medians of {rounds} rounds", "Model", *columns)
-    for name, predictor, own in zip(folders, predictors, microseconds.T, strict=True):
-        scores = Model(predictor).front(2, data=data_file("adult/test.csv"))["points"][0]["metrics"]
-        times = f"{np.median(own):.1f}", f"{np.median(microseconds[:, 0] / own):.2f}"
-        print_row(name, *times, f"{scores['income.loss']:.4f}", f"{scores['income.error']:.4f}")
+    loss, error = scores["income.loss"], scores["income.error"]
+    print_row("sepnet", f"{microseconds:.1f}", f"{loss:.4f}", f"{error:.4f}")
 
 
 def _microseconds_a_row(predictor: Predictor) -> float:

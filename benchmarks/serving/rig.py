@@ -30,11 +30,10 @@ _SETTLE_SECONDS = 0.1  # for the requests that wrk leaves behind
 class Server(NamedTuple):
     arguments: Sequence[object]
     """What follows `python -m`. The port is added."""
-    checkout: Path = ROOT
 
 
-def sepnet_serve(*arguments: object, checkout: Path = ROOT) -> Server:
-    return Server(["sepnet", "serve", *arguments, "--port"], checkout.resolve())
+def sepnet_serve(*arguments: object) -> Server:
+    return Server(["sepnet", "serve", *arguments, "--port"])
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ def started(server: Server, bodies: Sequence[str]) -> Iterator[Rig]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [*_on_core(0), sys.executable, "-m", *map(str, server.arguments), str(port)]
-    packages = os.pathsep.join(str(server.checkout / p) for p in ("core", "trainer", "server"))
+    packages = os.pathsep.join(str(ROOT / p) for p in ("core", "trainer", "server"))
     silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     environment = {**os.environ, "PYTHONPATH": packages}
     with (

@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import count, product
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -28,22 +27,17 @@ from benchmarks.serving.rig import (
 )
 
 CONNECTIONS = 64
-IMAGE_CONNECTIONS = 32  # the release refuses images once 64 are waiting
-RELEASED = "sepnet, as released"
+IMAGE_CONNECTIONS = 32
 
 
-def serving(*, rounds: int = 15, only: str = "", release: Path | None = None) -> None:
+def serving(*, rounds: int = 15, only: str = "") -> None:
     """One raw record a request, beside other servers.
 
     Args:
         only: Run only the peers whose names start with this.
-        release: A checkout of the release, which is measured too, with its own example model.
     """
     peers = {n: Server(["benchmarks.serving.peers", n]) for n in PEERS if n.startswith(only)}
     _compare("Serving", {"sepnet": sepnet_serve()} | peers, adult_bodies(), CONNECTIONS, rounds)
-    if release:
-        servers = _ours(release, release.resolve() / "exported_models" / "adult")
-        _compare("Serving the release's example", servers, adult_bodies(), CONNECTIONS, rounds)
 
 
 def monitoring(*, rounds: int = 15, seconds: int = 4) -> None:
@@ -57,23 +51,14 @@ def monitoring(*, rounds: int = 15, seconds: int = 4) -> None:
         _compare("Monitoring", servers, adult_bodies(), CONNECTIONS, rounds, seconds)
 
 
-def images(*, rounds: int = 15, release: Path | None = None) -> None:
-    """One PNG image a request, of the size that the model was trained on.
-
-    Args:
-        release: A checkout of the release, which is measured too.
-    """
+def images(*, rounds: int = 15) -> None:
+    """One PNG image a request, of the size that the model was trained on."""
     records = []
     for pixels in np.random.default_rng(0).integers(0, 256, (BODIES, 36, 36), np.uint8):
         Image.fromarray(pixels).save(file := io.BytesIO(), "PNG")
         records.append({"image": base64.b64encode(file.getvalue()).decode()})
-    servers = _ours(release, ROOT / "exported_models" / "multi-mnist")
+    servers = {"sepnet": sepnet_serve(ROOT / "exported_models" / "multi-mnist")}
     _compare("Images", servers, with_rays(records), IMAGE_CONNECTIONS, rounds)
-
-
-def _ours(release: Path | None, *arguments: object) -> dict[str, Server]:
-    released = {RELEASED: sepnet_serve(*arguments, checkout=release)} if release else {}
-    return {"sepnet": sepnet_serve(*arguments), **released}
 
 
 def _compare(

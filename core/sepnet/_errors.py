@@ -1,9 +1,8 @@
 """Every failure that a user can cause or mend. Each carries its HTTP status and a stable code."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
-from typing import Any
 
 from pydantic import ValidationError
 
@@ -31,8 +30,8 @@ class TooLargeError(InputError):
     code = "too_large"
 
 
-class WrongTypeError(InputError, TypeError, AttributeError):
-    """It is also each of the errors that Python raises for such a value."""
+class WrongTypeError(InputError, TypeError):
+    """An argument of the wrong type."""
 
     @classmethod
     def of(cls, subject: str, value: object, expected: str) -> "WrongTypeError":
@@ -84,21 +83,6 @@ class UnprovenError(SepnetError):
     code = "check_unproven"
 
 
-class SettingError(InputError, ValidationError):
-    """Pydantic's report, as one line about the first setting at fault. Catch it as either type."""
-
-    def __init__(self, *_: object) -> None:  # pydantic's `__new__` has taken the arguments
-        first = self.errors()[0]
-        name = str(first["loc"][0]).removesuffix("_")
-        if first["type"] == "extra_forbidden":
-            super().__init__(f"There is no setting {quote(name)}.")
-        else:
-            super().__init__(f"The setting {name} is {quote(first['input'])}. {first['msg']}.")
-
-    def __str__(self) -> str:
-        return str(self.args[0])
-
-
 class MissingExtraError(SepnetError, ImportError):
     code = "missing_extra"
 
@@ -115,13 +99,18 @@ def require_extra(purpose: str, extra: str, libraries: Iterable[str]) -> None:
         )
 
 
-def invalid_setting(invalid: ValidationError, known: Iterable[str] = ()) -> SettingError:
-    """`known` holds the names of the settings that there are."""
-    details: list[Any] = invalid.errors()
-    error = SettingError.from_exception_data(invalid.title, details)
-    if details[0]["type"] == "extra_forbidden" and known:
-        error.args = (f"{error} {suggestion(str(details[0]['loc'][0]), known)}",)
-    return error
+def invalid_setting(invalid: ValidationError, known: Collection[str] = ()) -> InputError:
+    """Pydantic's report, as one line about the first setting at fault.
+
+    `known` holds the names of the settings that there are.
+    """
+    first = invalid.errors()[0]
+    given = str(first["loc"][0])
+    name = given.removesuffix("_")
+    if first["type"] != "extra_forbidden":
+        return InputError(f"The setting {name} is {quote(first['input'])}. {first['msg']}.")
+    advice = f" {suggestion(given, known)}" if known else ""
+    return InputError(f"There is no setting {quote(name)}.{advice}")
 
 
 def quote(value: object, longest: int = 60) -> str:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import onnx
 import pytest
+from tests.bundles import write_bundle
 from tests.samples import EXAMPLE
 
 import sepnet
 from sepnet import _atomic
 from sepnet._bundle import read_bundle
-from sepnet._bundle.bundle import write_bundle
 
 FILES = ["holdout.npz", "manifest.json", "model.onnx"]
 
@@ -128,11 +128,11 @@ def test_an_interrupted_write_leaves_no_half_bundle(
 def test_a_killed_write_harms_nothing_and_leaves_nothing_to_serve(bundle, adult):
     script = f"""
 import os, pathlib
-from sepnet._bundle.bundle import read_bundle, write_bundle
+from sepnet._bundle import copy_bundle, new_bundle, read_bundle
 folder = pathlib.Path({str(bundle)!r})
 old = read_bundle(folder)
 os.fsync = lambda _: os.kill(os.getpid(), {int(signal.SIGKILL)})
-write_bundle(folder, old.manifest, {{"model.onnx": b"other"}})
+copy_bundle(new_bundle(old.manifest, {{"model.onnx": b"other"}}), folder)
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
     assert sepnet.load(bundle).version == adult.version

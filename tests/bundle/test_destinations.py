@@ -9,12 +9,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from tests.bundles import write_bundle
 from tests.samples import DIGITS, EXAMPLE, ROOT, applicants
 
 import sepnet
 from sepnet import _atomic
 from sepnet._bundle import read_bundle
-from sepnet._bundle.bundle import write_bundle
 
 RESULTS = ROOT / "docs" / "ranking.csv"
 ROWS = ROOT / "data" / "adult.csv.gz"

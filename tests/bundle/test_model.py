@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 from fairlearn import metrics as fair
 from sklearn import metrics as sk
+from tests.bundles import write_bundle
 from tests.samples import EXAMPLE, records_of
 
 import sepnet
 from sepnet._bundle import GRAPH, read_bundle
-from sepnet._bundle.bundle import write_bundle
 from sepnet._onnx import network
 
 

@@ -1,10 +1,10 @@
 """The example model, with held-out rows of which its fairest rays select none."""
 
 import numpy as np
+from tests.bundles import write_bundle
 from tests.samples import EXAMPLE
 
 from sepnet._bundle import GRAPH, HOLDOUT, read_bundle
-from sepnet._bundle.bundle import write_bundle
 from sepnet._bundle.holdout import dump_holdout
 from sepnet._model import Evaluator, Predictor
 from sepnet._pareto import Sweep, spread_rays

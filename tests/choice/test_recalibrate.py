@@ -14,12 +14,12 @@ import pytest
 from fastapi.testclient import TestClient
 from filelock import FileLock, Timeout
 from sklearn.metrics import log_loss
+from tests.bundles import write_bundle
 from tests.processes import eventually
 from tests.samples import DIGITS, EXAMPLE, ROOT, tiles
 
 import sepnet
 from sepnet._bundle import read_bundle, rewrite_manifest
-from sepnet._bundle.bundle import write_bundle
 from sepnet._model import recalibration
 from sepnet._task import Bounds
 from sepnet_server._app import create_app

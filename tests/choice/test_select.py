@@ -4,11 +4,11 @@ import moocore
 import numpy as np
 import pandas as pd
 import pytest
+from tests.bundles import write_bundle
 from tests.samples import EXAMPLE, records_of
 
 import sepnet
 from sepnet._bundle import GRAPH, read_bundle
-from sepnet._bundle.bundle import write_bundle
 from sepnet._model.search import search
 from sepnet._pareto import RayScores, spread_rays
 from sepnet._task import Bounds, Metric, NumericTarget, ObjectiveSpec, Task

@@ -154,10 +154,9 @@ def pair(**changes):
         ({"batches": (X, {"score": ["a"] * 64})}, "labels hold 'score', which is of type list"),
     ],
 )
-def test_a_wrong_type_is_a_sepnet_error_and_what_python_would_raise(tmp_path, changes, message):
+def test_a_wrong_type_is_a_sepnet_error_and_a_type_error(tmp_path, changes, message):
     with pytest.raises(SepnetError, match=message) as refusal:
         train_ranker(tmp_path, **changes)
-    assert isinstance(refusal.value, AttributeError)
     assert isinstance(refusal.value, TypeError)
 
 

@@ -17,13 +17,13 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from tests.bundles import write_bundle
 from tests.samples import EXAMPLE, applicants, records_of
 from tests.tabular.prepared import prepare
 
 import sepnet
 from sepnet._arrays import TensorSpec
 from sepnet._bundle import GRAPH, read_bundle
-from sepnet._bundle.bundle import write_bundle
 from sepnet._errors import InputError, SepnetError
 from sepnet._inputs import FEATURES, TableEncoder
 from sepnet._onnx import Builder, Session

@@ -11,7 +11,6 @@ from tests.released.network import train_reader
 from tests.released.stored import FILES, assert_includes, epochs_trained, stored
 
 import sepnet
-from sepnet_trainer._objectives import relaxation
 
 ANSWERS = stored("answers.json")
 BUNDLES = ["table", "image", "module"]
@@ -122,18 +121,25 @@ def test_freezing_again_gives_the_released_model(run, tmp_path):
         assert_includes({k: json.loads(v) for k, v in metadata.items()}, released["metadata"])
 
 
-def test_a_table_run_resumes_from_its_config(run, files, monkeypatch):
-    # With the release's gradient for a gap, only a lost part of the state could move the result.
-    monkeypatch.setattr(relaxation, "_MIN_LOGIT_TEMPERATURE", 1)
+def test_a_table_run_resumes_from_its_config(run, files):
     status, printed, error = run("train", "config.toml", "--resume")
     assert status == 0, error
     assert epochs_trained(printed) == [3, 4]
     assert not (files / ".configured.checkpoint").exists()
     model, released = sepnet.load("configured"), ANSWERS["configured"]
     description = among_metrics_of(released["description"], model.describe())
-    assert_includes(description, released["description"], tolerance=0.005)
+    # The stored epochs come back exactly, and so does the phi that they led to.
+    history = released["description"]["history"]
+    assert_includes(description, released["description"] | {"history": [{}] * 4}, tolerance=0.005)
+    assert_includes(description["history"][:2], history[:2])
+    assert_includes(
+        description["history"][2], {key: history[2][key] for key in ("alpha", "lambda")}
+    )
+    # A gap's gradient has changed since, which moves the last two epochs. A run that starts
+    # afresh is 0.03 off in hypervolume, and 0.3 in a probability.
+    assert_includes(description["history"], history, tolerance=0.01)
     predictions = model.predict("table-rows.csv")["predictions"]
-    assert_includes(predictions, released["predictions"], tolerance=0.005)
+    assert_includes(predictions, released["predictions"], tolerance=0.04)
 
 
 def test_a_module_run_resumes(files, capfd):

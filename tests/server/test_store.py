@@ -11,11 +11,11 @@ from pathlib import Path
 import psutil
 import pytest
 from fastapi.testclient import TestClient
+from tests.bundles import write_bundle
 from tests.processes import HTTP, eventually, serving
 from tests.samples import EXAMPLE, ROOT
 
 from sepnet._bundle import read_bundle, rewrite_manifest
-from sepnet._bundle.bundle import write_bundle
 from sepnet._task import Bounds
 from sepnet_server._app import create_app
 from sepnet_server._settings import Settings

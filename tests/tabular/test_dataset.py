@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from pydantic import ValidationError
 from tests.samples import applicants
 from tests.tabular.prepared import prepare
 
@@ -214,7 +213,7 @@ def test_a_refusal_says_what_to_do(frame, settings, message):
     ("settings", "message"),
     [({"targt": "y"}, "no setting 'targt'. Did you mean 'target'"), ({"epochs": 0}, "epochs is 0")],
 )
-def test_a_bad_setting_is_an_error_of_sepnets_and_of_pydantics(settings, message):
-    for kind in (SepnetError, ValidationError):
+def test_a_bad_setting_is_an_error_of_sepnets_and_a_value_error(settings, message):
+    for kind in (SepnetError, ValueError):
         with pytest.raises(kind, match=message):
             Config(**settings)

@@ -121,10 +121,6 @@ def new_bundle(
     return verified(lambda name, _: stored[name], "the new bundle")
 
 
-def write_bundle(where: Where, manifest: Manifest, files: dict[str, bytes]) -> None:
-    copy_bundle(new_bundle(manifest, files), where)
-
-
 def copy_bundle(bundle: Bundle, where: Where) -> None:
     """Write a bundle byte for byte. Another model that was there becomes the previous version."""
     with replacing_bundle(where) as place:

@@ -1,1 +1,0 @@
-"""LeNet's convolutions, written for one processor core, for the long runs on images."""
