@@ -29,6 +29,8 @@ class Error(TypedDict):
 
     error: str
     code: str
+    row: NotRequired[int]
+    """When one record is at fault: its position, from 0."""
     nearest: NotRequired[dict[str, float]]
     """When bounds cannot be met: the nearest values that can, which `ray` has."""
     ray: NotRequired[list[float]]

@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -52,9 +51,7 @@ def scripted(answer):
 @pytest.fixture
 def pauses(monkeypatch):
     taken = []
-    monkeypatch.setattr(
-        connection, "time", type("Clock", (), {"sleep": taken.append, "time": time.time})
-    )
+    monkeypatch.setattr(connection, "time", type("Clock", (), {"sleep": taken.append}))
     return taken
 
 
@@ -90,6 +87,49 @@ def test_retries_are_limited(answer, attempts):
     with scripted(lambda *_: answer) as (url, ids), pytest.raises(sepnet.SepnetError, match="Down"):
         sepnet.connect(url, model="m", retries=2).predict({"n": 1})
     assert len(ids) == attempts
+
+
+def test_the_pause_grows_past_a_short_retry_after_up_to_a_limit(pauses):
+    busy = 429, {"error": "Full.", "code": "overloaded"}, [("Retry-After", "1")]
+    with scripted(lambda *_: busy) as (url, _), pytest.raises(sepnet.SepnetError, match="Full"):
+        sepnet.connect(url, model="m", retries=8).predict({"n": 1})
+    assert pauses[:3] == [1, 1, 1]
+    assert 1 < pauses[3] < pauses[4] < pauses[5] <= pauses[7] == 8
+
+
+def test_an_answer_that_breaks_off_is_asked_for_again(pauses):
+    script = [(200, {}, [("Content-Length", "999")]), predictions("a", [0])]
+    with scripted(lambda *_: script.pop(0)) as (url, _):
+        assert sepnet.connect(url, model="m").predict({"n": 1})["predictions"] == ["a"]
+    assert len(pauses) == 1
+
+
+def test_it_goes_through_the_proxy_that_the_environment_names(monkeypatch):
+    with scripted(lambda *_: predictions("a", [0])) as (proxy, _):
+        for name in ("no_proxy", "NO_PROXY", "HTTP_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("http_proxy", proxy)
+        served = sepnet.connect(f"http://127.0.0.1:{free_port()}", model="m", retries=0)
+        assert served.predict({"n": 1})["predictions"] == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("details", "message", "renumbered"),
+    [
+        ({"row": 1}, "Row 1 holds 'row 1'.", "Row 3 holds 'row 1'."),
+        ({"row": 0}, "In row 0, it holds 'Row 0'.", "In row 2, it holds 'Row 0'."),
+        ({}, "There is no policy 'row 1'.", "There is no policy 'row 1'."),
+    ],
+)
+def test_an_error_in_a_later_part_is_renumbered_only_by_its_row(
+    monkeypatch, details, message, renumbered
+):
+    monkeypatch.setattr(client, "_ROWS_AT_ONCE", 2)
+    script = [predictions("a", [0, 1]), (422, {"error": message, "code": "x", **details})]
+    with scripted(lambda *_: script.pop(0)) as (url, _), pytest.raises(sepnet.SepnetError) as fault:
+        sepnet.connect(url, model="m").predict([{"n": n} for n in range(4)])
+    assert str(fault.value) == renumbered
+    assert fault.value.details == {name: row + 2 for name, row in details.items()}
 
 
 def test_silence_and_an_absent_server_are_errors_that_keep_secrets(pauses):

@@ -14,7 +14,7 @@ import pytest
 import yaml
 from PIL import Image
 from tests.processes import serving
-from tests.samples import EXAMPLE, KEY, applicants, records_of, run_frozen
+from tests.samples import EXAMPLE, KEY, applicants, records_of, run_frozen, saved
 
 import sepnet
 
@@ -193,6 +193,25 @@ def test_errors(model, adult_rows, call, code, words):
         call(model("adult"), adult_rows)
     assert isinstance(refusal.value, sepnet.SepnetError)
     assert refusal.value.code == code
+
+
+@pytest.mark.parametrize("spoil", [lambda record: record | {"age": "x"}, lambda _: {}, lambda _: 7])
+def test_an_error_about_a_record_has_its_row(model, adult_rows, spoil):
+    records = records_of(adult_rows)
+    records[1_500] = spoil(records[1_500])
+    with pytest.raises(sepnet.SepnetError, match=r"ow 1500\b") as refusal:
+        model("adult").predict(records)
+    assert refusal.value.details == {"row": 1_500}
+
+
+def test_an_error_about_a_frame_or_an_image_has_its_row(model, adult_rows):
+    with pytest.raises(sepnet.SepnetError, match="row 3 of the data frame") as refusal:
+        model("adult").predict(adult_rows[:3].assign(age=["30", "40", "x"]))
+    assert refusal.value.details == {"row": 2}
+    picture = saved(Image.new("L", (36, 36)))
+    with pytest.raises(sepnet.SepnetError, match="Row 1 is a damaged") as refusal:
+        model("tiler").predict([picture, picture[:50]])
+    assert refusal.value.details == {"row": 1}
 
 
 def test_unmet_bounds_carry_the_nearest_values_and_a_misspelt_keyword_is_a_type_error(model):

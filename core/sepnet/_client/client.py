@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import wraps
 from os import PathLike
 from pathlib import Path
-from typing import Any, Concatenate, NoReturn, ParamSpec, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Concatenate, NoReturn, ParamSpec, Self, TypeVar, cast
 from urllib.parse import quote as percent_encoded
 
 import numpy as np
@@ -29,8 +29,10 @@ from .._remote import address_of
 from .._reports import as_html, shown
 from .._tables import Table
 from .._task import check_keywords
-from .connection import Connection
 from .wire import arrays_of, json_of, query_of, ray_text
+
+if TYPE_CHECKING:
+    from .connection import Connection
 
 Parameters = ParamSpec("Parameters")
 Value = TypeVar("Value")
@@ -41,7 +43,6 @@ _ROWS_WITH_REASONS = 100
 _BYTES_AT_ONCE = 8 * 2**20
 _CONFLICT = 409
 _FRESH_STARTS = 2
-_ROW = re.compile(r"\b([Rr]ow) (\d+)\b(?! of )")  # "row 1 of …" is counted as in a frame already
 
 
 def connect(
@@ -57,7 +58,9 @@ def connect(
     A request fails after `timeout` seconds of silence. One that fails in a way that may pass is
     sent up to `retries` more times, after as long as `Retry-After` asks.
     """
-    require_extra("sepnet.connect", "client", ["httpx"])
+    require_extra("sepnet.connect", "client", ["httpx", "httpx_retries"])
+    from .connection import Connection
+
     if not re.match(r"https?://[^/]", url):
         raise InputError("The address of a server starts with http:// or https://.")
     if api_key and not (api_key.isascii() and api_key.strip().isprintable()):
@@ -97,7 +100,7 @@ def _like(
 class Client:
     """Get one from `sepnet.connect`. It follows the server to each new version of its model."""
 
-    def __init__(self, connection: Connection, name: str, /) -> None:
+    def __init__(self, connection: "Connection", name: str, /) -> None:
         self._connection = connection
         self.name = name
         self._description = self.describe()
@@ -181,9 +184,9 @@ class Client:
         query = query_of(arguments, self.objectives)
         try:
             return self._parsed(self._ask(route, query, body))
-        except InputError as fault:
+        except SepnetError as fault:
             if isinstance(rows, Table):
-                fault.args = (_renumbered(str(fault), rows, 0),)
+                _renumber(fault, rows, 0)
             raise
 
     def _rows(self, data: Any) -> bytes | Table | Sequence[object]:
@@ -245,11 +248,11 @@ class Client:
                 if len(body) > _BYTES_AT_ONCE and len(records) > 1:
                     raise TooLargeError("")
                 answer = self._parsed(self._ask("/predict", query, body))
-            except InputError as fault:
+            except SepnetError as fault:
                 if isinstance(fault, TooLargeError) and len(records) > 1:
                     size = len(records) // 2
                     continue
-                fault.args = (_renumbered(str(fault), rows, start),)
+                _renumber(fault, rows, start)
                 raise
             yield start, answer
             query = query | {"version": answer["version"]}
@@ -264,14 +267,18 @@ def _records(rows: Table | Sequence[object], part: slice = slice(None)) -> Seque
     return [dict(zip(table.names, cells, strict=True)) for cells in zip(*columns, strict=True)]
 
 
-def _renumbered(message: str, rows: Table | Sequence[object], start: int) -> str:
-    """A server counts the records of one part, from 0."""
-
-    def place(found: re.Match[str]) -> str:
-        row = start + int(found[2])
-        return found[1][0] + rows.where(row)[1:] if isinstance(rows, Table) else f"{found[1]} {row}"
-
-    return _ROW.sub(place, message, count=1)
+def _renumber(fault: SepnetError, rows: Table | Sequence[object], start: int) -> None:
+    """Make an error name its row among all the caller's. A server counts one part's, from 0."""
+    sent = fault.details.get("row")
+    if not isinstance(sent, int):
+        return
+    fault.details["row"] = row = start + sent
+    place = rows.where(row) if isinstance(rows, Table) else f"row {row}"
+    message = str(fault)
+    if message.startswith(f"Row {sent} "):
+        fault.args = (message.replace(f"Row {sent}", place[0].upper() + place[1:], 1),)
+    else:
+        fault.args = (message.replace(f"row {sent}", place, 1),)
 
 
 def _joined(parts: Sequence[tuple[int, Mapping[str, Any]]]) -> Predictions:

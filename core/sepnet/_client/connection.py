@@ -1,37 +1,66 @@
 """Requests to one server, with timeouts and a limited number of retries."""
 
-import random
 import time
 import uuid
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from email.utils import parsedate_to_datetime
 from functools import cached_property
-from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import httpx
 import orjson
+from httpx_retries import Retry, RetryTransport
 
 from .._errors import InputError, SepnetError, TooLargeError
-
-if TYPE_CHECKING:
-    import httpx
 
 _PASSING = frozenset({429, 502, 503, 504})
 _FIRST_PAUSE = 0.25
 _MAX_PAUSE = 8
+_JITTER = 0.25
+
+
+class _Retry(Retry):
+    """When to try again: after a growing pause, and never before `Retry-After`.
+
+    The library alone would cut a long `Retry-After` short, and let a short one stop the growth.
+    """
+
+    def sleep(self, response: httpx.Response | Exception) -> None:
+        asked = 0.0
+        if isinstance(response, httpx.Response):
+            with suppress(ValueError):
+                asked = self.parse_retry_after(response.headers.get("Retry-After", ""))
+            if asked > self.max_backoff_wait:
+                raise _refusal(response)
+        time.sleep(max(asked, min(self.backoff_strategy(), _MAX_PAUSE)))
+
+
+@dataclass
+class _Attempt(httpx.BaseTransport):
+    """One try, through a whole client.
+
+    A plain transport would ignore the environment's proxies, and leave the body to be read after
+    the retries.
+    """
+
+    client: httpx.Client
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        return self.client.send(request)
 
 
 @dataclass
 class Connection:
+    """The way to one server. It opens its sockets when they are first needed."""
+
     url: str
     api_key: str | None = field(repr=False)
     timeout: float
     retries: int
 
     def __getstate__(self) -> dict[str, Any]:
-        """Another process opens its own sockets."""
+        """The settings alone, since another process opens its own sockets."""
         return {name: value for name, value in vars(self).items() if name != "_http"}
 
     def close(self) -> None:
@@ -47,43 +76,42 @@ class Connection:
         body: bytes | None = None,
         also_passing: Collection[int] = (),
     ) -> bytes:
-        """With a body it is a POST. Every attempt has the same id, which a decision log shows."""
-        import httpx
+        """The body of the answer to a GET, or to a POST of `body`.
 
+        Every attempt has the same id, which a decision log shows.
+        """
         method = "GET" if body is None else "POST"
         headers = {"X-Request-Id": uuid.uuid4().hex}
-        for attempt in count():
-            pause = min(_MAX_PAUSE, _FIRST_PAUSE * 2**attempt) * random.uniform(0.75, 1.25)
-            try:
-                answer = self._http.request(
-                    method, path, params=query, content=body, headers=headers
-                )
-            except httpx.TransportError as fault:
-                error = self._unreachable(fault, isinstance(fault, httpx.TimeoutException))
-            else:
-                if answer.is_success:
-                    return answer.content
-                error = _refusal(answer)
-                if error.status not in _PASSING and error.status not in also_passing:
-                    raise error
-                pause = max(pause, _retry_after(answer))
-            if attempt >= self.retries or pause > max(self.timeout, _MAX_PAUSE * 1.25):
-                raise error
-            time.sleep(pause)
-        raise AssertionError
+        request = self._http.build_request(
+            method, path, params=query, content=body, headers=headers
+        )
+        retry = _Retry(
+            total=max(0, self.retries),
+            allowed_methods=[method],
+            status_forcelist=_PASSING.union(also_passing),
+            retry_on_exceptions=[httpx.TransportError],
+            backoff_factor=_FIRST_PAUSE / 2,  # which is doubled before the first pause
+            backoff_jitter=_JITTER,
+            max_backoff_wait=max(self.timeout, _MAX_PAUSE),
+        )
+        try:
+            answer = RetryTransport(_Attempt(self._http), retry).handle_request(request)
+        except httpx.TransportError as fault:
+            raise self._unreachable(fault) from None
+        if not answer.is_success:
+            raise _refusal(answer)
+        return answer.content
 
     @cached_property
-    def _http(self) -> "httpx.Client":
-        import httpx
-
+    def _http(self) -> httpx.Client:
         headers = {"Accept": "application/json"}
         if self.api_key:
             headers["Authorization"] = f"Bearer {self.api_key}"
         return httpx.Client(base_url=self.url, headers=headers, timeout=self.timeout)
 
-    def _unreachable(self, fault: Exception, is_timeout: bool) -> SepnetError:
+    def _unreachable(self, fault: httpx.TransportError) -> SepnetError:
         server = self._http.base_url.copy_with(userinfo=b"")
-        if is_timeout:
+        if isinstance(fault, httpx.TimeoutException):
             error = SepnetError(f"{server} gave no answer in {self.timeout:g} s.", code="timeout")
         else:
             error = SepnetError(f"Cannot reach {server}: {fault}.", code="unreachable")
@@ -91,7 +119,7 @@ class Connection:
         return error
 
 
-def _refusal(answer: "httpx.Response") -> SepnetError:
+def _refusal(answer: httpx.Response) -> SepnetError:
     """The error that a local model would raise."""
     status = answer.status_code
     kind = {413: TooLargeError, 422: InputError}.get(status, SepnetError)
@@ -102,13 +130,3 @@ def _refusal(answer: "httpx.Response") -> SepnetError:
         error = kind(f"The server answered {status} {answer.reason_phrase}.", code="http_error")
     error.status = status
     return error
-
-
-def _retry_after(answer: "httpx.Response") -> float:
-    """The header holds seconds, or a date."""
-    text = answer.headers.get("Retry-After", "")
-    with suppress(ValueError):
-        return (
-            float(text) if text.isdigit() else parsedate_to_datetime(text).timestamp() - time.time()
-        )
-    return 0

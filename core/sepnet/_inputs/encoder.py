@@ -195,6 +195,7 @@ def cells_of(record: object, names: Sequence[str], row: int) -> list[Any]:
         raise InputError(
             f'Row {row} is {quote(record)}; a record is an object such as {{"{names[0]}": ...}}.',
             code="invalid_record",
+            row=row,
         )
     try:
         return [record[name] for name in names]
@@ -208,6 +209,7 @@ def cells_of(record: object, names: Sequence[str], row: int) -> list[Any]:
             raise InputError(
                 f"In row {row}, {quote(name)} could be any of {listing(found)}. Send one of them.",
                 code="repeated_column",
+                row=row,
             )
     return [record[keys[matches[name][0]]] for name in names]
 
@@ -220,4 +222,5 @@ def _absent(name: str, record: Record, names: Sequence[str], row: int) -> InputE
         if close
         else "Send null for a value that is missing."
     )
-    return InputError(f"Row {row} has no column {quote(name)}. {advice}", code="missing_column")
+    message = f"Row {row} has no column {quote(name)}. {advice}"
+    return InputError(message, code="missing_column", row=row)

@@ -100,21 +100,21 @@ class ImageEncoder(Encoder):
         spent = 0
         for row, record in enumerate(records):
             cell = self._cell(record, row)
-            name = f"Row {row}"
-            if isinstance(cell, PathLike):
-                with open_file(Path(cell)) as image:
-                    rows.append(pixels_of(image, self.shape, str(cell), self.levels))
-            elif isinstance(cell, Image.Image):
-                rows.append(pixels_of(cell.copy(), self.shape, name, self.levels))
-            else:
-                image = _open_image(io.BytesIO(self._content(cell, row)), name)
-                spent += max(image.width * image.height, self.shape[0] * self.shape[1])
-                if spent > MAX_PIXELS_AT_ONCE:
-                    raise TooLargeError(
-                        f"The images have more than {MAX_PIXELS_AT_ONCE:,} pixels together. "
-                        f"Send at most the first {row:,} at once."
-                    )
-                rows.append(pixels_of(image, self.shape, name, self.levels))
+            with _about_row(row) as name:
+                if isinstance(cell, PathLike):
+                    with open_file(Path(cell)) as image:
+                        rows.append(pixels_of(image, self.shape, str(cell), self.levels))
+                elif isinstance(cell, Image.Image):
+                    rows.append(pixels_of(cell.copy(), self.shape, name, self.levels))
+                else:
+                    image = _open_image(io.BytesIO(self._content(cell, row)), name)
+                    spent += max(image.width * image.height, self.shape[0] * self.shape[1])
+                    if spent > MAX_PIXELS_AT_ONCE:
+                        raise TooLargeError(
+                            f"The images have more than {MAX_PIXELS_AT_ONCE:,} pixels together. "
+                            f"Send at most the first {row:,} at once."
+                        )
+                    rows.append(pixels_of(image, self.shape, name, self.levels))
         return Encoded({PIXELS: np.stack(rows)}, [])
 
     def encode_table(self, table: Table) -> Encoded:
@@ -126,11 +126,13 @@ class ImageEncoder(Encoder):
         return Encoded({PIXELS: files[np.arange(len(table))]}, [])
 
     def is_light(self, records: Sequence[object]) -> bool:
-        contents = (self._content(self._cell(each, row), row) for row, each in enumerate(records))
-        sizes = (
-            _open_image(io.BytesIO(each), f"Row {row}").size for row, each in enumerate(contents)
-        )
-        return sum(max(prod(size), prod(self.shape[:2])) for size in sizes) <= _LIGHT_PIXELS
+        pixels = 0
+        for row, record in enumerate(records):
+            content = self._content(self._cell(record, row), row)
+            with _about_row(row) as name:
+                size = _open_image(io.BytesIO(content), name).size
+            pixels += max(prod(size), prod(self.shape[:2]))
+        return pixels <= _LIGHT_PIXELS
 
     @property
     def row_cost(self) -> int:
@@ -172,7 +174,17 @@ class ImageEncoder(Encoder):
             return base64.b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True)
         except ValueError:
             expected = "a PNG, JPEG or WebP file in base64 (or in Python, a pathlib.Path)"
-            raise bad_cell(f"row {row}", self.name, cell, expected) from None
+            raise bad_cell(f"row {row}", self.name, cell, expected, row=row) from None
+
+
+@contextmanager
+def _about_row(row: int) -> Iterator[str]:
+    """What a message calls a record. An error within the block gains the record's `row`."""
+    try:
+        yield f"Row {row}"
+    except InputError as fault:
+        fault.details["row"] = row
+        raise
 
 
 def _is_image(content: bytes) -> bool:
@@ -277,7 +289,9 @@ def paths_in(table: Table, column: str) -> list[Path]:
     cells: list[str | None] = table.column(column).to_list()
     for row, cell in enumerate(cells):
         if cell is None or "\0" in cell:
-            raise InputError(f"In {table.where(row)}, column {quote(column)} names no image.")
+            raise InputError(
+                f"In {table.where(row)}, column {quote(column)} names no image.", row=row
+            )
     return [table.folder / str(cell).replace("\\", "/") for cell in cells]
 
 

@@ -219,6 +219,7 @@ def _require_finite(score: Array, feeds: Feeds) -> None:
             f"For {feeds.where(row)}, {_NOT_FINITE}: {quote(score[row].item())}."
             + (cause if missing else ""),
             code="rejected_by_model",
+            row=row,
         )
 
 

@@ -281,7 +281,8 @@ def read_each(column: Column, cells: Sequence[object], warnings: list[Notice]) -
         try:
             value = column.reader.read(cell)
         except ValueError as fault:
-            raise bad_cell(f"row {row}", column.name, cell, column.reader.expected, fault) from None
+            expected = column.reader.expected
+            raise bad_cell(f"row {row}", column.name, cell, expected, fault, row=row) from None
         if isinstance(value, Assumed):
             assumed.setdefault(value.reading, []).append(row)
             value = value.value

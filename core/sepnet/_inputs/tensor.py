@@ -69,7 +69,9 @@ class TensorEncoder(Encoder):
                 try:
                     rows[tensor.name].append(tensor.encode(cell))
                 except ValueError:
-                    raise bad_cell(f"row {row}", tensor.name, cell, tensor.expected) from None
+                    raise bad_cell(
+                        f"row {row}", tensor.name, cell, tensor.expected, row=row
+                    ) from None
         return Encoded({name: np.stack(values) for name, values in rows.items()}, [])
 
     def encode_table(self, table: Table) -> Encoded:

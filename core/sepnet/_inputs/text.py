@@ -211,7 +211,7 @@ class TextTableEncoder(TableEncoder):
         cells = cells_of(record, self.texts, row)
         for name, cell in zip(self.texts, cells, strict=True):
             if isinstance(cell, list | dict):
-                raise bad_cell(f"row {row}", name, cell, "one text")
+                raise bad_cell(f"row {row}", name, cell, "one text", row=row)
         return [*map(text_of, cells)]
 
     def _with_scores(self, ordinary: Encoded | None, texts: Sequence[Cells]) -> Encoded:

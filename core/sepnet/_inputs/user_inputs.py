@@ -131,6 +131,7 @@ class UserInput(Spec):
             f"In {where(row)}, column {quote(self.columns[index].name)} {holds}; the base model "
             f"takes {expected} there.",
             code="invalid_value",
+            row=row,
         )
 
     def _freeze_column(self, op: Builder, column: Source) -> str:

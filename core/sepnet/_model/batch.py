@@ -112,9 +112,9 @@ class Outputs:
         """For each row, by target, if reasons were asked for."""
         for target, output in zip(format.targets, raw, strict=True):
             if not np.isfinite(output).all():
-                row = first_row + np.argwhere(~np.isfinite(output))[0, 0]
+                row = first_row + int(np.argwhere(~np.isfinite(output))[0, 0])
                 message = f"The model's output for {quote(target.name)} is not finite in row {row}."
-                raise SepnetError(message, code="non_finite_output")
+                raise SepnetError(message, code="non_finite_output", row=row)
             self.arrays[target.name] = target.predict(output)
 
     def objects(self) -> list[dict[str, Any]]:
@@ -198,7 +198,7 @@ def policy_names(policies: Iterable[object] | None) -> list[str] | None:
     for row, name in enumerate(names):
         if not isinstance(name, str):
             message = f"In `policies`, row {row} has {quote(name)}. Each row needs a policy's name."
-            raise InputError(message, code="unknown_policy")
+            raise InputError(message, code="unknown_policy", row=row)
     return [*map(str, names)]  # numpy's texts are no JSON
 
 

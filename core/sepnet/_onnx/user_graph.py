@@ -37,7 +37,8 @@ class UserGraph:
         except SepnetError as fault:
             half = len(rows) // 2
             if not half:
-                raise _rejection(f"The base model fails on {where(rows[0])}. {fault}") from None
+                message = f"The base model fails on {where(rows[0])}. {fault}"
+                raise _rejection(message, row=rows[0]) from None
             # Halving finds the first row that is at fault.
             halves = [self._run(feeds, part, where) for part in (rows[:half], rows[half:])]
             return np.concatenate(halves)
@@ -49,5 +50,5 @@ class UserGraph:
         return output.reshape(len(rows), -1)
 
 
-def _rejection(message: str) -> InputError:
-    return InputError(message, code="rejected_by_model")
+def _rejection(message: str, **details: int) -> InputError:
+    return InputError(message, code="rejected_by_model", **details)

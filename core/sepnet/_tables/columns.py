@@ -42,8 +42,8 @@ def read_column(
         try:
             meaning = format.read(cell, dialect)
         except ValueError as fault:
-            place = where(int(rows[firsts[code]]))
-            raise bad_cell(place, cells.name, cell, format.expected, fault) from None
+            row = int(rows[firsts[code]])
+            raise bad_cell(where(row), cells.name, cell, format.expected, fault, row=row) from None
         if isinstance(meaning, Assumed):
             assumed.setdefault(meaning.reading, []).append(code)
             meaning = meaning.value
@@ -73,13 +73,19 @@ def assumption(column: str, reading: str, rows: list[int]) -> Notice:
 
 
 def bad_cell(
-    where: str, column: str, cell: object, expected: str, fault: Exception | None = None
+    where: str,
+    column: str,
+    cell: object,
+    expected: str,
+    fault: Exception | None = None,
+    **details: int,
 ) -> InputError:
+    """The error for a cell that cannot be read. `details` holds the position of its `row`."""
     shown = cell if isinstance(cell, int | float | list | dict) else text_of(cell)
     holds = f"In {where}, column {quote(column)} holds {quote(shown)}"
     if isinstance(fault, UnclearError):
-        return InputError(f"{holds}, {fault}", code="ambiguous_value")
-    return InputError(f"{holds}; it takes {expected}.", code="invalid_value")
+        return InputError(f"{holds}, {fault}", code="ambiguous_value", **details)
+    return InputError(f"{holds}; it takes {expected}.", code="invalid_value", **details)
 
 
 def _distinct(cells: pl.Series) -> tuple[Array, Array]:

@@ -128,7 +128,7 @@ class Table:
     def check(self, name: str, is_valid: NDArray[Any], expected: str) -> None:
         """Refuse the first cell of a column that is not valid."""
         for row in (~is_valid).nonzero()[0][:1].tolist():
-            raise bad_cell(self.where(row), name, self.cells(name)[row], expected)
+            raise bad_cell(self.where(row), name, self.cells(name)[row], expected, row=row)
 
     def declared(self, name: str) -> Declared:
         """What the file says that a column's words are."""
