@@ -105,6 +105,8 @@ def invalid_setting(invalid: ValidationError, known: Collection[str] = ()) -> In
     `known` holds the names of the settings that there are.
     """
     first = invalid.errors()[0]
+    if not first["loc"]:  # pydantic has wrapped the error of a class that reports its own
+        return InputError(str(first["ctx"]["error"]))
     given = str(first["loc"][0])
     name = given.removesuffix("_")
     if first["type"] != "extra_forbidden":

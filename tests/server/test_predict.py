@@ -12,8 +12,11 @@ from sepnet_server._settings import Settings
 
 def refusal(response, status=422):
     assert response.status_code == status, response.text
-    assert set(response.json()) == {"error", "code"}
-    return response.json()["error"]
+    document = response.json()
+    if "row" in document:
+        assert f"row {document.pop('row')}" in document["error"].lower()
+    assert set(document) == {"error", "code"}
+    return document["error"]
 
 
 def as_csv(record):
