@@ -76,7 +76,7 @@ def sketches_of(trained: Sequence[Traits], held_out: Traits, clusters: Array) ->
         known = Sketched(sketch, np.unique(hashes % modulus).astype(np.uint32), modulus, 0)
         # The split kept chance twins out of the held-out rows, so shuffled rows are tried too.
         trials = [new, *hashes_of([sketch], _shuffled(held_out))]
-        chance = max(float(known.matches(each).mean()) for each in trials)
+        chance = max(float(known.matches(np.unique(each)).mean()) for each in trials)
         if chance <= _MAX_CHANCE:
             found.append(known._replace(chance=max(chance, 1 / _SPARSENESS)))
     return found

@@ -75,9 +75,9 @@ class TrainedRows:
             return found
         hashes = hashes_of([each.sketch for each in self.sketches], traits)
         for known, own in zip(self.sketches, hashes, strict=True):
-            matches = known.matches(own) & among
-            if self._exceeds(matches[among], known.chance):
-                found |= matches
+            # An entity's rows match by one chance, however many they are.
+            if self._exceeds(known.matches(np.unique(own[among])), known.chance):
+                found |= known.matches(own) & among
         return found
 
     def _exceeds(self, matches: Array, chance: float) -> bool:
