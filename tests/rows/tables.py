@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 
 
-def _orders(rng, sizes, luck=3.0, **kept):
-    """Three columns belong to the order. `luck` is the spread of what no column tells."""
+def _orders(rng, sizes, **kept):
+    """Three columns belong to the order. Much of the label is the customer's own luck."""
     entity = np.repeat(np.arange(len(sizes)), sizes)
     rows = len(entity)
     frame = pd.DataFrame({name: draw(len(sizes))[entity] for name, draw in kept.items()})
     frame["amount"] = rng.lognormal(3, 1, rows).round(2)
     frame["items"] = rng.integers(1, 9, rows)
     frame["channel"] = rng.choice(["web", "app", "shop"], rows)
-    logit = (frame.age - 45) / 15 + frame["items"] / 8 + luck * rng.normal(size=len(sizes))[entity]
+    logit = (frame.age - 45) / 15 + frame["items"] / 8 + 3 * rng.normal(size=len(sizes))[entity]
     is_yes = logit + 0.5 * rng.logistic(size=rows) > 0
     return frame.assign(y=np.where(is_yes, "yes", "no"), truth=entity + 1)
 
@@ -30,40 +30,47 @@ def _attributes(rng, *names):
     return {name: draws[name] for name in ("age", *names)}
 
 
-def skewed(rng, rows, **settings):
+def skewed(rng, rows):
     """Most customers order once, and a few forty times."""
     sizes = rng.zipf(1.8, rows // 4).clip(max=40)
-    return _orders(rng, sizes, **settings, **_attributes(rng, "salary", "region"))
+    return _orders(rng, sizes, **_attributes(rng, "salary", "region"))
 
 
-def regulars(rng, rows, **settings):
+def regulars(rng, rows):
     """One customer in ten comes twenty times, and no column of theirs is fine."""
     sizes = np.where(rng.random(rows // 3) < 0.1, 20, 1)
-    return _orders(rng, sizes, **settings, **_attributes(rng, "tenure", "region", "plan"))
+    return _orders(rng, sizes, **_attributes(rng, "tenure", "region", "plan"))
 
 
-def pairs(rng, rows, **settings):
+def pairs(rng, rows):
     sizes = rng.integers(1, 3, rows * 2 // 3)
-    return _orders(rng, sizes, **settings, **_attributes(rng, "band", "region", "plan"))
+    return _orders(rng, sizes, **_attributes(rng, "band", "region", "plan"))
 
 
-def ageing(rng, rows, **settings):
+def ageing(rng, rows):
     """Age and salary creep up from visit to visit."""
     kept = _attributes(rng, "salary", "height", "region", "plan")
-    frame = _orders(rng, np.full(rows // 5, 5), **settings, **kept)
+    frame = _orders(rng, np.full(rows // 5, 5), **kept)
     visit = frame.groupby("truth").cumcount()
     rise = rng.normal(1.03, 0.02, len(frame)) ** visit
     return frame.assign(age=frame.age + visit // 2, salary=(frame.salary * rise).round())
 
 
-def movers(rng, rows, **settings):
+def movers(rng, rows):
     """A customer's favourite shop is theirs in two visits of three."""
     kept = _attributes(rng, "band", "height", "region")
     kept["shop"] = lambda count: rng.integers(40, size=count)
-    frame = _orders(rng, rng.integers(1, 8, rows // 4), **settings, **kept)
+    frame = _orders(rng, rng.integers(1, 8, rows // 4), **kept)
     is_elsewhere = rng.random(len(frame)) < 1 / 3
     shop = frame.shop.mask(is_elsewhere, rng.integers(40, size=len(frame)))
     return frame.assign(shop="s" + shop.astype(str))
+
+
+def forgetful(rng, rows):
+    """The salary is missing from one row in seven."""
+    kept = _attributes(rng, "salary", "height", "region", "plan")
+    frame = _orders(rng, rng.integers(1, 8, rows // 4), **kept)
+    return frame.assign(salary=frame.salary.mask(rng.random(len(frame)) < 1 / 7))
 
 
 def _labelled(rng, frame, logit):
@@ -110,5 +117,13 @@ def careers(rng, rows):
     return _labelled(rng, frame, 2 * (frame.grade + school / 2 - 10))
 
 
-WITH_ENTITIES = [skewed, regulars, pairs, ageing, movers]
-ORDINARY = [bodies, invoices, catalogue, careers]
+def mortgages(rng, rows):
+    """Half of the applicants ask for a round share of the price, and are approved more often."""
+    is_round = rng.random(rows) < 0.5
+    share = np.where(is_round, 5 * rng.integers(4, 21, rows), rng.uniform(20, 100, rows).round(3))
+    frame = pd.DataFrame({"share": share, "income": rng.lognormal(4, 0.5, rows).round()})
+    return _labelled(rng, frame, 6 * is_round - 3)
+
+
+WITH_ENTITIES = [skewed, regulars, pairs, ageing, movers, forgetful]
+ORDINARY = [bodies, invoices, catalogue, careers, mortgages]

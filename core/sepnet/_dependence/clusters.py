@@ -27,13 +27,19 @@ def find_clusters(traits: Traits, outcomes: Outcomes, entities: Array | None = N
     # One stock phrase can chain most entities together, and makes none of them a copy.
     if sharing(with_copies).max() <= max(_MAX_SHARE * rows, sharing(clusters).max()):
         clusters = with_copies
-    for keys in (*kept_keys(traits, outcomes), *near_copies(traits, outcomes)):
-        wider = merged(rows, [clusters, keys])
-        # Each search links a few strangers, and two searches together can chain them.
-        is_chain = sharing(wider).mean() > _MAX_GROWTH * (sharing(clusters) + sharing(keys)).mean()
-        if not (is_chain or _joins_strangers(keys, clusters, outcomes)):
-            clusters = wider
+    for keys in kept_keys(traits, outcomes):
+        clusters = _widened(clusters, keys)
+    for keys in near_copies(traits, outcomes):
+        if not _joins_strangers(keys, clusters, outcomes):
+            clusters = _widened(clusters, keys)
     return clusters
+
+
+def _widened(clusters: Array, keys: Array) -> Array:
+    """Each search links a few strangers. If two together chain them, the first one stands."""
+    wider = merged(len(keys), [clusters, keys])
+    is_chain = sharing(wider).mean() > _MAX_GROWTH * (sharing(clusters) + sharing(keys)).mean()
+    return clusters if is_chain else wider
 
 
 def _joins_strangers(keys: Array, clusters: Array, outcomes: Outcomes) -> bool:

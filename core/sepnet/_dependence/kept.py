@@ -19,6 +19,8 @@ _MAX_NUMBERS = 12
 _MAX_COLUMNS = 64
 _MIN_VALUES = 15
 _HEAP_SHARE = 0.1
+_FLOAT32 = 2e-7  # its relative error
+_FEW_GAPS = 0.01  # of the rows
 _MAX_PAIRS = 100_000
 _SURE = 5  # standard errors
 _STRAYING = 0.1  # of an entity's pairs, which differ in a column that it does not keep
@@ -47,35 +49,60 @@ def kept_keys(traits: Traits, outcomes: Outcomes) -> Iterator[Array]:
     """For each set of columns that entities keep, a key for each row."""
     columns = traits.cells
     finest = sorted(range(len(columns)), key=lambda at: -len(np.unique(columns[at])))[:_MAX_COLUMNS]
-    numbers = [at for at in finest if at < len(traits.numbers) and _repeats(columns[at])]
+    telling = {at: _is_telling(columns[at]) for at in finest if at < len(traits.numbers)}
+    numbers = [at for at, rows in telling.items() if _repeats(columns[at][rows])]
+    # A column with gaps would cut an entity at each of them, so it is the second choice.
+    whole = [at for at in finest if np.isnan(columns[at]).mean() <= _FEW_GAPS]
     for at in numbers[:_MAX_NUMBERS]:
-        others = [columns[other] for other in finest if other != at]
-        pairs = _compare(columns[at], others)
-        kept = _kept_columns(pairs)
-        cells = _in_order([*(others[each] for each in kept), columns[at]])
-        is_telling = _is_telling(columns[at])
-        key = as_key(np.where(is_telling, cells, np.nan))
-        if key and _names_entities(key, pairs, kept, outcomes):
-            # An entity whose number is a default still keeps the other columns.
-            is_small = sharing(cells) <= sharing(key.keys).max()
-            yield np.where(is_small, cells, -1 - np.arange(traits.rows))
+        for choice in dict.fromkeys(map(tuple, (whole, finest))):
+            others = [columns[other] for other in choice if other != at]
+            if (keys := _keys_with(columns[at], telling[at], others, outcomes)) is not None:
+                yield keys
+                break
 
 
-def _repeats(number: Array) -> bool:
-    values = len(np.unique(number[_is_telling(number)]))
-    return _MIN_VALUES <= values < _is_telling(number).sum()
+def _keys_with(
+    number: Array, is_telling: Array, others: Sequence[Array], outcomes: Outcomes
+) -> Array | None:
+    """From the number and those other columns that go with it, if together they name entities."""
+    pairs = _compare(number, is_telling, others)
+    kept = _kept_columns(pairs)
+    cells = _in_order([*(others[each] for each in kept), number])
+    key = as_key(np.where(is_telling, cells, np.nan))
+    if not (key and _names_entities(key, pairs, kept, outcomes)):
+        return None
+    # An entity whose number is a round one still keeps it.
+    is_small = sharing(cells) <= sharing(key.keys).max()
+    return np.where(is_small & ~np.isnan(number), cells, -1 - np.arange(len(number)))
+
+
+def _repeats(values: Array) -> bool:
+    return _MIN_VALUES <= len(np.unique(values)) < len(values)
 
 
 def _is_telling(number: Array) -> Array:
-    """Which rows have a value that is no default, as 0 is, or 40 hours."""
+    """Which rows have a value that strangers do not flock to, as they do to 0, 40 or 5,000."""
     is_heap = sharing(number) > _HEAP_SHARE * len(number)
-    return np.asarray(~(np.isnan(number) | (number == 0) | is_heap))
+    return np.asarray(np.isfinite(number) & ~is_heap & ~_is_round(number))
 
 
-def _compare(number: Array, others: Sequence[Array]) -> _Pairs:
+def _is_round(number: Array) -> Array:
+    """Which values have fewer significant digits than most of the column's."""
+    values, at = np.unique(np.nan_to_num(number, posinf=0, neginf=0), return_inverse=True)
+    is_round = values == 0
+    for unit in 10.0 ** np.arange(-6, 7):
+        units = values.clip(-1e30, 1e30) / unit
+        is_multiple = np.isclose(units, units.round(), rtol=_FLOAT32, atol=0)
+        if is_multiple.mean() < 0.5:
+            is_round = is_multiple
+            break
+    return np.asarray(is_round[at])
+
+
+def _compare(number: Array, is_telling: Array, others: Sequence[Array]) -> _Pairs:
     """Each row with some partners that share its number, and as many controls with the next."""
     rng = np.random.default_rng(0)
-    telling = rng.permutation(np.flatnonzero(_is_telling(number)))
+    telling = rng.permutation(np.flatnonzero(is_telling))
     order = telling[np.argsort(number[telling], kind="stable")]
     codes = codes_of(number[order])
     sizes = np.bincount(codes)
@@ -137,17 +164,16 @@ def _in_order(columns: Sequence[Array]) -> Array:
 
 
 def _names_entities(key: Key, pairs: _Pairs, kept: Sequence[int], outcomes: Outcomes) -> bool:
-    if not key.is_fine:
-        return False
     partners, controls = pairs.counts(kept)
     found = agreement(outcomes, *key.pairs)
     sizes = sharing(key.keys)
-    if partners >= _TIMES_CHANCE * controls:
-        return found >= _MIN_AGREEMENT or bool((sizes > 1).mean() >= _MANY_ROWS)
-    # Most twins may then be by chance. Round numbers, which bear on the label, make heaps of them.
-    if sizes.mean() > _HEAPED * key.typical_rows:
-        return False
     if not kept:
-        return found >= _MIN_AGREEMENT_ALONE
+        return key.is_fine and found >= _MIN_AGREEMENT_ALONE
+    if partners >= _TIMES_CHANCE * controls:
+        is_common = bool((sizes > 1).mean() >= _MANY_ROWS)
+        return key.has_many_values and (found >= _MIN_AGREEMENT or is_common)
+    # Most twins may then be by chance, and only the rest can explain why labels agree.
     least, most = _AGREEMENT_OF_TRUE_TWINS
-    return found >= _MIN_AGREEMENT and least <= found / (1 - controls / partners) <= most
+    is_explained = least <= found / (1 - controls / partners) <= most
+    is_even = bool(sizes.mean() <= _HEAPED * key.typical_rows)
+    return key.is_fine and is_even and is_explained and found >= _MIN_AGREEMENT

@@ -32,9 +32,13 @@ class Key(NamedTuple):
     """Some rows, for each another with its value, and one with the next value."""
 
     @property
+    def has_many_values(self) -> bool:
+        return self.values >= _MANY_VALUES
+
+    @property
     def is_fine(self) -> bool:
         """Whether it has too many values, with too few rows each, to be an ordinary category."""
-        return self.values >= _MANY_VALUES and self.typical_rows <= _FEW_ROWS_EACH
+        return self.has_many_values and self.typical_rows <= _FEW_ROWS_EACH
 
     def shares_labels(self, outcomes: Outcomes) -> bool:
         return agreement(outcomes, *self.pairs) >= _MIN_AGREEMENT
