@@ -67,6 +67,18 @@ def test_a_named_entity_is_known_though_it_keeps_no_column(tmp_path):
     )
 
 
+def test_new_applicants_from_known_districts_are_kept(tmp_path):
+    districts = np.random.default_rng(0).normal(size=(300, 2)).round(3)
+
+    def applicants(seed):
+        rng = np.random.default_rng(seed)
+        own = rng.normal(size=(2_000, 3)).round(3)
+        frame = pd.DataFrame(np.hstack([own, rng.choice(districts, 2_000)])).add_prefix("x")
+        return frame.assign(y=np.where(frame.x0 + rng.logistic(size=2_000) > 0, "yes", "no"))
+
+    assert left_out(trained(applicants(1), tmp_path), applicants(2)) == 0
+
+
 def test_forwarded_tickets_are_left_out_and_a_file_of_nothing_else_is_refused(tmp_path):
     rng = np.random.default_rng(0)
 

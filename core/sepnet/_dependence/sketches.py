@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._arrays import Array
+from .agreement import Outcomes, agreement
 from .copies import row_hashes
 from .traits import NO_NAME, Traits, bits_of, next_with, words_of
 
@@ -17,7 +18,7 @@ _BANDS = 3  # of columns, each of which one sketch leaves out
 _PAIRS_OF_WORDS = 4, 4, 4, 4, 8, 8, 8, 8
 _MAX_WORDS = 200
 _KEPT = 0.9  # of a cluster's pairs of rows, which agree in a column that it keeps
-_MIN_PAIRS = 30
+_MIN_AGREEMENT = 0.1
 _MAX_CHANCE = 0.05
 _SPARSENESS = 500  # one guess in so many matches, which hides the true values among false ones
 _UNKNOWN = np.uint64(0)
@@ -65,9 +66,11 @@ def hashes_of(sketches: Sequence[Sketch], traits: Traits) -> Iterator[Array]:
         yield np.where(is_known, row_hashes(parts, traits.rows), _UNKNOWN)
 
 
-def sketches_of(trained: Sequence[Traits], held_out: Traits, clusters: Array) -> list[Sketched]:
-    """Those that seldom match a new row. `clusters` is of the first of the `trained` parts."""
-    sketches = _candidates(trained[0], clusters)
+def sketches_of(
+    trained: Sequence[Traits], held_out: Traits, clusters: Array, outcomes: Outcomes
+) -> list[Sketched]:
+    """Those that seldom match a new row. `clusters` and `outcomes` are of the first part."""
+    sketches = [*_of_entities(trained[0], clusters, outcomes), *_of_edited_rows(trained[0])]
     parts = zip(*(hashes_of(sketches, each) for each in trained), strict=True)
     found = []
     for sketch, own, new in zip(sketches, parts, hashes_of(sketches, held_out), strict=True):
@@ -82,27 +85,28 @@ def sketches_of(trained: Sequence[Traits], held_out: Traits, clusters: Array) ->
     return found
 
 
-def _candidates(traits: Traits, clusters: Array) -> list[Sketch]:
-    kept = _kept(traits, clusters)
-    sketches = [Sketch(kept, has_name=True)] if traits.names is not None else []
-    subsets = {tuple(kept)}
+def _of_entities(traits: Traits, clusters: Array, outcomes: Outcomes) -> Iterator[Sketch]:
+    """There are none if an entity's labels have nothing in common for a model to remember."""
+    rng = np.random.default_rng(0)
+    partners = next_with(clusters, rng)
+    (rows,) = (partners != np.arange(traits.rows)).nonzero()
+    if agreement(outcomes, rows, partners[rows], rng.permutation(rows)) < _MIN_AGREEMENT:
+        return
+    cells = enumerate(map(bits_of, traits.cells))
+    kept = [at for at, cell in cells if (cell[rows] == cell[partners[rows]]).mean() >= _KEPT]
+    if traits.names is not None:
+        yield Sketch(kept, has_name=True)
+    if kept:
+        yield Sketch(kept)
+
+
+def _of_edited_rows(traits: Traits) -> list[Sketch]:
     if traits.texts:
         seeds = count()
-        sketches += [Sketch(orders=[*islice(seeds, pairs)]) for pairs in _PAIRS_OF_WORDS]
-    else:
-        columns = range(len(traits.cells))
-        subsets |= {tuple(at for at in columns if at % _BANDS != band) for band in range(_BANDS)}
-    return sketches + [Sketch(each) for each in sorted(subsets) if each]
-
-
-def _kept(traits: Traits, clusters: Array) -> list[int]:
-    """The columns that are constant within a cluster."""
-    partners = next_with(clusters, np.random.default_rng(0))
-    (rows,) = (partners != np.arange(traits.rows)).nonzero()
-    if len(rows) < _MIN_PAIRS:
-        return []
-    cells = enumerate(map(bits_of, traits.cells))
-    return [at for at, cell in cells if (cell[rows] == cell[partners[rows]]).mean() >= _KEPT]
+        return [Sketch(orders=[*islice(seeds, pairs)]) for pairs in _PAIRS_OF_WORDS]
+    columns = range(len(traits.cells))
+    bands = range(min(_BANDS, len(columns)) if len(columns) > 1 else 0)
+    return [Sketch([at for at in columns if at % _BANDS != band]) for band in bands]
 
 
 def _shuffled(traits: Traits) -> Traits:

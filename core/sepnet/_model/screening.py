@@ -1,6 +1,5 @@
 """What a caller's rows can show: which are new, which are independent, and whose labels count."""
 
-import shlex
 from collections import Counter
 from dataclasses import replace
 
@@ -73,8 +72,7 @@ def _about_trained(is_trained: Array, is_related: Array, task: Task) -> list[Not
         entity = task.entity_column
         kin = f"rows of the same {quote(entity)}" if entity else "rows of the same entity"
         found += f", or on near-copies or {kin}"
-        flag = f"--categorical {shlex.quote(entity)}" if entity else "--independent-rows"
-        advice = f" If new rows are meant to repeat the known ones, train with {flag}."
+        advice = " If new rows are meant to repeat the known ones, train with --independent-rows."
     # The few that go unrecognised in an edited file are no newer than the rest.
     if count == rows or related > _NEARLY_ALL * rows:
         raise InputError(

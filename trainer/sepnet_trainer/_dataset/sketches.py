@@ -19,4 +19,5 @@ def sketches_for(split: Split, traits: Mapping[Subset, Traits]) -> list[Sketched
         own = Traits(len(table)) if task.independent_rows else traits.get(part, Traits(len(table)))
         parts.append(replace(own, names=entity_names(table, task.entity_column)))
     *trained, held_out = parts
-    return sketches_of(trained, held_out, split.entities)
+    outcomes = split.labels[Subset.TRAINING].outcomes(task.targets)
+    return sketches_of(trained, held_out, split.entities, outcomes)
