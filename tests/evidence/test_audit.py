@@ -150,7 +150,7 @@ def test_rows_that_cannot_prove_a_bound_leave_it_unproven(run, bundle, adult_row
     def status(model, rows, **bounds):
         return model.audit(data=rows, **bounds)["verdicts"][0]["status"]
 
-    run("select", bundle, "--max", "parity_gap:0.9", "--save", "lax")
+    run("select", bundle, "--max", "parity_gap:0.9", "--confidence", "none", "--save", "lax")
     adult_rows.to_csv(tmp_path / "new.csv", index=False)
     assert status(sepnet.load(bundle), adult_rows, policy="lax") == "holds"
     flipped = adult_rows.replace({"income": {">50K": "<=50K", "<=50K": ">50K"}})

@@ -8,6 +8,8 @@ import pytest
 from tests.processes import HTTP, documented_commands, serving
 from tests.text.samples import MINI_LM
 
+import sepnet
+
 pytestmark = pytest.mark.slow
 
 
@@ -34,13 +36,22 @@ def follow(shared_data, tmp_path):
     ("flags", "error"),
     [([], 0.115), (["--text-model", MINI_LM], 0.078)],
 )
-def test_tickets_are_sorted_within_the_error_allowed(follow, shared_data, flags, error):
+def test_tickets_are_sorted_within_the_error_allowed(follow, shared_data, tmp_path, flags, error):
     rows = pd.read_csv(shared_data / "banking77/test.csv.gz")
     answers = follow("text.md", "sure", rows[["text"]], *flags)
     is_wrong = answers.label != rows.category
     assert is_wrong.mean() <= error
     assert is_wrong[~answers.deferred].mean() <= 0.02
-    assert answers.deferred.mean() < 0.35
+    assert answers.deferred.mean() < 0.5
+
+    # What a policy must defer turns on a few held-out errors. What the model can do does not.
+    model = sepnet.load(tmp_path / "triage")
+    promised = model.select(policy="sure")["metrics"]["deferral_rate"]
+    assert answers.deferred.mean() == pytest.approx(promised, abs=0.05)
+    even = model.predict_frame(rows[["text"]], ray=[0.5, 0.5])
+    is_deferred = even["category.deferred"]
+    assert (even["category.label"] != rows.category)[~is_deferred].mean() <= 0.02
+    assert is_deferred.mean() < 0.35
 
 
 def test_prompts_are_routed_within_the_budget_and_better_than_at_random(follow, shared_data):
