@@ -1,9 +1,9 @@
 """The base of everything that a manifest stores."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from ._errors import quote
 
@@ -14,11 +14,6 @@ class Spec(BaseModel):
     """Declarative, immutable state that survives a round trip through JSON."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-def since_format_2(default: object) -> Any:
-    """A field that is stored only when it is set, so that a bundle of format 1 stays as it was."""
-    return Field(default, exclude_if=lambda value: value == default)
 
 
 def by_kind(kinds: Mapping[str, type[Spec]]) -> BeforeValidator:

@@ -76,12 +76,13 @@ def test_a_newer_or_edited_manifest_is_refused(bundle, changes, cause):
         sepnet.load(bundle)
 
 
-def test_the_version_changes_with_what_affects_an_answer_and_nothing_else(tmp_path, adult):
+def test_the_version_changes_with_what_affects_an_answer_and_nothing_else(tmp_path):
     training = read_bundle(EXAMPLE).manifest.training.model_copy(update={"libraries": {}})
     rewrite(tmp_path / "same", training=training)
     rewrite(tmp_path / "other", reference={"income.loss": 1.0, "parity_gap": 1.0})
-    assert sepnet.load(tmp_path / "same").version == adult.version
-    assert sepnet.load(tmp_path / "other").version != adult.version
+    rewrite(tmp_path / "plain")
+    plain, same, other = (sepnet.load(tmp_path / n).version for n in ("plain", "same", "other"))
+    assert plain == same != other
 
 
 @pytest.mark.parametrize("can_exchange", [True, False])

@@ -1,7 +1,6 @@
 import json
 import re
 import runpy
-from contextlib import suppress
 from datetime import date
 from itertools import product
 
@@ -163,14 +162,25 @@ def test_the_graph_matches_categories_as_python_does():
 @settings(max_examples=20)
 @given(
     st.lists(st.text("aAsß11..,0% \u0301é\uff41\u0130i", max_size=3), min_size=1, max_size=8),
-    st.sampled_from([None, CategoryFormat()]),
+    st.booleans(),
 )
-def test_the_graph_agrees_on_a_category_or_fails(cells, format):
+def test_the_graph_agrees_on_a_category_or_refuses_what_it_cannot_normalise(cells, respelt):
     categories = ["a", "ss", "é", "1", "0.1", "1.10", "i\u0307", "aé"]
+    format = CategoryFormat(respelt=respelt)
     column = CategoricalColumn(name="x", categories=categories, format=format)
+    encoded_alike(column, categories)
     for cell in cells:
-        with suppress(onnxruntime.capi.onnxruntime_pybind11_state.RuntimeException):
+        try:
             encoded_alike(column, [cell])
+        except onnxruntime.capi.onnxruntime_pybind11_state.RuntimeException as fault:
+            refusal = str(fault)
+        else:
+            continue
+        assert "x takes its categories as training wrote them" in refusal
+        # Only Python knows that an accent combines, or that 10% may have been stored as 0.1.
+        is_unusual = not {"\u0301", "\uff41", "\u0130"}.isdisjoint(cell)
+        is_quantity = re.search("[0-9]", cell) and not re.search("[A-Za-z]", cell)
+        assert is_unusual or (respelt and is_quantity and not re.fullmatch("0|1[01]*", cell))
 
 
 def test_a_full_width_spelling_that_training_never_saw_fails():

@@ -15,6 +15,7 @@ from sepnet._tables import (
     OTHER,
     Assumed,
     Categories,
+    CategoryFormat,
     DateFormat,
     Dialect,
     FormatInference,
@@ -269,7 +270,10 @@ def test_no_value_is_no_category():
 
 @pytest.mark.parametrize(("cell", "position"), [("10%", 0), ("1,000", 1), ("31.01.2024", 2)])
 def test_format_1_stored_its_categories_respelt(cell, position):
-    assert Categories.of(["0.1", "1000", "2024-01-31"], None).read(cell) == position
+    assert (
+        Categories.of(["0.1", "1000", "2024-01-31"], CategoryFormat(respelt=True)).read(cell)
+        == position
+    )
 
 
 WAITS = [timedelta(hours=30), timedelta(seconds=1.5), timedelta(hours=-2), timedelta(0)]
@@ -295,7 +299,7 @@ PANDAS_WAITS = ["1 days 06:00:00", "0 days 00:00:01.500000", "-1 days +22:00:00"
     ],
 )
 def test_a_typed_column_finds_the_categories_that_the_release_made_of_it(column, stored):
-    categories = Categories.of(stored, None)
+    categories = Categories.of(stored, CategoryFormat(respelt=True))
     values, warnings = as_table({"x": column}).read("x", categories)
     assert (values.tolist(), warnings) == ([*range(len(stored))], [])
     assert [*map(categories.read, column.to_list())] == [*range(len(stored))]

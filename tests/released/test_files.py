@@ -104,6 +104,17 @@ def test_a_policy_is_added_and_the_answers_stay(run, files, bundle):
     assert_includes(answer["predictions"], released["predictions"])
 
 
+@pytest.mark.parametrize("rows", ["table-rows.csv", "table-rows-as-trained.csv"])
+def test_a_bundle_that_is_written_in_the_newest_format_reads_cells_as_it_did(
+    run, files, models, rows
+):
+    assert run("select", "table", "--save", "knee")[0] == 0
+    assert json.loads((files / "table" / "manifest.json").read_bytes())["format_version"] == 4
+    old, new = models["table"], sepnet.load("table")
+    for call in (lambda m: m.predict(rows, policy="fair"), lambda m: m.front(3, data=rows)):
+        assert call(new) == call(old) | {"version": new.version}
+
+
 def test_freezing_again_gives_the_released_model(run, tmp_path):
     released = ANSWERS["frozen"]
     run("freeze", FILES / "table", "--ray", "0.5,0.2,0.3", "--out", tmp_path / "again.onnx")

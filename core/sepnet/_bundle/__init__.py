@@ -27,6 +27,6 @@ from .manifest import (
     Manifest,
     Pilot,
     Provenance,
-    corrected_front,
+    explained_front,
 )
 from .place import FINGERPRINTS, GRAPH, HOLDOUT, MANIFEST, Place, score_file

@@ -12,6 +12,7 @@ from .._task import LabelledRows
 from .folder import Folder
 from .holdout import dump_holdout
 from .manifest import Manifest, dump_manifest, parse_manifest
+from .migrate import migrated
 from .place import ENCODER_FILE, HOLDOUT, MANIFEST, OWN_FILE, Content, Place, Reader, checksum_of
 from .published import Published
 
@@ -74,6 +75,7 @@ def verified(read: Reader, called: str) -> Bundle:
                 raise BundleError("does not match its checksum, so it is truncated or corrupt")
     except BundleError as fault:
         raise BundleError(f"Cannot load {called}: {name} {fault}.", code=fault.code) from None
+    manifest = migrated(manifest, header.format_version)
     own = {n.removeprefix(ENCODER_FILE): files[n] for n in files if n.startswith(ENCODER_FILE)}
     encoder = manifest.encoder.model_copy(update={"files": own})
     return Bundle(header.version, manifest.model_copy(update={"encoder": encoder}), files, stored)
@@ -85,11 +87,12 @@ def stored_manifest(place: Place) -> Manifest | None:
     One that is too new to read is an error, since what it holds is unknown but not lost.
     """
     try:
-        return parse_manifest(_read(place.read, MANIFEST))[1]
+        header, manifest = parse_manifest(_read(place.read, MANIFEST))
     except BundleError as fault:
         if fault.code == "newer_bundle":
             raise BundleError(f"The {MANIFEST} of {place} {fault}.", code=fault.code) from None
         return None
+    return migrated(manifest, header.format_version)
 
 
 def previous_bundle(place: Place) -> Bundle:

@@ -6,25 +6,21 @@ from typing import Annotated, Any
 
 from pydantic import SerializeAsAny, ValidationError
 
-from .._documents import GroupReport
 from .._errors import BundleError, quote
 from .._inputs import ENCODERS, Encoder
 from .._pareto import PhiValue, RayScores, Sweep, TunedPhi
-from .._spec import Spec, by_kind, since_format_2
+from .._spec import Spec, by_kind
 from .._task import (
     NOBODY_SELECTED,
     PARITY_RATIO,
     Bounds,
     Task,
     find_policy,
-    has_one_label,
     is_binary,
 )
 from .baseline import Baseline
 
 FORMAT_VERSION = 4
-_STAND_IN_FOR_ZERO = 1e-200
-"""sepnet 0.1.0 took a rate of 0 to be 1e-300, so 0/0 came out as 1, and 0/0.5 as 2e-300."""
 
 
 class Epoch(Spec):
@@ -48,8 +44,8 @@ class Pilot(Spec):
     rays: list[list[float]]
     metrics: dict[str, list[float | None]]
     """One value for each ray, or None where it is undefined."""
-    errors: dict[str, list[float | None]] = since_format_2({})
-    """Each value's standard error. Without them, rays are tested as they were before format 4."""
+    errors: dict[str, list[float | None]] = {}
+    """Each value's standard error. A migrated bundle has none."""
 
 
 class Certificate(Spec):
@@ -78,16 +74,16 @@ class Manifest(Spec):
     reference: dict[str, float]
     """For every metric that training knew, so that any of them can be an axis."""
     front: Sweep
-    pilot: Pilot | None = since_format_2(None)
-    baseline: Baseline | None = since_format_2(None)
-    background: dict[str, Any] | None = since_format_2(None)
+    pilot: Pilot | None = None
+    baseline: Baseline | None = None
+    background: dict[str, Any] | None = None
     """The record that reasons are given against. Held-out rows stand in for either of these two."""
-    default_ray: list[float] | None = since_format_2(None)
+    default_ray: list[float] | None = None
     """For a call that gives neither a ray nor bounds."""
     policies: dict[str, Bounds] = {}
-    default_policy: str | None = since_format_2(None)
+    default_policy: str | None = None
     """For such a call, where there is no default ray."""
-    certificates: list[Certificate] = since_format_2([])
+    certificates: list[Certificate] = []
     film_sites: list[FilmSite]
     training: Provenance
 
@@ -115,6 +111,7 @@ def _unpickled(stored: dict[str, Any], files: dict[str, bytes]) -> Manifest:
 class Header(Spec):
     """The fields that vouch for the rest of the bundle."""
 
+    format_version: int
     version: str
     files: dict[str, str]
     """The SHA-256 of each other file."""
@@ -127,7 +124,10 @@ def dump_manifest(manifest: Manifest, checksums: dict[str, str]) -> bytes:
 
 
 def parse_manifest(content: bytes) -> tuple[Header, Manifest]:
-    """Raises a BundleError whose message continues "manifest.json ..."."""
+    """The manifest as it was stored, which `migrated` must then bring to the newest format.
+
+    The message of a BundleError continues "manifest.json ...".
+    """
     try:
         document = json.loads(content)
     except (ValueError, RecursionError) as fault:
@@ -150,10 +150,6 @@ def parse_manifest(content: bytes) -> tuple[Header, Manifest]:
         raise BundleError(f"is not valid at {field}: {first['msg']}") from None
     if header.version != _version_id(document):
         raise BundleError("does not match its version id, so it was edited or damaged")
-    if found in (1, 2, 3):
-        kept = {"allows_constant": True}
-        policies = {name: each.model_copy(update=kept) for name, each in manifest.policies.items()}
-        manifest = manifest.model_copy(update={"policies": policies})
     return header, manifest
 
 
@@ -167,32 +163,27 @@ def _version_id(document: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def corrected_front(stored: Sweep, task: Task) -> Sweep:
-    """The stored front, with what sepnet 0.1.0 wrote into it put right.
+def explained_front(stored: Sweep, task: Task) -> Sweep:
+    """The stored front, with the reason for each ratio that it lacks. A manifest stores none."""
 
-    It is a copy, since the manifest's own values go into the bundle's version.
-    """
-    return Sweep(rows=stored.rows, scores=[_corrected(each, task) for each in stored.scores])
+    def explained(scores: RayScores) -> RayScores:
+        reasons = dict.fromkeys(undefined_ratios(scores, task), NOBODY_SELECTED)
+        return scores.model_copy(update={"reasons": reasons})
 
-
-def _corrected(scores: RayScores, task: Task) -> RayScores:
-    metrics = {**scores.metrics}
-    reasons = {}
-    for report in scores.groups:
-        for name, metric in task.metrics.items():
-            about = metric.target, metric.kind, metric.grouping
-            if about != (report["target"], PARITY_RATIO, report["column"]):
-                continue
-            if _selects_nobody(report, task):
-                metrics.pop(name, None)
-                reasons[name] = NOBODY_SELECTED
-            elif metrics.get(name, 1) < _STAND_IN_FOR_ZERO:
-                metrics[name] = 0.0
-    constant = scores.constant or [t.name for t in task.targets if has_one_label(t.name, metrics)]
-    return scores.model_copy(update={"metrics": metrics, "reasons": reasons, "constant": constant})
+    return Sweep(rows=stored.rows, scores=[*map(explained, stored.scores)])
 
 
-def _selects_nobody(report: GroupReport, task: Task) -> bool:
-    """Of more than two classes, every row is selected for one."""
-    rates = (own["selection_rate"] for own in report["rates"].values())
-    return is_binary(task.target(report["target"])) and not any(rates)
+def undefined_ratios(scores: RayScores, task: Task) -> list[str]:
+    """The names of the parity ratios that are 0/0, since the ray selects nobody."""
+    empty = {
+        (report["target"], report["column"])
+        for report in scores.groups
+        # Of more than two classes, every row is selected for one.
+        if is_binary(task.target(report["target"]))
+        and not any(own["selection_rate"] for own in report["rates"].values())
+    }
+    return [
+        name
+        for name, metric in task.metrics.items()
+        if metric.kind == PARITY_RATIO and (metric.target, metric.grouping) in empty
+    ]

@@ -3,8 +3,6 @@
 The nodes are for a frozen model. They read fewer spellings than the column's format does, and a
 cell that they might read differently fails the run. Both work in double precision, so every tree
 takes the same branch. Expanding a number (one-hot, piecewise-linear) is left to the network.
-
-A bundle of format 1 stores no formats, so there a column falls back on its other fields.
 """
 
 import math
@@ -20,7 +18,7 @@ from pydantic import Field
 from .._arrays import Floats, TensorSpec
 from .._onnx import Builder
 from .._series import Series
-from .._spec import Spec, since_format_2
+from .._spec import Spec
 from .._tables import (
     LOOKS_LIKE_QUANTITY,
     MAX_WHOLE,
@@ -34,7 +32,6 @@ from .._tables import (
     Table,
     category_key,
     text_of,
-    unrecorded_format,
 )
 from . import patterns
 from .dates import DATE, CalendarPart, calendar_nodes, date_nodes
@@ -45,9 +42,9 @@ _PLAIN_NUMBER = r"[-+]?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 
 
 class _Column(Spec):
-    is_repeated: bool = since_format_2(False)
+    is_repeated: bool = False
     """Whether other columns had its heading in training, so that its place tells it from them."""
-    is_optional: bool = since_format_2(False)
+    is_optional: bool = False
     """Whether a table may lack it. An export repeats a heading only as often as some row needs."""
 
 
@@ -59,13 +56,13 @@ class NumericColumn(_Column):
     name: str
     centre: float
     scale: float
-    format: NumberFormat | None = since_format_2(None)
-    seen: tuple[float, float] | None = since_format_2(None)
+    format: NumberFormat = NumberFormat()
+    seen: tuple[float, float] | None = None
     """The least and the greatest finite value in training."""
 
     @cached_property
     def reader(self) -> NumberFormat:
-        return self.format or unrecorded_format(self.centre, self.scale)
+        return self.format
 
     def example(self) -> object:
         return self.cell(float(f"{self.centre:.3g}"))
@@ -120,13 +117,13 @@ class DateColumn(_Column):
     name: str
     centre: float
     scale: float
-    format: DateFormat | None = since_format_2(None)
-    parts: list[CalendarPart] = since_format_2([])
+    format: DateFormat = DateFormat()
+    parts: list[CalendarPart] = []
     """Features besides the time itself."""
 
     @cached_property
     def reader(self) -> DateFormat:
-        return self.format or DateFormat()
+        return self.format
 
     def example(self) -> str:
         return (date(1970, 1, 1) + timedelta(days=self.centre)).replace(day=1).isoformat()
@@ -159,11 +156,11 @@ class _Unscaled(_Column):
 class BooleanColumn(_Unscaled):
     kind: Literal["boolean"] = "boolean"
     name: str
-    format: BooleanFormat | None = since_format_2(None)
+    format: BooleanFormat = BooleanFormat()
 
     @cached_property
     def reader(self) -> BooleanFormat:
-        return self.format or BooleanFormat()
+        return self.format
 
     def example(self) -> object:
         return True
@@ -185,7 +182,7 @@ class CategoricalColumn(_Unscaled):
     name: str
     categories: list[str]
     """Most common first."""
-    format: CategoryFormat | None = since_format_2(None)
+    format: CategoryFormat = CategoryFormat()
 
     @cached_property
     def reader(self) -> Categories:
@@ -219,7 +216,7 @@ class CategoricalColumn(_Unscaled):
 
     @property
     def _seen(self) -> list[str]:
-        return [*self.categories, *(self.format.spellings if self.format else ())]
+        return [*self.categories, *self.format.spellings]
 
 
 Column = Annotated[

@@ -23,7 +23,6 @@ from .._cpus import available_cpus
 from .._dependence import Traits, thumbnails
 from .._errors import InputError, TooLargeError, quote
 from .._series import Series
-from .._spec import since_format_2
 from .._tables import Table, as_table, bad_cell
 from .depth import Levels, narrowed, needs_sixteen_bits, upright_sixteen_bits
 from .encoder import VALUES_PER_ROW_COST, Encoded, Encoder, cells_of
@@ -61,7 +60,7 @@ class ImageEncoder(Encoder):
     """The column that named the images in training. `image` is accepted in its place."""
     shape: Shape
     """What every image is brought to."""
-    levels: list[int] | None = since_format_2(None)
+    levels: list[int] | None = None
     """The 16-bit values that are spread evenly from black to white, or none if training had
     8-bit images. Bundles before format 4 lack this, and keep the high byte of each value."""
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._arrays import Array, TensorSpec
 from .._errors import InputError, listing
-from .._spec import Spec, since_format_2
+from .._spec import Spec
 from .._tables import Table, bad_cell
 from .encoder import VALUES_PER_ROW_COST, Encoded, Encoder, cells_of
 
@@ -23,7 +23,7 @@ class TensorInput(Spec):
     """Of one record, without the batch axis."""
     ids: int | None = None
     """For a tensor that indexes an embedding, the size of that embedding."""
-    example_values: tuple[float, float] | None = since_format_2(None)
+    example_values: tuple[float, float] | None = None
     """What `example` alternates, if training found that the usual two do not suit the network."""
 
     @property

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._arrays import Array
 from .._errors import require_extra
-from .._spec import Spec, since_format_2
+from .._spec import Spec
 from .ngrams import BUCKETS, ngram_ids
 
 TOKENIZER = "tokenizer.json"
@@ -33,9 +33,9 @@ class Tokens(Spec):
     """The name of the pretrained model."""
     max_tokens: int | None = None
     """How many tokens it reads."""
-    prompt: str = since_format_2("")
+    prompt: str = ""
     """What it expects before every text."""
-    shares_limit: bool = since_format_2(False)
+    shares_limit: bool = False
     """Whether each cell gets a share of the limit, and ids of its own, from its column's position
     times `BUCKETS`. Up to format 3, the cells were joined, and only the start was kept."""
 

@@ -57,7 +57,7 @@ class TextColumn(CategoricalColumn):
     @cached_property
     def reader(self) -> Categories:
         known = dict.fromkeys([*self.categories, *self.respelt, *self.respelt.values()])
-        return _Verbatim(values=[*known], missing=self.format.missing if self.format else [])
+        return _Verbatim(values=[*known], missing=self.format.missing)
 
     def example(self) -> object:
         return self.categories[0] if self.categories else "text"

@@ -14,7 +14,7 @@ from .._bundle import (
     HOLDOUT,
     Bundle,
     Where,
-    corrected_front,
+    explained_front,
     parse_holdout,
     place_of,
     read_bundle,
@@ -77,7 +77,7 @@ class Predictor:
         self.observer = Observer(self.encoder, self.task, self.network, self.manifest.phi.found)
         self.watch = Watch(self.observer, self.manifest.baseline, held_out)
         self.background = self.manifest.background or self.encoder.typical(held_out)
-        stored = corrected_front(self.manifest.front, self.task)
+        stored = explained_front(self.manifest.front, self.task)
         self.selector = Selector(
             self.task, self.holdout, stored, self.manifest.pilot, self.manifest.certificates
         )

@@ -21,7 +21,7 @@ from .format import NO_DIALECT, Assumed, BooleanFormat, Dialect, Format
 from .grid import check_width
 from .inference import FormatInference, profile, sample
 from .json_values import dump_json, parse_json, whole_characters
-from .numbers import NumberFormat, unrecorded_format
+from .numbers import NumberFormat
 from .reader import as_table, read_batches, read_table
 from .source import ReadOptions
 from .table import Table, match_names, sole

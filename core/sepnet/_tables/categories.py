@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .._errors import quote
-from .._spec import Spec, since_format_2
+from .._spec import Spec
 from .cells import MISSING, TRUTH, category_key, in_seconds, text_of
 from .dates import parse_date
 from .format import NO_DIALECT, Assumed, Dialect, Format, UnclearError
@@ -30,7 +30,7 @@ _DURATION = re.compile(
     r"(?:(-?[0-9]{1,6}) days?,? \+?|(?!0[0-9]))"
     r"([0-9]{1,2}):([0-9]{2}):([0-9]{2}(?:\.[0-9]{6})?)(?:[0-9]{3})?"
 )
-# Format 1 cut a time of day to its seconds, and did not pad a moment's milliseconds.
+# A respelt time of day is cut to its seconds, and a moment's milliseconds are not padded.
 _UNSTORED_DIGITS = re.compile(r"^([0-9:]{8})\.[0-9]+$|(:[0-9]{2}\.[0-9]{3})000")
 
 Key = TypeVar("Key")
@@ -42,8 +42,10 @@ class CategoryFormat(Spec):
     missing: list[str] = []
     spellings: list[str] = []
     """The other ways in which training saw the categories written."""
-    strict: bool = since_format_2(False)
+    strict: bool = False
     """Whether a cell that fits several categories is refused, and not taken for the commonest."""
+    respelt: bool = False
+    """Whether the categories are stored with 10% as 0.1, and 31.01.2024 as 2024-01-31."""
 
 
 class Categories(Format):
@@ -51,14 +53,13 @@ class Categories(Format):
 
     values: list[str]
     respelt: bool = False
-    """Whether training rewrote 10% as 0.1, and 31.01.2024 as 2024-01-31, as format 1 did."""
-    strict: bool = since_format_2(False)
+    strict: bool = False
 
     @classmethod
-    def of(cls, values: list[str], format: CategoryFormat | None) -> Self:
-        if format is None:
-            return cls(values=values, respelt=True)
-        return cls(values=values, missing=format.missing, strict=format.strict)
+    def of(cls, values: list[str], format: CategoryFormat) -> Self:
+        return cls(
+            values=values, missing=format.missing, strict=format.strict, respelt=format.respelt
+        )
 
     @property
     def expected(self) -> str:

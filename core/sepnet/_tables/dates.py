@@ -9,7 +9,6 @@ from datetime import UTC, date, datetime
 
 import polars as pl
 
-from .._spec import since_format_2
 from .cells import category_key, occurs_in, text_of
 from .format import NO_DIALECT, Assumed, Dialect, Format, Order, UnclearError
 
@@ -105,7 +104,7 @@ class DateFormat(Format):
     """None if training saw no date that shows it."""
     mixed: bool = False
     """Whether training saw dates in the other order too. If it saw none, none may be."""
-    first_year: int = since_format_2(_FIRST_YEAR)
+    first_year: int = _FIRST_YEAR
     """The first of the hundred years that two digits stand for."""
 
     @property

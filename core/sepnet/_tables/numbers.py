@@ -13,7 +13,6 @@ import polars as pl
 
 from .._arrays import Floats
 from .._errors import quote
-from .._spec import since_format_2
 from .cells import category_key, in_seconds, occurs_in, text_of
 from .format import NO_DIALECT, Assumed, Dialect, Format, Mark, UnclearError
 
@@ -95,7 +94,7 @@ def shown_mark(cells: pl.Series) -> Mark | None:
 class NumberFormat(Format):
     decimal: Mark | None = None
     """None if training saw neither mark."""
-    decimal_is_named: bool = since_format_2(False)
+    decimal_is_named: bool = False
     """Whether training was told that mark, so that reading a number by it is no guess."""
     unit: str = ""
     magnitude: float = _MAX_FLOAT
@@ -104,7 +103,7 @@ class NumberFormat(Format):
     """Whether a value had three decimals or more."""
     infinite: bool = False
     """Whether a value was infinite. If none was, none may be."""
-    sizes: tuple[float, float] | None = since_format_2(None)
+    sizes: tuple[float, float] | None = None
     """A little below the least size of a value but 0, and a little above the greatest.
 
     With these, a cell that has two readings which fit, or none, is refused. Bundles before format 4
@@ -258,11 +257,6 @@ class NumberFormat(Format):
         if mark == number.doubt:
             return self.thousandths
         return abs(number.values[mark]) <= self.magnitude
-
-
-def unrecorded_format(centre: float, scale: float) -> NumberFormat:
-    """For a column of a bundle of format 1, which tells only how large its values were."""
-    return NumberFormat(magnitude=min(_MAX_FLOAT, abs(centre) + 20 * scale))
 
 
 def reading_of(doubt: Mark, decimal: Mark) -> str:

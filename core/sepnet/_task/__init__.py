@@ -20,6 +20,7 @@ from .density_jump import Margins, density_jump
 from .estimates import Proportions
 from .group_rates import GroupRates, Rate
 from .labels import (
+    GROUP_JOINER,
     NO_GROUP,
     POOL,
     Bands,

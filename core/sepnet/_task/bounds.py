@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 from pydantic import Field
 
 from .._errors import InputError, WrongTypeError, quote, suggestion
-from .._spec import Spec, since_format_2
+from .._spec import Spec
 from .task import Task
 from .words import is_fraction
 
@@ -59,10 +59,10 @@ class Bounds(Spec):
     maximize: str | None = None
     confidence: float | None = None
     """None if the plain estimates need only meet the limits."""
-    allow: tuple[str, ...] = since_format_2(())
+    allow: tuple[str, ...] = ()
     """Empty if every option is allowed."""
-    allows_constant: bool = since_format_2(False)
-    """Whether a constant predictor meets them, as it did for a policy saved before format 4."""
+    allows_constant: bool = False
+    """Whether a constant predictor meets them. Only a migrated policy allows that."""
     keeps_ray: bool = Field(default=False, exclude=True)
     """Whether `allow` was all that a caller gave, which asks for no search."""
     policy: str | None = Field(default=None, exclude=True)

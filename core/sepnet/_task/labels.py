@@ -8,13 +8,13 @@ import numpy as np
 
 from .._arrays import Array, Floats, Tensors, take_rows
 from .._dependence import Outcomes
-from .._spec import Spec, since_format_2
+from .._spec import Spec
 from .._tables import OTHER, Categories, NumberFormat, Table, count_categories
 from .targets import Target, has_classes
 
 NO_GROUP = -1
 POOL = "(small groups)"
-_AND = " + "
+GROUP_JOINER = " + "
 _MAX_COMPARED = 8  # of the values of one label
 
 
@@ -59,25 +59,18 @@ class Grouping(Spec):
     columns: list[str]
     groups: list[str]
     """Those seen in training. POOL, if it is there, takes in every group that is not."""
-    formats: list[GroupFormat] = since_format_2([])
+    formats: list[GroupFormat] = []
     """Each column's values."""
 
     def assign(self, table: Table) -> Membership:
         """The group of each row. Without a pool, a group that is new counts as itself."""
-        found = find_groups(table, self.columns, self.formats or self._unrecorded_formats())
+        found = find_groups(table, self.columns, self.formats)
         groups = list(self.groups)
         if POOL not in groups:
             groups += [group for group in found.groups if group not in self.groups]
         positions = {group: position for position, group in enumerate(groups)}
         renumbered = [positions.get(group, positions.get(POOL)) for group in found.groups]
         return Membership(groups, np.array([*renumbered, NO_GROUP])[found.index])
-
-    def _unrecorded_formats(self) -> list[Categories]:
-        """In format 1, each column's values are only in the names of the groups."""
-        count = len(self.columns)
-        parts = [group.split(_AND, count - 1) for group in self.groups if group != POOL]
-        columns = zip(*parts, strict=True) if parts else [()] * count
-        return [Categories.of([*dict.fromkeys(values)], None) for values in columns]
 
 
 def find_groups(table: Table, columns: Sequence[str], formats: Sequence[GroupFormat]) -> Membership:
@@ -89,7 +82,7 @@ def find_groups(table: Table, columns: Sequence[str], formats: Sequence[GroupFor
     index = np.full(len(table), NO_GROUP)
     index[complete] = inverse.ravel()
     groups = [
-        _AND.join(values[code] for (values, _), code in zip(read, combination, strict=True))
+        GROUP_JOINER.join(values[code] for (values, _), code in zip(read, combination, strict=True))
         for combination in combinations
     ]
     return Membership(groups, index)

@@ -13,7 +13,7 @@ from .._documents import ClassPrediction, Prediction, ValuePrediction
 from .._errors import listing, quote
 from .._onnx import Builder
 from .._series import Series
-from .._spec import Spec, since_format_2
+from .._spec import Spec
 from .._tables import (
     NO_DIALECT,
     OTHER,
@@ -25,7 +25,6 @@ from .._tables import (
     NumberFormat,
     Reading,
     Table,
-    unrecorded_format,
 )
 
 
@@ -121,7 +120,7 @@ class ClassTarget(Target):
     """Of two classes, the second is the positive one."""
     threshold: float = 0.5
     """Of two classes, the second is predicted when its probability is at least this."""
-    format: CategoryFormat | None = since_format_2(None)
+    format: CategoryFormat = CategoryFormat()
 
     @property
     def binary(self) -> bool:
@@ -228,11 +227,11 @@ class NumericTarget(Target):
     kind: Literal["numeric"] = "numeric"
     centre: float = 0.0
     scale: float = 1.0
-    format: NumberFormat | None = since_format_2(None)
+    format: NumberFormat = NumberFormat()
 
     @cached_property
     def reader(self) -> NumberFormat:
-        return self.format or unrecorded_format(self.centre, self.scale)
+        return self.format
 
     def decode(self, output: Array) -> Floats:
         """Values in the target's own units."""

@@ -11,7 +11,7 @@ from .._arrays import Array, Floats
 from .._documents import Notice
 from .._errors import InputError, TooLargeError, listing, quote, suggestion
 from .._pareto import RayLike, RayScores, parse_ray, values_of
-from .._spec import Spec, by_kind, registered, since_format_2
+from .._spec import Spec, by_kind, registered
 from .._tables import NumberFormat, Reading, Table
 from .decision import DecisionTarget
 from .labels import Grouping, Labels
@@ -38,7 +38,7 @@ class Metric(Spec):
     target: str
     kind: Annotated[ObjectiveKind[Any], PlainValidator(_kind), PlainSerializer(lambda k: k.name)]
     grouping: str | None = None
-    outcome: str | None = since_format_2(None)
+    outcome: str | None = None
     """Of a choice among options, the outcome that is scored."""
 
     @property
@@ -64,10 +64,10 @@ class Task(Spec):
     objectives: list[ObjectiveSpec]
     groupings: list[Grouping] = []
     weight_column: str | None = None
-    weight_format: NumberFormat | None = since_format_2(None)
-    entity_column: str | None = since_format_2(None)
+    weight_format: NumberFormat | None = None
+    entity_column: str | None = None
     """Labelled rows that share its value are one draw, if they have the column."""
-    independent_rows: bool = since_format_2(False)
+    independent_rows: bool = False
     """Whether the user vouched that rows which are alike are still independent."""
 
     @cached_property

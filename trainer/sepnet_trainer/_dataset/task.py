@@ -234,7 +234,7 @@ def _by_target(entries: Sequence[str], binary: Sequence[str], flag: str) -> dict
 def _with_choices(target: ClassTarget, positive: str | None, threshold: str | None) -> ClassTarget:
     classes = target.classes
     if positive is not None:
-        position = Categories.of(classes, None).value_of(positive)
+        position = Categories(values=classes, respelt=True).value_of(positive)
         if position not in (0, 1):
             raise InputError(
                 f"Target {quote(target.name)} has no class {quote(positive)}. "
