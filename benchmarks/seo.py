@@ -98,7 +98,7 @@ def _trainer(
     quiet = console(quiet=True)
     table = TabularModality(as_table(fitted), config, {Subset.HOLDOUT: as_table(scored)}, quiet)
     checkpoint = Checkpoint(folder / "model", [str(seed)], resume=True, writes=True)
-    run = Run(config, ProcessGroup(torch.device("cpu")), quiet, checkpoint, table.data_sha256[0])
+    run = Run(config, ProcessGroup(torch.device("cpu")), quiet, checkpoint, table.data_sha256)
     task = table.split.task
     rows = table.rows[Subset.HOLDOUT]
     corner = [*reference.values()]

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from rich.console import Console
@@ -10,12 +9,13 @@ from torch import nn
 
 from sepnet import Model
 from sepnet._bundle import place_of, stored_manifest
-from sepnet._errors import InputError, WrongTypeError
+from sepnet._errors import WrongTypeError
 from sepnet._reports import console
 from sepnet._tables import as_table
-from ._config import Config, EarlierConfig, Schedule
+from ._config import Config, Schedule
 from ._dataset import Subset
 from ._export import publish, report
+from ._migrate import earlier_module, earlier_tables
 from ._modalities import (
     TABLE_MODALITIES,
     Modality,
@@ -42,8 +42,7 @@ def _run_pipeline(
     stored_manifest(place_of(out))  # one that is too new to pass its policies on stops the run now
     with reproducibly(schedule.seed):
         prepared = prepare(console(quiet=quiet))
-    by_checksum = {sha256: each for each in prepared[::-1] for sha256 in each.data_sha256}
-    checksums = [sha256 for each in prepared for sha256 in each.data_sha256]
+    checksums = [each.data_sha256 for each in prepared]
     first = prepared[0]
     with (
         start_run(
@@ -51,7 +50,7 @@ def _run_pipeline(
         ) as run,
         reproducibly(schedule.seed, first.threads),
     ):
-        data = by_checksum[run.data_sha256]
+        data = prepared[checksums.index(run.data_sha256)]
         trained = optimise(data.problem(run), run)
         run.say("Exporting to ONNX")
         refusal = run.group.on_rank_zero(
@@ -99,11 +98,8 @@ def train(
             tried = (each(table, settings, tables, console) for each in TABLE_MODALITIES)
             return next(filter(None, tried))
 
-        prepared = [modality(config)]
-        if config.resume:
-            with suppress(InputError), reproducibly(config.seed):
-                prepared.append(modality(EarlierConfig(**config.model_dump(exclude_unset=True))))
-        return prepared
+        current = modality(config)
+        return [current, *earlier_tables(modality, config)] if config.resume else [current]
 
     return _run_pipeline(prepare, config, out, quiet)
 
@@ -133,6 +129,7 @@ def train_module(
     check_arguments(module, condition, objectives, loaders, schedule)
 
     def prepare(console: Console) -> list[Modality]:
-        return [ModuleModality(module, condition, objectives, loaders, schedule, console)]
+        data = ModuleModality(module, condition, objectives, loaders, schedule, console)
+        return [data, earlier_module(data)] if schedule.resume else [data]
 
     return _run_pipeline(prepare, schedule, out, quiet)

@@ -80,7 +80,7 @@ class EndToEnd(Modality):
             return own
 
         others = {Subset.VALIDATION: self._validation, Subset.HOLDOUT: self._holdout}
-        self.data_sha256 = [checksum(chain(map(checked, chunks), others.values()))]
+        self.data_sha256 = checksum(chain(map(checked, chunks), others.values()))
         prints += [self._fingerprints(split.tables[part], rows) for part, rows in others.items()]
         self._trained_rows = TrainedRows.of(*prints, sketches=sketches_for(split, {}))
 

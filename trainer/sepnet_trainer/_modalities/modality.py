@@ -16,8 +16,8 @@ from .._seo import Problem, Trained
 class Modality(ABC):
     """One run's data. Creating it prepares them, and refuses whatever would fail later."""
 
-    data_sha256: list[str]
-    """The checksum of the data, and then any that earlier releases took of the same data."""
+    data_sha256: str
+    """The checksum of the data. A checkpoint resumes only if this matches."""
     identity = ""
     """Describes the model, if the settings do not. A checkpoint resumes only if this matches."""
     threads: int | None = None

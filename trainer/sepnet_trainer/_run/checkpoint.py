@@ -31,7 +31,7 @@ class Checkpoint:
     def __init__(
         self, out: Path, fingerprints: Sequence[str], *, resume: bool, writes: bool
     ) -> None:
-        """After its own fingerprint come those that earlier releases gave the same run."""
+        """It resumes the first of the `fingerprints` that is saved, or else starts the first."""
         out = out.resolve()
         root = out.with_name(f".{out.name}.checkpoint")
         saved = [name for name in fingerprints if any((root / name).glob("*.pt"))]

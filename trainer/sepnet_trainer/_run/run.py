@@ -68,7 +68,7 @@ class Run:
 def start_run(
     schedule: Schedule, out: Path, data_sha256: Sequence[str], identity: str = "", *, quiet: bool
 ) -> Iterator[Run]:
-    """`data_sha256` and `identity` are a `Modality`'s. A resumed run keeps its old checksum."""
+    """A run on the first of these checksums, or on the one whose checkpoint it resumes."""
     with join_process_group(schedule.device) as group:
         checksums = {fingerprint(schedule, each, identity, group): each for each in data_sha256}
         names = list(checksums)
@@ -108,14 +108,14 @@ def reproducibly(seed: int, threads: int | None = None) -> Iterator[None]:
         np.random.set_state(numpy_state)
 
 
-def checksum(parts: Iterable[LabelledRows], texts: bytes = b"", *, of_costs: bool = True) -> str:
+def checksum(parts: Iterable[LabelledRows], texts: bytes = b"") -> str:
     """Of rows as they were encoded, so that it is the same however their file was saved."""
     digest = hashlib.sha256(texts)
     for part in parts:
         labels = part.labels
         groups = (membership.index for membership in labels.groups.values())
         known = (*labels.targets.values(), *groups, labels.weights)
-        for array in (*part.inputs.values(), *known, *(labels.costs.values() if of_costs else ())):
+        for array in (*part.inputs.values(), *known, *labels.costs.values()):
             digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 

@@ -58,17 +58,15 @@ class ModuleModality(Modality):
         # Export it untrained, so that whatever cannot be served is refused before any training.
         phi = PhiValue(schedule.alpha, schedule.lambda_)
         self._graph(self._network, TunedPhi(found=phi, low=phi, high=phi))
-        scored = checksum([self._validation, self._holdout])
+        self.scored_sha256 = checksum([self._validation, self._holdout])
         training = loader_checksum(self._loader, adapter, console)
-        self.data_sha256 = [sha256(f"{training}{scored}".encode()).hexdigest(), scored]
+        self.data_sha256 = sha256(f"{training}{self.scored_sha256}".encode()).hexdigest()
         self.identity = _describe_model(module, self._task)
+        self.notes: list[str] = []
 
     def problem(self, run: Run) -> Problem:
-        if run.data_sha256 != self.data_sha256[0]:
-            run.say(
-                "Warning: An earlier sepnet wrote this checkpoint, and recorded less about its "
-                "data. Make sure that the training data have not changed."
-            )
+        for note in self.notes:
+            run.say(f"Warning: {note}")
         shard = ShardedLoader(self._loader, run.group)
         scorer = scorer_of(self._task, self._score_graphs)
         rows = self._validation

@@ -1,7 +1,6 @@
 """A table of features, from its columns to the graph of its model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,12 +10,12 @@ from torch import Tensor
 from sepnet._arrays import Array, Floats, Tensors, row_count
 from sepnet._bundle import MAX_HOLDOUT_ROWS, Pilot
 from sepnet._dependence import TrainedRows, fingerprints
-from sepnet._inputs import FEATURES, DateColumn, TableEncoder
+from sepnet._inputs import FEATURES
 from sepnet._model import pilot_of
 from sepnet._pareto import PhiValue, RayScores
 from sepnet._tables import Table
 from sepnet._task import LabelledRows, Scorer, is_decision
-from ..._config import Config, EarlierConfig
+from ..._config import Config
 from ..._dataset import Subset, assign_roles, introduce, notes_on, sketches_for, split_table
 from ..._export import Export, verify
 from ..._objectives import LabelColumn, TrainingLabels, label_columns_of, losses_of
@@ -76,18 +75,10 @@ class TabularModality(Modality):
         if self._text:
             self.verdicts |= self._text.verdicts
             self.notes += self._text.notes
-        is_earlier = isinstance(config, EarlierConfig)
-        texts = self._text.content if self._text else b""
-        self.data_sha256 = [checksum(self.rows.values(), texts, of_costs=not is_earlier)]
-        if is_earlier and not self._text:
-            self.data_sha256.append(checksum(self._without_calendar()[1].values()))
+        self.texts = self._text.content if self._text else b""
+        self.data_sha256 = checksum(self.rows.values(), self.texts)
 
     def problem(self, run: Run) -> Problem:
-        if run.data_sha256 != self.data_sha256[0]:
-            self.encoder, self.rows = self._without_calendar()
-            self.notes.append(
-                "An earlier sepnet began this run, so dates give it no hour, weekday or month."
-            )
         introduce(run, self.split, self.verdicts, self.notes)
         task = self.split.task
         columns = label_columns_of(task, self.split.labels[Subset.TRAINING])
@@ -176,14 +167,3 @@ class TabularModality(Modality):
         max_deferred = np.clip(1 - _MIN_DECIDED_ROWS / len(self.rows[Subset.HOLDOUT]), 0.5, 0.9)
         logits = self._base.predict(sample)
         return RuleHead(task, columns, self.inputs.costs, logits, sample, float(max_deferred))
-
-    def _without_calendar(self) -> tuple[TableEncoder, dict[Subset, LabelledRows]]:
-        """As they were for a checkpoint from before dates had an hour, a weekday and a month."""
-        columns = [
-            each.model_copy(update={"parts": []}) if isinstance(each, DateColumn) else each
-            for each in self.encoder.columns
-        ]
-        return TableEncoder(columns=columns), {
-            part: replace(rows, inputs={FEATURES: rows.inputs[FEATURES][:, : len(columns)].copy()})
-            for part, rows in self.rows.items()
-        }
