@@ -7,6 +7,7 @@ from importlib.util import resolve_name
 import pytest
 from tests.samples import ROOT
 
+TOUR = (ROOT / "docs" / "layout.md").read_text("utf-8")
 SOURCES = {
     ".".join(path.relative_to(ROOT / part).with_suffix("").parts): ast.parse(path.read_bytes())
     for part in ("core", "trainer", "server")
@@ -59,15 +60,30 @@ def test_a_face_lists_nothing_that_nobody_uses(folder):
     assert listed(folder) - used == set()
 
 
-def test_the_trainer_and_the_server_import_few_of_the_cores_modules():
-    outside = {at for importer, at, _ in IMPORTS if importer.startswith("sepnet_")}
-    assert 10 < len({name for name in outside if name.partition(".")[0] == "sepnet"}) <= 20
+def documented_layers():
+    """By folder: its row in the tour's table, where a folder may import only from later rows."""
+    table = TOUR.partition("## The folders")[2].partition("\n## ")[0]
+    layers = {}
+    package = None
+    for row, line in enumerate(re.findall(r"^\|(.*?)\|( `.*?)\|", table, re.MULTILINE)):
+        package = line[0].strip(" `") or package
+        layers |= {f"{package}.{name}": row for name in re.findall(r"`(_\w+)`", line[1])}
+    return layers
+
+
+def test_the_tour_lists_every_folder_above_those_that_it_imports():
+    layers = documented_layers()
+    assert {*layers} == {name for name in SUBFOLDERS if name.count(".") == 1}
+    for importer, module, _ in IMPORTS:
+        own, other = (".".join(name.split(".")[:2]) for name in (importer, module))
+        is_same_package = own.partition(".")[0] == other.partition(".")[0]
+        if is_same_package and own != other and {own, other} <= layers.keys():
+            assert layers[own] < layers[other], (importer, module)
 
 
 def test_the_tour_of_the_code_names_files_and_functions_that_exist():
-    page = (ROOT / "docs" / "layout.md").read_text("utf-8")
-    stops = re.findall(r"\[`(?:\w+\.)?(\w+)`\]\(\.\./(\S+\.py)\)", page)
-    assert len(stops) > 20
+    stops = re.findall(r"\[`(?:\w+\.)?(\w+)`\]\(\.\./(\S+\.py)\)", TOUR)
+    assert len(stops) == TOUR.count(".py)") > 0
     for name, path in stops:
         pattern = rf"^\s*((async )?def|class) {name}\b|^{name}\b.* ="
         assert re.search(pattern, (ROOT / path).read_text("utf-8"), re.MULTILINE), (name, path)

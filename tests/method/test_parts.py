@@ -77,9 +77,13 @@ def test_conditions_are_sparse_stratified_and_span_the_trained_range():
     assert len(np.unique(rays[..., 0])) == 11
     assert len(np.unique(phis[..., 0])) == 5
     assert rays[:, 0, 0].max() <= rays[:, 1, 0].min()
+    # Alpha goes from a quarter to four times. Lambda + 0.01 goes from a thousandth, and stops at 0.
+    assert np.unique(phis[..., 0]) == pytest.approx([0.125, 0.25, 0.5, 1, 2])
+    assert np.unique(phis[..., 1]) == pytest.approx([0, 0.01, 0.03, 0.07])
     tuned = strategy.trained_range(phi)
-    assert phis.min(axis=(0, 1)) == pytest.approx(tuned.low)
-    assert phis.max(axis=(0, 1)) == pytest.approx(tuned.high)
+    assert (tuned.low, tuned.found, tuned.high) == ((0.125, 0), phi, (2, 0.07))
+    assert strategy.trained_range(PhiValue(50, 19.99)).low == (12.5, 0.01)
+    assert strategy.trained_range(PhiValue(50, 19.99)).high == (100, 79.99)
 
 
 @pytest.mark.parametrize("constant", [0, 3, 1e6])
