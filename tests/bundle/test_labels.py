@@ -25,7 +25,7 @@ def test_a_table_model_refuses_a_list_for_a_label():
 
 
 def test_a_module_takes_tensors_for_labels():
-    rows, _ = read("module", {"topic": "art", "minutes": [1, 2]})
+    rows, *_ = read("module", {"topic": "art", "minutes": [1, 2]})
     assert rows.labels.targets["minutes"].tolist() == [[1, 2]] * 6
 
 

@@ -177,8 +177,8 @@ def test_the_graph_agrees_on_a_category_or_refuses_what_it_cannot_normalise(cell
         else:
             continue
         assert "x takes its categories as training wrote them" in refusal
-        # Only Python knows that an accent combines, or that 10% may have been stored as 0.1.
-        is_unusual = not {"\u0301", "\uff41", "\u0130"}.isdisjoint(cell)
+        # Only Python can normalise these letters, or knows that 10% may be stored as 0.1.
+        is_unusual = not {"ß", "\u0301", "\uff41", "\u0130"}.isdisjoint(cell)
         is_quantity = re.search("[0-9]", cell) and not re.search("[A-Za-z]", cell)
         assert is_unusual or (respelt and is_quantity and not re.fullmatch("0|1[01]*", cell))
 
