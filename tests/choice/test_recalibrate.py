@@ -97,7 +97,7 @@ def test_the_rows_and_the_front_change_and_nothing_else(recalibrate, bundle, adu
     (bundle / "notes.txt").write_text("mine")
     status, result, _ = recalibrate(bundle, rows)
     assert status == 0
-    old = manifest(EXAMPLE)
+    old = manifest(EXAMPLE) | read_bundle(EXAMPLE).manifest.model_dump(mode="json")  # as migrated
     new = manifest(bundle)
     assert {key for key in new if new[key] != old.get(key)} == {
         "format_version",
@@ -265,7 +265,7 @@ def test_a_released_table_model_drops_rows_without_weight(recalibrate, tmp_path)
     loans.loc[10:19, "amount"] = ""
     assert recalibrate(folder, loans)[1]["new"]["rows"] == 90
     assert manifest(folder)["format_version"] == 4
-    assert manifest(folder)["encoder"] == manifest(RELEASED / "table")["encoder"]
+    assert read_bundle(folder).manifest.encoder == read_bundle(RELEASED / "table").manifest.encoder
     stored = sepnet.load(folder).front(2, ray=(1, 1, 1))["chosen"]
     given = sepnet.load(RELEASED / "table").front(2, data=loans, ray=(1, 1, 1))["chosen"]
     assert stored["metrics"] == pytest.approx(given["metrics"])

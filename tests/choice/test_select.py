@@ -127,16 +127,19 @@ def test_snap_moves_a_dominated_ray_to_one_that_dominates_it_and_stays_there(mix
 
 
 def test_a_policy_is_stored_called_and_forgotten(run, bundle, adult, record):
+    example = read_bundle(bundle)
+    write_bundle(bundle, example.manifest, example.files)  # in the newest format
+    before = sepnet.load(bundle).version
     status, out, _ = run("select", bundle, "--max", "parity_gap:0.05", "--save", "fair", "--json")
     saved = sepnet.load(bundle)
     assert (status, json.loads(out)["version"]) == (0, saved.version)
-    assert saved.version != adult.version
+    assert saved.version != before
     assert saved.predict(record, policy="fair")["ray"] == adult.select(max="parity_gap:0.05")["ray"]
 
     assert run("select", bundle, "--max", "parity_gap:-1", "--save", "never")[0] == 1
     assert [*sepnet.load(bundle).describe()["policies"]] == ["fair"]
     assert run("select", bundle, "--forget", "fair")[0] == 0
-    assert sepnet.load(bundle).version == adult.version
+    assert sepnet.load(bundle).version == before
 
 
 def test_without_held_out_rows_a_selection_comes_from_the_stored_front(tmp_path):
