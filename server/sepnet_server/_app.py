@@ -15,7 +15,7 @@ from ._settings import Settings
 
 
 def create_app(settings: Settings | None = None) -> ASGIApp:
-    """Default settings: the environment's."""
+    """The server as an ASGI application. By default its settings are the environment's."""
     service = Service(settings or Settings())
 
     def lifespan(app: FastAPI) -> AbstractAsyncContextManager[None]:

@@ -126,7 +126,10 @@ def worker_app() -> ASGIApp:
 
 
 def _exit_with_parent() -> None:
-    """A parent that is killed can neither stop its workers nor delete its copies of the models."""
+    """Wait for the parent to die, and then clean up and stop.
+
+    A parent that is killed can neither stop its workers nor delete its copies of the models.
+    """
     parent = multiprocessing.parent_process()
     assert parent is not None
     parent.join()

@@ -27,9 +27,9 @@ class Settings(BaseSettings, use_attribute_docstrings=True):
     workers: int = Field(default=1, gt=0)
     """The number of processes."""
     threads: int | None = Field(default=None, gt=0)
-    """For the model, in each process. Default: its share of the CPU quota."""
+    """The model's threads in each process. Default: its share of the CPU quota."""
     device: Device = "auto"
-    """auto takes a GPU if there is one."""
+    """Where the model runs. auto takes a GPU if there is one."""
     default_model: str | None = None
     """The model behind the short routes, when several are loaded."""
     no_freeze: bool = False

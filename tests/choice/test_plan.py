@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from tests.samples import EXAMPLE
 
-from sepnet._bundle import Pilot, read_bundle
+from sepnet._bundle import TrainingScores, read_bundle
 from sepnet._model.plan import plan_tests
 from sepnet._task import parse_bounds
 
@@ -15,7 +15,7 @@ BOUNDS = {"max": {"parity_gap": 0.3, "income.error": 0.3}, "minimize": "income.l
 
 def plan(**metrics):
     bounds = parse_bounds(BOUNDS | {"confidence": 0.9}, TASK, {})
-    return plan_tests(bounds, TASK, np.array(RAYS), Pilot(rays=RAYS, metrics=metrics))
+    return plan_tests(bounds, TASK, np.array(RAYS), TrainingScores(rays=RAYS, metrics=metrics))
 
 
 def test_the_safest_rays_come_first_and_have_most_of_the_risk():
@@ -40,7 +40,7 @@ def test_a_pilot_without_the_metric_leaves_equal_shares():
 def test_most_of_the_risk_goes_to_the_ray_that_is_the_most_standard_errors_inside():
     """The corner has the lowest gap, and next to no rows to show it with."""
     metrics = {"parity_gap": [0.4, 0.3, 0.2, 0.1, 0.0]}
-    pilot = Pilot(rays=RAYS, metrics=metrics, errors={"parity_gap": [0.02] * 4 + [0.2]})
+    pilot = TrainingScores(rays=RAYS, metrics=metrics, errors={"parity_gap": [0.02] * 4 + [0.2]})
     bounds = parse_bounds({"max": "parity_gap:0.3"}, TASK, {})
     rays, shares = plan_tests(bounds, TASK, np.array(RAYS), pilot)
     assert rays[0].tolist() == [0, 1]

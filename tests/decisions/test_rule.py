@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from tests.samples import applicants, records_of, run_frozen
 
 import sepnet
-from sepnet._bundle import Pilot, read_bundle
+from sepnet._bundle import TrainingScores, read_bundle
 from sepnet._model.plan import plan_tests
 from sepnet._task import parse_bounds
 from sepnet_server._app import create_app
@@ -254,6 +254,8 @@ def test_with_deferral_the_first_ray_is_the_one_with_most_evidence(lender_folder
     # The margins to 4 are 4, 3, 1.5, 0 and -2, and the roots of the shares decided .1, .5, .7, ….
     metrics = {"approved.cost": [0, 1, 2.5, 4, 6], "deferral_rate": [0.99, 0.75, 0.51, 0.2, 0]}
     bounds = parse_bounds({"max": {"approved.cost": 4}, "confidence": 0.9}, task, {})
-    order, shares = plan_tests(bounds, task, np.array(rays), Pilot(rays=rays, metrics=metrics))
+    order, shares = plan_tests(
+        bounds, task, np.array(rays), TrainingScores(rays=rays, metrics=metrics)
+    )
     assert order[0, 0] == pytest.approx(0.87)  # the first on the path that is nearest to 0.75
     assert (shares[0], len(np.unique(order, axis=0))) == (0.9, 101)

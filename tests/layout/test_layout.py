@@ -26,7 +26,7 @@ IMPORTS = [
 
 
 def own_names(module):
-    """Those that a module defines, and for a folder those that its face takes from inside it."""
+    """Those that a module defines, and for a folder those that it exports from inside it."""
     body = SOURCES.get(module, SOURCES.get(f"{module}.__init__")).body
     named = (n.targets[0] if isinstance(n, ast.Assign) else getattr(n, "target", n) for n in body)
     defined = {getattr(each, "name", getattr(each, "id", None)) for each in named}
@@ -34,18 +34,18 @@ def own_names(module):
 
 
 def listed(folder):
-    face = f"{folder}.__init__"
-    return {n for importer, at, n in IMPORTS if importer == face and at.startswith(f"{folder}.")}
+    exports = f"{folder}.__init__"
+    return {n for importer, at, n in IMPORTS if importer == exports and at.startswith(f"{folder}.")}
 
 
 @pytest.mark.parametrize("folder", SUBFOLDERS)
-def test_a_folder_is_entered_only_through_its_face(folder):
+def test_a_folder_is_entered_only_through_its_exports(folder):
     outsiders = [each for each in IMPORTS if not each[0].startswith(f"{folder}.")]
     assert [each for each in outsiders if each[1].startswith(f"{folder}.")] == []
     assert ast.get_docstring(SOURCES[f"{folder}.__init__"])
 
 
-def test_a_name_is_imported_from_its_home_or_from_a_face_that_lists_it():
+def test_a_name_is_imported_from_its_home_or_from_a_folder_that_exports_it():
     for importer, module, name in IMPORTS:
         is_sibling_module = f"{module}.{name}" in SOURCES and importer.startswith(module)
         if module.startswith("sepnet") and not is_sibling_module:
@@ -53,9 +53,9 @@ def test_a_name_is_imported_from_its_home_or_from_a_face_that_lists_it():
 
 
 @pytest.mark.parametrize("folder", SUBFOLDERS)
-def test_a_face_lists_nothing_that_nobody_uses(folder):
-    face = SOURCES[f"{folder}.__init__"]
-    used = {node.id for node in ast.walk(face) if isinstance(node, ast.Name)}
+def test_a_folder_exports_nothing_that_nobody_uses(folder):
+    exports = SOURCES[f"{folder}.__init__"]
+    used = {node.id for node in ast.walk(exports) if isinstance(node, ast.Name)}
     used |= {name for _, at, name in IMPORTS if at == folder}
     assert listed(folder) - used == set()
 

@@ -29,11 +29,11 @@ OF_DIGITS = "/models/multi-mnist/predict"
 FRONT = head("GET /hypervolume?rays=2")
 BUSY = """
 from functools import partial
-from sepnet_server._serving.worker import Resident, WorkerProcess
+from sepnet_server._serving.worker import CachedState, WorkerProcess
 from sepnet_server._settings import Settings
 
 job = "import os, time; print(os.getpid(), flush=True); time.sleep(60)"
-WorkerProcess().run(Resident("job", "1", partial(str, job)), exec, None, Settings())
+WorkerProcess().run(CachedState("job", "1", partial(str, job)), exec, None, Settings())
 """
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter, Token
 from pydantic import TypeAdapter, ValidationError
 
-from sepnet._bundle import place_of
+from sepnet._bundle import storage_of
 from sepnet._cli import FileFlags
 from sepnet._errors import InputError, invalid_setting, quote, suggestion
 from sepnet._tables import read_table
@@ -64,7 +64,7 @@ def train(
     if data_path is None or out is None:
         missing = "--out, the folder to write to" if data_path else 'data = "FILE", the table'
         raise InputError(f"Give {missing}.")
-    place_of(out).check_destination()
+    storage_of(out).check_destination()
     try:
         chosen = {name: settings.pop(name) for name in reading if name in settings}
         if isinstance(chosen.get("columns"), list):  # a file may list what the flag joins by commas

@@ -8,7 +8,7 @@ from rich.console import Console
 from torch import nn
 
 from sepnet import Model
-from sepnet._bundle import place_of, stored_manifest
+from sepnet._bundle import storage_of, stored_manifest
 from sepnet._errors import WrongTypeError
 from sepnet._reports import console
 from sepnet._tables import as_table
@@ -38,15 +38,17 @@ def _run_pipeline(
     """
     if not isinstance(out, str | os.PathLike):
         raise WrongTypeError.of("`out`", out, "the path of a folder")
-    place_of(out).check_destination()
-    stored_manifest(place_of(out))  # one that is too new to pass its policies on stops the run now
+    storage_of(out).check_destination()
+    stored_manifest(
+        storage_of(out)
+    )  # one that is too new to pass its policies on stops the run now
     with reproducibly(schedule.seed):
         prepared = prepare(console(quiet=quiet))
     checksums = [each.data_sha256 for each in prepared]
     first = prepared[0]
     with (
         start_run(
-            schedule, place_of(out).local_path, checksums, first.identity, quiet=quiet
+            schedule, storage_of(out).local_path, checksums, first.identity, quiet=quiet
         ) as run,
         reproducibly(schedule.seed, first.threads),
     ):

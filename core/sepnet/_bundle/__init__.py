@@ -8,11 +8,11 @@ from .bundle import (
     copy_bundle,
     editing_bundle,
     new_bundle,
-    place_of,
     previous_bundle,
     read_bundle,
     replacing_bundle,
     rewrite_manifest,
+    storage_of,
     stored_manifest,
     swap_bundle,
     verified,
@@ -25,8 +25,8 @@ from .manifest import (
     Epoch,
     FilmSite,
     Manifest,
-    Pilot,
     Provenance,
+    TrainingScores,
     explained_front,
 )
-from .place import FINGERPRINTS, GRAPH, HOLDOUT, MANIFEST, Place, score_file
+from .storage import FINGERPRINTS, GRAPH, HOLDOUT, MANIFEST, Storage, score_file

@@ -21,7 +21,7 @@ class Summary(Spec):
     is_output: bool
     categories: list[str]
     cuts: list[float]
-    """Of numbers, some quantiles. The cells: below the first, up to each, and above the last."""
+    """For numbers, the edges of the cells: below the first, up to each, and above the last."""
     tally: list[float]
     """The rows in each cell, then those with no value, and last the sum of the values. Without
     `cuts`, the cells are the unseen category and then each known one."""
@@ -45,6 +45,8 @@ class Summary(Spec):
 
 
 class Baseline(Spec):
+    """The summaries that drift is measured against, and which rows they are of."""
+
     source: Literal["training", "held-out", "recalibration"]
     summaries: list[Summary]
 
@@ -61,7 +63,10 @@ def tally(series: Series, cuts: Sequence[float]) -> Floats:
 
 
 def _values(series: Series) -> Array:
-    """Many rows can share one fitted value, which another machine must put in the same cell."""
+    """A series as doubles, rounded if a model computed it.
+
+    Many rows can share one fitted value, which another machine must put in the same cell.
+    """
     values = series.values.astype(np.float64)
     if not series.is_fitted:
         return values

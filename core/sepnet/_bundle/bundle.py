@@ -13,10 +13,19 @@ from .folder import Folder
 from .holdout import dump_holdout
 from .manifest import Manifest, dump_manifest, parse_manifest
 from .migrate import migrated
-from .place import ENCODER_FILE, HOLDOUT, MANIFEST, OWN_FILE, Content, Place, Reader, checksum_of
-from .published import Published
+from .object_storage import ObjectStorage
+from .storage import (
+    ENCODER_FILE,
+    HOLDOUT,
+    MANIFEST,
+    OWN_FILE,
+    Content,
+    Reader,
+    Storage,
+    checksum_of,
+)
 
-Where = str | PathLike[str] | Place
+Where = str | PathLike[str] | Storage
 """A folder, or an address such as s3://bucket/model."""
 
 # Two bundles that differ only in these fields of the manifest hold one model.
@@ -25,24 +34,26 @@ _NOT_THE_MODEL = {"format_version", "training", "policies", "default_policy", "d
 
 @dataclass(frozen=True)
 class Bundle:
+    """A whole bundle in memory, verified and migrated."""
+
     version: str
     manifest: Manifest
     files: dict[str, bytes]
     manifest_json: bytes
-    """As it was stored. Written afresh, an older manifest would give another version."""
+    """The manifest as it was stored. Written afresh, an older one would get another version."""
 
     @property
     def content(self) -> Content:
         return Content(self.files, self.manifest_json)
 
 
-def place_of(where: Where) -> Place:
-    if isinstance(where, Place):
+def storage_of(where: Where) -> Storage:
+    if isinstance(where, Storage):
         return where
     if not isinstance(where, str | PathLike):
         raise WrongTypeError.of("The bundle's place", where, "the path of a folder, or an address")
     address = address_of(where)
-    return Published(address) if address else Folder(Path(where))
+    return ObjectStorage(address) if address else Folder(Path(where))
 
 
 def read_bundle(where: Where) -> Bundle:
@@ -50,14 +61,14 @@ def read_bundle(where: Where) -> Bundle:
 
     A read that a writer overtakes starts again. It takes no lock, so read-only bundles load.
     """
-    place = place_of(where)
+    storage = storage_of(where)
     while True:
-        before = place.stamp()
+        before = storage.stamp()
         try:
-            place.require_bundle()
-            return verified(place.read, str(place))
+            storage.require_bundle()
+            return verified(storage.read, str(storage))
         except BundleError:
-            if place.stamp() == before:
+            if storage.stamp() == before:
                 raise
 
 
@@ -81,31 +92,31 @@ def verified(read: Reader, called: str) -> Bundle:
     return Bundle(header.version, manifest.model_copy(update={"encoder": encoder}), files, stored)
 
 
-def stored_manifest(place: Place) -> Manifest | None:
+def stored_manifest(storage: Storage) -> Manifest | None:
     """The manifest of a bundle whose other files may be broken. None if it is missing or damaged.
 
     One that is too new to read is an error, since what it holds is unknown but not lost.
     """
     try:
-        header, manifest = parse_manifest(_read(place.read, MANIFEST))
+        header, manifest = parse_manifest(_read(storage.read, MANIFEST))
     except BundleError as fault:
         if fault.code == "newer_bundle":
-            raise BundleError(f"The {MANIFEST} of {place} {fault}.", code=fault.code) from None
+            raise BundleError(f"The {MANIFEST} of {storage} {fault}.", code=fault.code) from None
         return None
     return migrated(manifest, header.format_version)
 
 
-def previous_bundle(place: Place) -> Bundle:
+def previous_bundle(storage: Storage) -> Bundle:
     """The bundle that was here before the last write of another model."""
-    current = _intact(place)
+    current = _intact(storage)
     refusal = BundleError(
-        f"{place} has no previous version. `sepnet train` and `sepnet recalibrate` keep the one "
+        f"{storage} has no previous version. `sepnet train` and `sepnet recalibrate` keep the one "
         "that they replace.",
         code="no_previous_version",
     )
-    for read in place.previous():
+    for read in storage.previous():
         try:
-            earlier = verified(read, f"the previous version of {place}")
+            earlier = verified(read, f"the previous version of {storage}")
         except BundleError as fault:
             refusal = fault
             continue
@@ -120,59 +131,59 @@ def new_bundle(
     """A bundle in memory, as it will be when it has been stored and read again."""
     files = files | ({HOLDOUT: dump_holdout(holdout, manifest.task)} if holdout else {})
     files |= {ENCODER_FILE + name: each for name, each in manifest.encoder.files.items()}
-    stored = files | {MANIFEST: _vouching_for(files, manifest)}
+    stored = files | {MANIFEST: manifest_with_checksums(files, manifest)}
     return verified(lambda name, _: stored[name], "the new bundle")
 
 
 def copy_bundle(bundle: Bundle, where: Where) -> None:
     """Write a bundle byte for byte. Another model that was there becomes the previous version."""
-    with replacing_bundle(where) as place:
-        _write(place, _intact(place), bundle)
+    with replacing_bundle(where) as storage:
+        _write(storage, _intact(storage), bundle)
 
 
 @contextmanager
-def replacing_bundle(where: Where) -> Iterator[Place]:
+def replacing_bundle(where: Where) -> Iterator[Storage]:
     """Keep other writers out, from reading what is there until `copy_bundle`."""
-    place = place_of(where)
-    with place.locked():
-        place.check_destination()
-        yield place
+    storage = storage_of(where)
+    with storage.locked():
+        storage.check_destination()
+        yield storage
 
 
 @contextmanager
 def editing_bundle(where: Where) -> Iterator[Bundle]:
     """The bundle, with other writers kept out until it has been changed."""
-    place = place_of(where)
-    place.check_editable()
-    with place.locked():
-        yield read_bundle(place)
+    storage = storage_of(where)
+    storage.check_editable()
+    with storage.locked():
+        yield read_bundle(storage)
 
 
 def rewrite_manifest(where: Where, bundle: Bundle, **changes: object) -> str:
     """Change the manifest of the bundle that `editing_bundle` gave, and return its new version."""
     new = amended(bundle, bundle.files, **changes)
-    with _unchanged(where, bundle) as place:
-        place.write_manifest(new.manifest_json)
+    with _unchanged(where, bundle) as storage:
+        storage.write_manifest(new.manifest_json)
     return new.version
 
 
 def swap_bundle(where: Where, old: Bundle, new: Bundle) -> None:
     """Put `new` in the place of the bundle that `editing_bundle` gave."""
-    with _unchanged(where, old) as place:
-        place.check_destination()
-        _write(place, old, new)
+    with _unchanged(where, old) as storage:
+        storage.check_destination()
+        _write(storage, old, new)
 
 
 def amended(bundle: Bundle, files: dict[str, bytes], **changes: object) -> Bundle:
-    """With these files, and these changes to its manifest, in memory."""
+    """The bundle in memory, with these files and these changes to its manifest."""
     manifest = bundle.manifest.model_copy(update=changes)
-    content = _vouching_for(files, manifest)
+    content = manifest_with_checksums(files, manifest)
     header, _ = parse_manifest(content)
     return Bundle(header.version, manifest, files, content)
 
 
 def with_holdout(bundle: Bundle, rows: LabelledRows, **changes: object) -> Bundle:
-    """With other held-out rows. One that was trained to hold no rows takes only the `changes`."""
+    """The bundle with other held-out rows. One that holds none takes only the `changes`."""
     files = {**bundle.files}
     if HOLDOUT in files:
         files[HOLDOUT] = dump_holdout(rows, bundle.manifest.task)
@@ -180,23 +191,23 @@ def with_holdout(bundle: Bundle, rows: LabelledRows, **changes: object) -> Bundl
 
 
 @contextmanager
-def _unchanged(where: Where, bundle: Bundle) -> Iterator[Place]:
-    """The place, locked, if it still holds the bundle. A store, a copy and a link take no lock."""
-    place = place_of(where)
-    with place.locked():
-        if read_bundle(place).version != bundle.version:
-            raise place.overtaken()
-        yield place
+def _unchanged(where: Where, bundle: Bundle) -> Iterator[Storage]:
+    """The storage, locked, if it still holds the bundle. Stores, copies and links take no lock."""
+    storage = storage_of(where)
+    with storage.locked():
+        if read_bundle(storage).version != bundle.version:
+            raise storage.overtaken()
+        yield storage
 
 
-def _write(place: Place, old: Bundle | None, new: Bundle) -> None:
-    """The previous version stays unless an intact bundle of another model gives way to `new`."""
-    place.write(new.content, old.content if old and not _is_same_model(old, new) else None)
+def _write(storage: Storage, old: Bundle | None, new: Bundle) -> None:
+    """Write `new`, and keep `old` as the previous version if it is another model."""
+    storage.write(new.content, old.content if old and not _is_same_model(old, new) else None)
 
 
-def _intact(place: Place) -> Bundle | None:
+def _intact(storage: Storage) -> Bundle | None:
     with suppress(BundleError):
-        return verified(place.read, str(place))
+        return verified(storage.read, str(storage))
     return None
 
 
@@ -205,7 +216,7 @@ def _is_same_model(first: Bundle, second: Bundle) -> bool:
     return first.files == second.files and one == other
 
 
-def _vouching_for(files: dict[str, bytes], manifest: Manifest) -> bytes:
+def manifest_with_checksums(files: dict[str, bytes], manifest: Manifest) -> bytes:
     return dump_manifest(manifest, {name: checksum_of(content) for name, content in files.items()})
 
 

@@ -16,7 +16,16 @@ from .._atomic import (
     wait_for_folder,
 )
 from .._errors import BundleError, quote
-from .place import BY_CHECKSUM, GRAPH, MANIFEST, OWN_FILE, Content, Place, Reader, is_own_manifest
+from .storage import (
+    BY_CHECKSUM,
+    GRAPH,
+    MANIFEST,
+    OWN_FILE,
+    Content,
+    Reader,
+    Storage,
+    is_own_manifest,
+)
 
 _INNER_LOCK = ".sepnet.lock"
 _PREVIOUS = "previous"
@@ -31,7 +40,9 @@ def is_bundle_file(path: Path) -> bool:
     )
 
 
-class Folder(Place):
+class Folder(Storage):
+    """A bundle's folder on a local disk."""
+
     def __init__(self, path: Path) -> None:
         self._path = self.local_path = path
         self.name = Path(os.path.abspath(path)).name  # noqa: PTH100  (a link keeps its own name)
@@ -43,7 +54,10 @@ class Folder(Place):
         return (self._path / MANIFEST).is_file() or (self._path / GRAPH).is_file()
 
     def children(self) -> list["Folder"]:
-        """A hidden folder is a bundle still being written, or the innards of a mounted volume."""
+        """The entries that are not hidden.
+
+        A hidden folder is a bundle still being written, or the innards of a mounted volume.
+        """
         if not os.path.isdir(self._path):  # noqa: PTH112  (`is_dir` can raise)
             return []
         return [*map(Folder, sorted(self._path.glob("[!.]*")))]
@@ -56,7 +70,10 @@ class Folder(Place):
         return {n: (s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for n, s in stats.items()}
 
     def read(self, name: str, checksum: str | None = None) -> bytes:
-        """A folder that was copied from a store has its files under their checksums."""
+        """A file's content.
+
+        A folder that was copied from a store has its files under their checksums.
+        """
         path = self._path / name
         if checksum and not path.exists():
             path = self._path / BY_CHECKSUM / checksum
@@ -102,7 +119,7 @@ class Folder(Place):
             yield
 
     def write(self, new: Content, previous: Content | None = None) -> None:
-        """Files that a user keeps in the bundle's folder stay."""
+        """Swap in a new folder. Files that a user keeps in the bundle's folder stay."""
         kept = self._beside(_PREVIOUS)
         is_first = not self.holds_bundle()
         with ExitStack() as afterwards:
@@ -160,7 +177,7 @@ class Folder(Place):
             raise BundleError(f"Cannot write {self}: it is read-only.")
 
     def _lock_file(self) -> Path:
-        """Beside the folder, which training replaces; or inside one that cannot be replaced."""
+        """The lock's path: beside the folder, or inside one that cannot be replaced."""
         folder = self._path.resolve()
         beside = self._beside("lock")
         is_fixed = folder.is_mount() or (folder.exists() and not os.access(folder.parent, os.W_OK))

@@ -11,7 +11,7 @@ MAX_HOLDOUT_ROWS = 10_000
 
 
 def dump_holdout(rows: LabelledRows, task: Task) -> bytes:
-    """The rows' tensors are in the order of the graph's inputs."""
+    """The file's content. The rows' tensors are in the order of the graph's inputs."""
     arrays = {"weights": rows.labels.weights}
     for index, tensor in enumerate(rows.inputs.values()):
         arrays[f"input_{index}"] = tensor

@@ -38,7 +38,7 @@ class FilmSite(Spec):
     channels: int
 
 
-class Pilot(Spec):
+class TrainingScores(Spec):
     """Scores on other rows than the held-out ones. They say which rays to test first on those."""
 
     rays: list[list[float]]
@@ -68,21 +68,23 @@ class Provenance(Spec):
 
 
 class Manifest(Spec):
+    """All that a bundle records of its model, in the newest format."""
+
     task: Task
     encoder: Annotated[SerializeAsAny[Encoder], by_kind(ENCODERS)]
     phi: TunedPhi
     reference: dict[str, float]
-    """For every metric that training knew, so that any of them can be an axis."""
+    """The hypervolume's reference for every metric that training knew, so any can be an axis."""
     front: Sweep
-    pilot: Pilot | None = None
+    pilot: TrainingScores | None = None
     baseline: Baseline | None = None
     background: dict[str, Any] | None = None
     """The record that reasons are given against. Held-out rows stand in for either of these two."""
     default_ray: list[float] | None = None
-    """For a call that gives neither a ray nor bounds."""
+    """The ray of a call that gives neither a ray nor bounds."""
     policies: dict[str, Bounds] = {}
     default_policy: str | None = None
-    """For such a call, where there is no default ray."""
+    """The policy of such a call, where there is no default ray."""
     certificates: list[Certificate] = []
     film_sites: list[FilmSite]
     training: Provenance
@@ -100,7 +102,7 @@ class Manifest(Spec):
         return {"policies": policies, "default_policy": default_policy}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """It goes to another process as it is stored, since its kinds hold functions."""
+        """Pickle it as it is stored, since its kinds hold functions."""
         return _unpickled, (self.model_dump(mode="json"), self.encoder.files)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import orjson
 
-from .._bundle import Place, editing_bundle, place_of, swap_bundle
+from .._bundle import Storage, editing_bundle, storage_of, swap_bundle
 from .._documents import PolicyChange, PolicyRay, Recalibration
 from .._errors import InputError, listing
 from .._model import recalibrated
@@ -32,9 +32,9 @@ def recalibrate(
         json: Print the result as a JSON document.
     """
     table = read_table(labelled, file.options())
-    place = place_of(model)
-    with editing_bundle(place) as old:
-        place.check_swappable()
+    storage = storage_of(model)
+    with editing_bundle(storage) as old:
+        storage.check_swappable()
         new, result = recalibrated(model, old, table, force=force)
         lost = [name for name, each in result["policies"].items() if _is_lost(each)]
         if force or not lost:
@@ -43,11 +43,11 @@ def recalibrate(
     if json:
         print(orjson.dumps(result).decode())
     else:
-        _print_result(result, place)
+        _print_result(result, storage)
     print_warnings(result["warnings"])
     if not result["written"]:
         raise InputError(
-            f"{place} is unchanged, because requests for {listing(lost)} would fail. Give other "
+            f"{storage} is unchanged, because requests for {listing(lost)} would fail. Give other "
             "rows, save looser bounds with `sepnet select --save`, or write anyway with --force.",
             code="policy_not_met",
         )
@@ -58,7 +58,7 @@ def _is_lost(policy: PolicyChange) -> bool:
     return policy["old"] is not None and policy["new"] is None
 
 
-def _print_result(result: Recalibration, place: Place) -> None:
+def _print_result(result: Recalibration, storage: Storage) -> None:
     out = console()
     old = result["old"]
     new = result["new"]
@@ -73,7 +73,7 @@ def _print_result(result: Recalibration, place: Place) -> None:
     if not result["holds_rows"]:
         out.print("The model was trained with --no-holdout, so it keeps the new front and no rows.")
     tense = "still" if new["version"] == old["version"] else "now"
-    out.print(f"{place} is {tense} version {new['version']}.")
+    out.print(f"{storage} is {tense} version {new['version']}.")
 
 
 def _print_policy(name: str, policy: PolicyChange) -> None:

@@ -1,6 +1,6 @@
 """`sepnet rollback` and `sepnet promote`: serve the version before this one, or the one after."""
 
-from .._bundle import Bundle, place_of
+from .._bundle import Bundle, storage_of
 from .._errors import listing
 from .._model import cannot_meet, load, promote_candidate, roll_back, unmet_policies
 from .._reports import console
@@ -29,7 +29,7 @@ def promote(model: Folder, /, *, force: bool = False) -> None:
 
 def _announce(model: Folder, bundle: Bundle, was_forced: bool) -> None:
     out = console()
-    out.print(f"{place_of(model)} is now version {bundle.version}.")
+    out.print(f"{storage_of(model)} is now version {bundle.version}.")
     if bundle.manifest.policies:
         out.print(f"Its policies: {listing(bundle.manifest.policies)}.")
     if was_forced and (unmet := unmet_policies(load(model, device="cpu"))):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import orjson
 
-from .._bundle import GRAPH, Manifest, editing_bundle, place_of, rewrite_manifest
+from .._bundle import GRAPH, Manifest, editing_bundle, rewrite_manifest, storage_of
 from .._documents import Selection
 from .._errors import CheckFailedError, InputError, UnprovenError, listing
 from .._model import Predictor, check_policy_on, compute_front, frozen_warnings, load
@@ -176,7 +176,7 @@ def _say_what_is_default(manifest: Manifest, was_asked: bool) -> None:
 
 
 def _announce(change: str, folder: Path, version: str) -> None:
-    console(stderr=True).print(f"{change}. {place_of(folder)} is now version {version}.")
+    console(stderr=True).print(f"{change}. {storage_of(folder)} is now version {version}.")
 
 
 def freeze(

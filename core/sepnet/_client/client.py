@@ -98,7 +98,10 @@ def _like(
 
 
 class Client:
-    """Get one from `sepnet.connect`. It follows the server to each new version of its model."""
+    """A model on a server.
+
+    Get one from `sepnet.connect`. It follows the server to each new version of its model.
+    """
 
     def __init__(self, connection: "Connection", name: str, /) -> None:
         self._connection = connection
@@ -106,7 +109,7 @@ class Client:
         self._description = self.describe()
         self.objectives = tuple(self._description["objectives"])
         self.version = self._description["version"]
-        """That of the latest answer."""
+        """The version that gave the latest answer."""
 
     def __repr__(self) -> str:
         return f"<sepnet.Client {self.name} {self.version}: {', '.join(self.objectives)}>"
@@ -168,7 +171,10 @@ class Client:
     with_policy = with_default_ray = save
 
     def _ask(self, route: str, query: Arguments, body: bytes | None = None) -> bytes:
-        """While replicas differ, a request for a version may reach one that has it next time."""
+        """The body of the answer from one of the model's routes.
+
+        While replicas differ, a request for a version may reach one that has it next time.
+        """
         path = f"models/{percent_encoded(self.name, safe='')}{route}"
         return self._connection.ask(path, query, body, also_passing=[_CONFLICT])
 
@@ -190,7 +196,10 @@ class Client:
             raise
 
     def _rows(self, data: Any) -> bytes | Table | Sequence[object]:
-        """A table's file goes as it is, since what a cell means can depend on the whole file."""
+        """The caller's data, ready to send.
+
+        A table's file goes as it is, since what a cell means can depend on the whole file.
+        """
         rows = records_to_send(self._description["inputs"], data)
         if not isinstance(rows, str | PathLike):
             return rows

@@ -15,7 +15,10 @@ from .._task import check_confidence
 
 
 def query_of(arguments: Mapping[str, Any], objectives: Sequence[str]) -> dict[str, Any]:
-    """What text cannot carry is refused here, as a local model refuses it."""
+    """A method's arguments as query parameters.
+
+    What text cannot carry is refused here, as a local model refuses it.
+    """
     confidence = check_confidence(arguments.get("confidence"))
     spread_rays(arguments.get("rays", DEFAULT_RAYS), len(objectives))
     query = {}
@@ -37,7 +40,10 @@ def query_of(arguments: Mapping[str, Any], objectives: Sequence[str]) -> dict[st
 
 
 def ray_text(ray: RayLike, objectives: Sequence[str]) -> str:
-    """Its weights go as they were given, so that the server normalises them to the same bits."""
+    """A ray as a parameter.
+
+    Its weights go as they were given, so that the server normalises them to the same bits.
+    """
     if isinstance(ray, Mapping):
         return ",".join(f"{name}:{weight}" for name, weight in ray.items())
     if isinstance(ray, str):
@@ -55,13 +61,16 @@ def _limits(given: object) -> list[str]:
 
 
 def json_of(records: Sequence[object], **more: object) -> bytes:
-    """A date is spelt as a local model spells it, since it may be a category."""
+    """A request's body. A date is spelt as a local model spells it, since it may be a category."""
     body = {"inputs": [*map(_sendable, records)], **more}
     return orjson.dumps(body, default=_serialisable, option=orjson.OPT_PASSTHROUGH_DATETIME)
 
 
 def _sendable(value: object) -> object:
-    """JSON would turn an infinity into null, which means no value."""
+    """A record or a cell that JSON can carry.
+
+    JSON would turn an infinity into null, which means no value.
+    """
     if isinstance(value, str):
         return whole_characters(value)
     if isinstance(value, Mapping):
@@ -76,7 +85,7 @@ def _serialisable(value: object) -> object:
 
 
 def arrays_of(predictions: Sequence[Mapping[str, Mapping[str, Any]]]) -> Tensors:
-    """Under the names that a frozen model's outputs have."""
+    """The predictions as arrays, under the names that a frozen model's outputs have."""
 
     def nested(value: object) -> object:
         return [*map(nested, value.values())] if isinstance(value, dict) else value

@@ -6,7 +6,7 @@ Any plan is sound that does not depend on the held-out rows. A good one spends t
 import numpy as np
 
 from .._arrays import Array, Floats
-from .._bundle import Pilot
+from .._bundle import TrainingScores
 from .._pareto import dominated
 from .._task import DEFERRAL_RATE, Bounds, Task
 
@@ -18,7 +18,7 @@ _LEAD_SHARE = 0.8  # of that, for the surest. If it passes, its risk goes on to 
 
 
 def plan_tests(
-    bounds: Bounds, task: Task, lattice: Floats, pilot: Pilot | None
+    bounds: Bounds, task: Task, lattice: Floats, pilot: TrainingScores | None
 ) -> tuple[Floats, Floats]:
     """The rays in the order of testing, and their shares."""
     favoured = {
@@ -33,7 +33,9 @@ def plan_tests(
     return lattice, np.full(len(lattice), 1 / len(lattice))
 
 
-def _path(start: int, bounds: Bounds, task: Task, pilot: Pilot | None) -> tuple[Floats, Floats]:
+def _path(
+    start: int, bounds: Bounds, task: Task, pilot: TrainingScores | None
+) -> tuple[Floats, Floats]:
     """From the corner that all the limits favour, which is likeliest to pass, to the goal's.
 
     The search then costs almost nothing in confidence.
@@ -53,7 +55,7 @@ def _path(start: int, bounds: Bounds, task: Task, pilot: Pilot | None) -> tuple[
     return rays, shares
 
 
-def _lead_shares(path: Floats, bounds: Bounds, pilot: Pilot) -> Floats:
+def _lead_shares(path: Floats, bounds: Bounds, pilot: TrainingScores) -> Floats:
     """Most goes to the surest step, and the rest to a few others, from the corner on.
 
     The corner itself may select or decide too few rows to show anything, or overshoot a gap.
@@ -70,11 +72,11 @@ def _lead_shares(path: Floats, bounds: Bounds, pilot: Pilot) -> Floats:
     return shares
 
 
-def _nearest(rays: Floats, pilot: Pilot) -> Array:
+def _nearest(rays: Floats, pilot: TrainingScores) -> Array:
     return np.asarray(np.linalg.norm(rays[:, None] - pilot.rays, axis=2).argmin(axis=1))
 
 
-def _surest_step(path: Floats, bounds: Bounds, pilot: Pilot) -> int:
+def _surest_step(path: Floats, bounds: Bounds, pilot: TrainingScores) -> int:
     """The corner of lowest error defers most rows, and may leave too few to show that it is low.
 
     The evidence for a limit grows with its margin, and with the root of the rows that are decided.
@@ -85,7 +87,7 @@ def _surest_step(path: Floats, bounds: Bounds, pilot: Pilot) -> int:
     return int(np.where(evidence > 0, evidence, 0).argmax())
 
 
-def _promising(bounds: Bounds, task: Task, pilot: Pilot) -> Array:
+def _promising(bounds: Bounds, task: Task, pilot: TrainingScores) -> Array:
     """The pilot's rays that no other beats on both safety and the goal, the safest first.
 
     This is Pareto Testing (Laufer-Goldshtein et al.).
@@ -101,7 +103,7 @@ def _promising(bounds: Bounds, task: Task, pilot: Pilot) -> Array:
     return np.asarray(defined[order[~dominated(np.column_stack([danger, cost]))[order]]])
 
 
-def _danger(bounds: Bounds, pilot: Pilot, among: Array | bool = True) -> Floats:
+def _danger(bounds: Bounds, pilot: TrainingScores, among: Array | bool = True) -> Floats:
     """Each ray's excess over its nearest limit, in standard errors. NaN where that is unknown.
 
     Without errors, the unit is each metric's spread `among` the rays.
@@ -131,13 +133,13 @@ def _chain_first(rays: Floats, chain: Array, lead_share: float) -> tuple[Floats,
     return rays[order], shares
 
 
-def _excess(bounds: Bounds, pilot: Pilot) -> Floats:
+def _excess(bounds: Bounds, pilot: TrainingScores) -> Floats:
     """`[rays, limits]`"""
     return np.column_stack(
         [(_values(pilot, each.metric) - each.value) * each.sign for each in bounds.limits]
     )
 
 
-def _values(pilot: Pilot, metric: str) -> Floats:
+def _values(pilot: TrainingScores, metric: str) -> Floats:
     """NaN where it is undefined, or is newer than the bundle."""
     return np.array(pilot.metrics.get(metric, [None] * len(pilot.rays)), float)

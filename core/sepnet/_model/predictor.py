@@ -16,9 +16,9 @@ from .._bundle import (
     Where,
     explained_front,
     parse_holdout,
-    place_of,
     read_bundle,
     score_file,
+    storage_of,
 )
 from .._documents import Answer, Drift, Notice, Predictions
 from .._errors import InputError, listing
@@ -58,7 +58,7 @@ class Predictor:
     ) -> None:
         """With a `bundle` that was read before, `where` gives only its name."""
         self.bundle = bundle = bundle or read_bundle(where)
-        self.name = place_of(where).name
+        self.name = storage_of(where).name
         self.asked_device = device
         self.version = bundle.version
         self.manifest = bundle.manifest

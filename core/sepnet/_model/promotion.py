@@ -5,14 +5,14 @@ import shlex
 from .._bundle import (
     Bundle,
     Manifest,
-    Place,
+    Storage,
     Where,
     amended,
     copy_bundle,
-    place_of,
     previous_bundle,
     read_bundle,
     replacing_bundle,
+    storage_of,
     stored_manifest,
 )
 from .._errors import BundleError, SepnetError, UnmetPolicyError, listing
@@ -43,55 +43,55 @@ def publish_bundle(where: Where, new: Bundle, *, force: bool) -> None:
 
     One that cannot meet them is kept as the candidate, and an UnmetPolicyError says so.
     """
-    with replacing_bundle(where) as place:
-        if refusal := _replace(place, _with_policies(new, stored_manifest(place)), force):
-            place.write_candidate(new.content)
-            candidate = str(place.candidate())
+    with replacing_bundle(where) as storage:
+        if refusal := _replace(storage, _with_policies(new, stored_manifest(storage)), force):
+            storage.write_candidate(new.content)
+            candidate = str(storage.candidate())
             raise UnmetPolicyError(
-                f"{place} is unchanged, because the new model {refusal}\n"
-                f"The new model is kept in {candidate}. {_advice('promote', place)}",
+                f"{storage} is unchanged, because the new model {refusal}\n"
+                f"The new model is kept in {candidate}. {_advice('promote', storage)}",
                 candidate=candidate,
             )
-        place.delete_candidate()
+        storage.delete_candidate()
 
 
 def promote_candidate(where: Where, *, force: bool) -> Bundle:
     """Write the model that `publish_bundle` refused, with the policies that are stored by now."""
-    place = _existing(where)
-    with replacing_bundle(place):
-        if not place.candidate().holds_bundle():
+    storage = _existing(where)
+    with replacing_bundle(storage):
+        if not storage.candidate().holds_bundle():
             raise BundleError(
-                f"No model waits to replace {place}. One does after `sepnet train` refuses it.",
+                f"No model waits to replace {storage}. One does after `sepnet train` refuses it.",
                 code="no_candidate",
             )
-        new = _with_policies(read_bundle(place.candidate()), stored_manifest(place))
-        if refusal := _replace(place, new, force):
+        new = _with_policies(read_bundle(storage.candidate()), stored_manifest(storage))
+        if refusal := _replace(storage, new, force):
             raise UnmetPolicyError(
-                f"{place} is unchanged, because the new model {refusal}\n"
-                + _advice("promote", place)
+                f"{storage} is unchanged, because the new model {refusal}\n"
+                + _advice("promote", storage)
             )
-        place.delete_candidate()
+        storage.delete_candidate()
     return new
 
 
 def roll_back(where: Where, *, force: bool) -> Bundle:
     """Exchange a model with its previous version, which gains the policies saved since."""
-    place = _existing(where)
-    with replacing_bundle(place):
-        restored = _with_policies(previous_bundle(place), stored_manifest(place))
-        if refusal := _replace(place, restored, force):
+    storage = _existing(where)
+    with replacing_bundle(storage):
+        restored = _with_policies(previous_bundle(storage), stored_manifest(storage))
+        if refusal := _replace(storage, restored, force):
             raise UnmetPolicyError(
-                f"{place} is unchanged, because its previous version {refusal}\n"
-                + _advice("rollback", place)
+                f"{storage} is unchanged, because its previous version {refusal}\n"
+                + _advice("rollback", storage)
             )
     return restored
 
 
-def _existing(where: Where) -> Place:
-    place = place_of(where)
-    place.check_editable()
-    place.check_swappable()
-    return place
+def _existing(where: Where) -> Storage:
+    storage = storage_of(where)
+    storage.check_editable()
+    storage.check_swappable()
+    return storage
 
 
 def _with_policies(bundle: Bundle, replaced: Manifest | None) -> Bundle:
@@ -113,17 +113,17 @@ def _with_policies(bundle: Bundle, replaced: Manifest | None) -> Bundle:
     return amended(bundle, bundle.files, policies=policies, default_policy=default)
 
 
-def _replace(place: Place, new: Bundle, force: bool) -> str | None:
+def _replace(storage: Storage, new: Bundle, force: bool) -> str | None:
     """Write the bundle, or else return what `cannot_meet` says of it."""
     is_tested = new.manifest.policies and not force
-    if is_tested and (unmet := unmet_policies(Model(Predictor(place, "cpu", bundle=new)))):
+    if is_tested and (unmet := unmet_policies(Model(Predictor(storage, "cpu", bundle=new)))):
         return cannot_meet(unmet)
-    copy_bundle(new, place)
+    copy_bundle(new, storage)
     return None
 
 
-def _advice(command: str, place: Place) -> str:
-    model = shlex.quote(str(place))
+def _advice(command: str, storage: Storage) -> str:
+    model = shlex.quote(str(storage))
     return (
         "To put it in place, loosen the policy with `sepnet select --save` or remove it with "
         f"--forget, then run `sepnet {command} {model}`. With --force, that command goes ahead "

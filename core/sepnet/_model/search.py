@@ -7,7 +7,7 @@ from itertools import filterfalse, permutations
 import numpy as np
 
 from .._arrays import Array, Floats
-from .._bundle import Pilot
+from .._bundle import TrainingScores
 from .._pareto import RayScores, dominated, rays_of, values_of
 from .._task import Bounds, Task
 from .certification import certified, holds, require_limits
@@ -42,7 +42,7 @@ def search_with_confidence(
     lattice: Floats,
     score: ScoreRays,
     rows: int,
-    pilot: Pilot | None = None,
+    pilot: TrainingScores | None = None,
     known: Sequence[RayScores] = (),
     draws: int = 0,
 ) -> RayScores:

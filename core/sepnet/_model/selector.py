@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from .._arrays import Floats
-from .._bundle import Certificate, Pilot
+from .._bundle import Certificate, TrainingScores
 from .._errors import InputError
 from .._pareto import DEFAULT_RAYS, PhiValue, RayScores, Sweep, dominated, dominating, spread_rays
 from .._task import Bounds, Task
@@ -19,7 +19,7 @@ _CACHED_SELECTIONS = 1_024
 _ONE_ERROR = 0.16  # the risk whose limits lie one standard error out
 
 
-def pilot_of(score: Callable[[Floats], RayScores], task: Task) -> Pilot:
+def pilot_of(score: Callable[[Floats], RayScores], task: Task) -> TrainingScores:
     """`score` scores a ray, on other rows than the held-out ones."""
     rays = _lattice(len(task.axes))
     scores = [*map(score, rays)]
@@ -33,7 +33,7 @@ def pilot_of(score: Callable[[Floats], RayScores], task: Task) -> Pilot:
 
     metrics = {name: [rounded(each, name) for each in scores] for name in task.metrics}
     errors = {name: [error(each, name) for each in scores] for name in task.metrics}
-    return Pilot(rays=rays.tolist(), metrics=metrics, errors=errors)
+    return TrainingScores(rays=rays.tolist(), metrics=metrics, errors=errors)
 
 
 def _lattice(objectives: int) -> Floats:
@@ -48,7 +48,7 @@ class Selector:
         task: Task,
         holdout: Evaluator | None,
         stored: Sweep,
-        pilot: Pilot | None,
+        pilot: TrainingScores | None,
         certificates: Sequence[Certificate] = (),
     ) -> None:
         self._task = task

@@ -27,6 +27,8 @@ _OFFERED_ID = re.compile(rb"[\w.:=-]{1,128}")
 
 
 class Gateway:
+    """The outermost application, which checks and logs each request and passes it to its route."""
+
     def __init__(self, app: FastAPI, service: Service) -> None:
         self.service = service
         self._app = app
@@ -87,7 +89,7 @@ class Gateway:
         return self._keys.admit(headers.get(b"authorization", b""))
 
     def _find_direct_route(self, path: str) -> tuple[DirectRoute, dict[str, str]] | None:
-        """With the path's parameters."""
+        """The direct route that a path matches, and the path's parameters."""
         for route in self._direct_routes:
             if found := route.path_regex.fullmatch(path):
                 return route, found.groupdict()
@@ -109,7 +111,10 @@ def _is_open(path: str) -> bool:
 
 
 def _turn_away(scope: Scope, path: str, accept: bytes) -> Response:
-    """A browser cannot send a key when it navigates, so it gets the page, which asks for one."""
+    """The answer to a request without a valid key.
+
+    A browser cannot send a key when it navigates, so it gets the page, which asks for one.
+    """
     message = "Send an API key, as the header `Authorization: Bearer KEY`."
     refusal = error_response(scope, HttpError(message, 401, "unauthorized"))
     if not (_PAGE.fullmatch(path) and b"text/html" in accept):
@@ -124,7 +129,7 @@ class _ApiKeys:
     """The keys that callers send as bearer tokens."""
 
     def __init__(self, listed: str) -> None:
-        """`listed` has them between commas. With none, every request is let in."""
+        """Take the keys in `listed`, between commas. With none, every request is let in."""
         self._digests = [_digest(key.encode()) for key in listed.split(",") if key.strip()]
 
     def admit(self, authorization: bytes) -> bool:

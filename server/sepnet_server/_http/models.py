@@ -49,10 +49,7 @@ _MEDIA_TYPES = {format.media_type: name for name, format in FRONT_FORMATS.items(
 
 
 def add_model_routes(app: FastAPI, service: Service, model_name: Any) -> None:
-    """Each route stands twice: for the default model, and under /models/{name}.
-
-    `model_name` documents that path parameter.
-    """
+    """Add each of a model's routes twice: for the default model, and under /models/{name}."""
 
     async def the_default() -> None:
         return None
@@ -114,7 +111,10 @@ def _trade_off_routes(service: Service, named: Any) -> APIRouter:
 
 
 def _front_routes(service: Service, named: Any) -> APIRouter:
-    """With GET on the held-out rows, and with POST on the body's. `named` gives the model."""
+    """The routes that score rows: the held-out ones with GET, and the body's with POST.
+
+    `named` gives the model.
+    """
     router = APIRouter()
 
     async def front(
@@ -212,7 +212,7 @@ async def _front(
     query: HypervolumeQuery,
     format: str | None,
 ) -> bytes:
-    """Without a format, the document without its points."""
+    """The front in a format, or without one its document without the points."""
     work = partial(_render_front, query.arguments(), format)
     return await _on_labelled_rows(service, request, name, query, work)
 
@@ -224,7 +224,7 @@ async def _on_labelled_rows(
     query: HypervolumeQuery | AuditQuery,
     work: Callable[[Predictor, EncodedRows | None], bytes],
 ) -> bytes:
-    """The body's, or with GET the held-out ones."""
+    """The result of `work` on the body's labelled rows, or with GET on the held-out ones."""
     served = service.store.get(name, query.version)
     most = service.settings.max_ray_rows // served.row_cost
     if request.method == "GET":

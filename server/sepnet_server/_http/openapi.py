@@ -48,7 +48,10 @@ def predict_operation(models: Sequence[ServedModel], model_name: Any) -> dict[st
 
 
 def _example(served: ServedModel) -> dict[str, Any]:
-    """It names a policy where the model would refuse a request that names no trade-off."""
+    """An example request.
+
+    It names a policy where the model would refuse a request that names no trade-off.
+    """
     description = served.description
     if description["default_ray"] is None:
         return {**description["example"], "policies": [*description["policies"]][:1]}

@@ -69,7 +69,10 @@ def parse_predict(upload: Upload, encoder: Encoder, limits: BodyLimits) -> Parse
 
 
 def parse_small(served: ServedModel, upload: Upload, parse: Parser) -> Parsed:
-    """In the server's own process. It raises NeedsIsolation for all but a few, cheap records."""
+    """Parse a body in the server's own process.
+
+    It raises NeedsIsolation for all but a few, cheap records.
+    """
     if len(upload.content) > SMALL_BYTES:
         raise NeedsIsolation
     parsed = parse(upload, served.predictor.encoder, served.limits)
@@ -173,7 +176,10 @@ _PLAIN = _JsonWriter()
 
 
 class ReplyResponse(Response):
-    """It sends piece by piece, so that no copy of a large answer is made."""
+    """A `Reply` as a response.
+
+    It sends piece by piece, so that no copy of a large answer is made.
+    """
 
     def __init__(self, reply: Reply) -> None:
         self.status_code = 200

@@ -29,7 +29,7 @@ class _Phase(Enum):
 
 
 class Connection(HttpToolsProtocol):
-    """Its application must be a `Gateway`."""
+    """One caller's connection. Its application must be a `Gateway`."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self._gateway: Gateway = self.app
@@ -75,7 +75,10 @@ class Connection(HttpToolsProtocol):
         self._close()
 
     def timeout_keep_alive_handler(self) -> None:
-        """The short cut leaves the timer running, since setting one for each request is slow."""
+        """Close the connection if it is really idle.
+
+        The short cut leaves the timer running, since setting one for each request is slow.
+        """
         left = self._last_short_cut + self.timeout_keep_alive - time.monotonic()
         if left > 0:
             self.timeout_keep_alive_task = self.loop.call_later(
@@ -122,7 +125,10 @@ class Connection(HttpToolsProtocol):
         return b""
 
     def _without_upgrade(self) -> bytes:
-        """The head again. The parser skips the body after an offer such as `Upgrade: h2c`."""
+        """The request's head again, without its offer to upgrade.
+
+        The parser skips the body after an offer such as `Upgrade: h2c`.
+        """
         version = self.parser.get_http_version().encode()
         lines = [b"%s %s HTTP/%s" % (self.parser.get_method(), self.url, version)]
         lines += [b"%s: %s" % each for each in self.headers if each[0] != b"upgrade"]
@@ -172,7 +178,10 @@ class Connection(HttpToolsProtocol):
             self._write_timer = None
 
     def _close(self) -> None:
-        """Closing waits for what is unsent, even if that was too little to pause the writing."""
+        """Close the connection, with a deadline.
+
+        Closing waits for what is unsent, even if that was too little to pause the writing.
+        """
         if self._socket.is_closing():
             return
         if self._socket.get_write_buffer_size() and not self._write_timer:
@@ -199,7 +208,10 @@ class Connection(HttpToolsProtocol):
             self._refuse(HttpError(f"The request's {part} came too slowly.", 408, "too_slow"))
 
     def _watch_writing(self, unsent_before: float) -> None:
-        """A caller that does not read would keep its answer in memory for ever."""
+        """Abort the connection if its caller has stopped reading.
+
+        A caller that does not read would keep its answer in memory for ever.
+        """
         unsent = self._socket.get_write_buffer_size()
         if unsent_before - unsent < min(unsent, _MIN_PROGRESS_BYTES):
             self._socket.abort()

@@ -35,9 +35,11 @@ _MAX_PARTS = 1_000
 
 @dataclass(slots=True)
 class Payload:
+    """What a body holds: its records, and whatever its envelope gives for each."""
+
     records: list[Any] | Table
     ids: list[bytes] | None = None
-    """Each as JSON."""
+    """The caller's id of each record, as JSON."""
     rays: list[Any] | None = None
     policies: list[str] | None = None
 
@@ -115,7 +117,10 @@ def _parse(body: bytes, content_type: str, encoder: Encoder, limits: BodyLimits)
 
 
 def _is_json(body: bytes, content_type: str) -> bool:
-    """`curl -d` calls everything a form, so the content decides where the type does not."""
+    """Whether a body is one JSON document.
+
+    `curl -d` calls everything a form, so the content decides where the type does not.
+    """
     subtype = content_type.partition(";")[0].strip().lower().partition("/")[2]
     if subtype in ("csv", "tab-separated-values", "x-ndjson", "jsonl"):
         return False
@@ -203,7 +208,10 @@ def _where_they_go(names: list[str], place: str) -> str:
 
 
 def _check_envelope(envelope: dict[str, Any]) -> None:
-    """A key that was ignored could leave the caller with another answer than it meant."""
+    """Refuse an unknown key.
+
+    A key that was ignored could leave the caller with another answer than it meant.
+    """
     if unknown := sorted(envelope.keys() - _ENVELOPE_KEYS):
         if names := [key for key in unknown if key in _STEERING]:
             raise invalid_body(_where_they_go(names, "the body"))

@@ -63,7 +63,7 @@ class _HeadParser:
 
 @lru_cache(_CACHED_HEADS)
 def _parse_head(gateway: Gateway, text: bytes) -> _Head | None:
-    """None unless it heads a small request for predictions from a caller who is let in."""
+    """The parsed head, if it is of a small request for predictions from a caller who is let in."""
     parsed = _HeadParser(text + b"\r\n\r\n")
     headers = parsed.headers
     path, _, query = parsed.url.partition(b"?")
@@ -81,7 +81,7 @@ def _parse_head(gateway: Gateway, text: bytes) -> _Head | None:
 
 
 class ShortCut:
-    """One connection's."""
+    """The fast path for one connection's small requests to /predict."""
 
     def __init__(
         self,
@@ -129,7 +129,7 @@ class ShortCut:
 
 @dataclass(slots=True)
 class _Request:
-    """A batch's `Waiter`."""
+    """A request on the short cut, which waits for its batch as a `Waiter`."""
 
     short_cut: ShortCut
     data: bytes

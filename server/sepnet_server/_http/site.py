@@ -26,6 +26,8 @@ _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/htm
 
 
 class Listing(TypedDict):
+    """The models that the server holds, and those that it refused."""
+
     models: list[Description]
     default: str | None
     broken: dict[str, str]
@@ -37,6 +39,8 @@ class Listing(TypedDict):
 
 
 class Health(TypedDict):
+    """The answer to a probe."""
+
     status: Literal["live", "ready"]
 
 
@@ -78,7 +82,7 @@ def server_routes(service: Service) -> APIRouter:
 
     @get_and_head(router, "/metrics", response_class=Response)
     async def metrics() -> Response:
-        """For Prometheus."""
+        """The server's metrics, for Prometheus."""
         text = await asyncio.to_thread(lambda: service.metrics.render(service.drifts()))
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -92,7 +96,7 @@ def route_path(scope: Scope) -> str:
 
 
 def page(scope: Scope, file: str = "index.html") -> Response:
-    """The page holds nothing about any model: it asks the routes, as any client does.
+    """The web page, which holds nothing about any model: it asks the routes, as any client does.
 
     Its links are relative to the server's root, so that it works behind any prefix.
     """

@@ -11,6 +11,8 @@ from .metrics import Metrics, observe_all
 
 @dataclass(slots=True)
 class Answered:
+    """What is logged and counted of one request."""
+
     request_id: str
     traceparent: str | None
     method: str
@@ -19,13 +21,13 @@ class Answered:
     seconds: float
     model: Model | None = None
     code: str | None = None
-    """Of the error, if it failed."""
+    """The error's code, if it failed."""
     is_routine: bool = False
-    """Such as a probe, which is logged only if it fails."""
+    """Whether it is logged only if it fails, as a probe is."""
 
 
 class AccessLog:
-    """It gathers the requests that one turn of the event loop answers."""
+    """The log of requests, which writes together those that one turn of the event loop answers."""
 
     def __init__(self, metrics: Metrics, only_failures: bool) -> None:
         self._only_failures = only_failures

@@ -20,6 +20,8 @@ _CLOSING_SECONDS = 5
 
 
 class DecisionLog:
+    """A queue of lines, and the thread that appends them to a file for each model."""
+
     def __init__(self, folder: Path, max_bytes: int, metrics: Metrics) -> None:
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -50,7 +52,7 @@ class DecisionLog:
             self.lose(model, len(lines), "the disk is too slow")
 
     def lose(self, model: str, decisions: int, cause: str) -> None:
-        """Every loss is counted, and the first of a spell is logged."""
+        """Count decisions that were not written. The first loss of a spell is logged too."""
         self._metrics.decisions(model, "lost").inc(decisions)
         if not self._is_failing:
             self._is_failing = True
@@ -85,7 +87,7 @@ class DecisionLog:
 
 
 class _File:
-    """One process's own, so that no two writers' lines mix. It holds only whole lines."""
+    """A file of whole lines that one process owns, so that no two writers' lines mix."""
 
     def __init__(self, folder: Path, model: str) -> None:
         now = datetime.now(UTC)
@@ -95,7 +97,7 @@ class _File:
         self._stream = open(self._path, "xb", buffering=0, opener=partial(os.open, mode=0o600))  # noqa: SIM115
 
     def is_finished(self, max_bytes: int) -> bool:
-        """Also once it is moved or deleted, after which its lines would go unseen."""
+        """Whether it is full or old, or was moved or deleted, so that its lines would go unseen."""
         is_old = datetime.now(UTC).date() != self._day
         return self._size >= max_bytes or is_old or not self._path.exists()
 

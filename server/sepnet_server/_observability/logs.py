@@ -17,6 +17,8 @@ def log(level: int, message: str, /, **fields: object) -> None:
 
 
 class JsonFormatter(logging.Formatter):
+    """Writes each entry of the log as one line of JSON."""
+
     def format(self, record: logging.LogRecord) -> str:
         fields = {"message": record.getMessage(), **getattr(record, "fields", {})}
         if record.exc_info and record.exc_info[0]:
@@ -36,7 +38,7 @@ LOG_CONFIG: dict[str, Any] = {
 
 
 def log_all(entries: Sequence[dict[str, object]]) -> None:
-    """In one write, and past `logging`, which would cost a busy server a fifth of its time.
+    """Log entries in one write. `logging` would cost a busy server a fifth of its time.
 
     Each entry is flat, and starts with its `message`.
     """

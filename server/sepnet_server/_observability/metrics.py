@@ -23,6 +23,8 @@ _WEIGHTS = tuple(tenths / 10 for tenths in range(11))
 
 
 class Metrics:
+    """The server's Prometheus metrics."""
+
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
 
@@ -98,7 +100,7 @@ class Metrics:
 
 
 class _DriftGauges(NamedTuple):
-    """Made at each scrape, from reports that already cover all the workers."""
+    """The gauges of drift, made at each scrape from reports that already cover all the workers."""
 
     drifts: Sequence[Drift]
 
@@ -133,7 +135,7 @@ def _mean(rays: list[list[float]]) -> list[float]:
 
 
 def _forget_dead_workers(folder: Path) -> None:
-    """A worker that was killed leaves its gauges behind, in a file named after it."""
+    """Delete the gauges that a killed worker leaves behind, in a file named after it."""
     for file in folder.glob("gauge_live*.db") if os.name == "posix" else ():
         worker = int(file.stem.rpartition("_")[2])
         try:

@@ -41,16 +41,22 @@ _MAX_OUTPUTS = 1_000
 
 
 class Parameters(BaseModel):
+    """The parameters of a tensor that say whether it travels as bytes."""
+
     binary_data_size: Annotated[int, Field(ge=0, lt=2**31)] | None = None
     binary_data: bool | None = None
 
 
 class Named(BaseModel):
+    """A tensor by its name alone, as a request asks for an output."""
+
     name: str
     parameters: Parameters | None = None
 
 
 class Tensor(Named):
+    """An input tensor of a request."""
+
     shape: Annotated[list[Annotated[int, Field(ge=1)]], Field(min_length=1, max_length=16)]
     datatype: str
     data: list[Any] | None = None
@@ -123,13 +129,15 @@ def _datatype(dtype: DTypeLike) -> str:
 
 
 class Inference(BaseModel):
+    """The JSON of a request to /infer."""
+
     id: str | None = None
     parameters: dict[str, str | bool | int | float] | None = None
     inputs: list[Tensor]
     outputs: Annotated[list[Named], Field(max_length=_MAX_OUTPUTS)] | None = None
 
     def query(self) -> bytes:
-        """Its parameters are those of /predict."""
+        """The request's parameters, as a query string of /predict."""
         own = {k: v for k, v in (self.parameters or {}).items() if k not in _CLIENTS_OWN}
         query = urlencode(own).encode()
         if len(query) > _MAX_QUERY_BYTES:
@@ -165,12 +173,12 @@ class Inference(BaseModel):
 
 
 def _for_each(values: list[Any] | None, rows: int) -> list[Any] | None:
-    """A single value stands for all the rows."""
+    """A value for each row, where a single value stands for all the rows."""
     return values * rows if values and len(values) == 1 else values
 
 
 def parse_inference(upload: Upload, encoder: Encoder, limits: BodyLimits) -> Parsed:
-    """The body is JSON, followed by any binary tensors."""
+    """The `Parser` of /infer. The body is JSON, followed by any binary tensors."""
     body = expanded(upload, limits)
     given = upload.headers.get(_HEADER_LENGTH, b"%d" % len(body))
     if not (given.isdigit() and len(given) < 12):
@@ -236,7 +244,10 @@ class _InferenceWriter(Writer):
 
 
 def metadata(predictor: Predictor, example: Result) -> dict[str, Any]:
-    """`example` is any row's predictions, from which the outputs' shapes are read."""
+    """A model's metadata.
+
+    `example` is any row's predictions, from which the outputs' shapes are read.
+    """
     outputs = [TensorSpec(name, a.dtype, a.shape[1:]) for name, a in example.arrays().items()]
     return {
         "name": predictor.name,

@@ -14,7 +14,7 @@ from .inference import BYTES, Inference, metadata, parse_inference
 
 
 def v2_routes(service: Service, model_name: Any) -> APIRouter:
-    """`model_name` documents the path parameter."""
+    """The routes under /v2. `model_name` documents the path parameter."""
     router = APIRouter(prefix="/v2")
 
     @router.get("")
@@ -81,7 +81,10 @@ def _model_routes(service: Service, chosen: Any) -> APIRouter:
 
 
 async def _unready_as_4xx() -> AsyncIterator[None]:
-    """The protocol's probes say "false" with a 4xx, where sepnet's other routes give 503."""
+    """Turn a 503 into a 400.
+
+    The protocol's probes say "false" with a 4xx, where sepnet's other routes give 503.
+    """
     try:
         yield
     except SepnetError as refusal:
@@ -96,7 +99,7 @@ def _configured(tensor: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _inlined(schema: Any, definitions: Mapping[str, Any] = {}) -> Any:
-    """Without references, which /docs would look up in the whole of its own document."""
+    """A schema without references, which /docs would look up in the whole of its own document."""
     if isinstance(schema, list):
         return [_inlined(each, definitions) for each in schema]
     if not isinstance(schema, dict):

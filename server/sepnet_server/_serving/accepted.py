@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from sepnet._bundle import Bundle, place_of, read_bundle
+from sepnet._bundle import Bundle, read_bundle, storage_of
 
 ACCEPTED_FOLDER = "SEPNET_ACCEPTED_FOLDER"
 """The variable in which the parent process names that folder."""
@@ -16,7 +16,10 @@ _PREFIX = "model-"  # tells a copy from a draft, whatever the model's name
 
 
 class AcceptedBundles:
-    """A server of one process has no such folder, and keeps no copies."""
+    """The copies of the accepted bundles, by which workers agree on a version.
+
+    A server of one process has no such folder, and keeps no copies.
+    """
 
     def __init__(self) -> None:
         shared = os.environ.get(ACCEPTED_FOLDER)
@@ -39,5 +42,5 @@ class AcceptedBundles:
         with FileLock(self._folder / "lock"):
             current = read_bundle(copy).version if copy.exists() else None
             if current == replacing:
-                place_of(copy).write(bundle.content)  # which keeps no previous version
+                storage_of(copy).write(bundle.content)  # which keeps no previous version
         return current in (replacing, bundle.version)

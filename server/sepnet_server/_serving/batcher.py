@@ -13,7 +13,7 @@ from sepnet._model import Batch, Call, Predictor, Result
 from .._errors import overloaded
 from .._observability import Metrics
 from .messages import Job, NeedsIsolation, Reply
-from .witness import Witness
+from .recorder import PredictionRecorder
 
 MAX_BATCH_ROWS = 256
 _ENOUGH_REQUESTS = 64  # a larger batch is no cheaper for each row
@@ -23,15 +23,18 @@ _QUICK_BYTES = 2**17
 
 
 class Batcher:
-    """It sets no timer: a batch is whatever arrived while the last one was being answered."""
+    """One model's queue of small requests, which it runs in batches.
+
+    It sets no timer: a batch is whatever arrived while the last one was being answered.
+    """
 
     def __init__(
-        self, predictor: Predictor, max_queue: int, metrics: Metrics, witness: Witness
+        self, predictor: Predictor, max_queue: int, metrics: Metrics, recorder: PredictionRecorder
     ) -> None:
         self._predictor = predictor
         self._max_queue = max_queue
         self._metrics = metrics
-        self._witness = witness
+        self._recorder = recorder
         self._depth = metrics.queue_depth("predictions")
         self._queue: deque[Job] = deque()
         self._is_busy = False
@@ -73,7 +76,10 @@ class Batcher:
         running.add_done_callback(lambda done: self._deliver(jobs, done.result()))
 
     def _is_quick(self, jobs: Sequence[Job], rows: int) -> bool:
-        """Judged by the last batch. Fewer rows may take as long, since a run has a fixed cost."""
+        """Whether a batch is quick enough to run on the event loop.
+
+        Judged by the last batch. Fewer rows may take as long, since a run has a fixed cost.
+        """
         return (
             self._last_seconds * max(1, rows / self._last_rows) < _QUICK_SECONDS
             and sum(job.body_bytes for job in jobs) <= _QUICK_BYTES
@@ -107,7 +113,10 @@ class Batcher:
         self._count()
 
     def _bisect(self, jobs: Sequence[Job]) -> list[Reply | Exception]:
-        """A batch that fails is halved until only the requests that cause it fail."""
+        """Each job's reply or error.
+
+        A batch that fails is halved until only the requests that cause it fail.
+        """
         try:
             return [*self._predict(jobs)]
         except Exception as fault:
@@ -131,20 +140,23 @@ class Batcher:
         return replies
 
     def _report_depth(self) -> None:
-        """Only when a scrape could see it, which is never within a batch on the event loop."""
+        """Update the gauge of the queue's depth.
+
+        That is needed only when a scrape could see it, and so never within a batch on the loop.
+        """
         if change := len(self._queue) + self._on_thread - self._reported:
             self._depth.inc(change)
             self._reported += change
 
     def _count(self) -> None:
-        """After the answers have left, so that no caller waits for it."""
+        """Record the batches that have run, after their answers have left, so no caller waits."""
         parts = self._unseen
         self._unseen = []
         if parts:
             rows = sum(results[-1].rows.stop for _, _, results in parts)
             self._metrics.batch_rows(self._predictor.name).observe(rows)
         for part in parts:
-            self._witness.saw_batch(*part)
+            self._recorder.saw_batch(*part)
 
     def _prepare(self, calls: Sequence[Call]) -> Batch:
         encoder = self._predictor.encoder

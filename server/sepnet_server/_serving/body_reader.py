@@ -18,6 +18,8 @@ _FREE_BYTES = 2**16  # so that uploads cannot crowd out small requests
 
 
 class BodyReader:
+    """Reads requests' bodies, and counts the bytes that they hold."""
+
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
         self._held = 0

@@ -19,9 +19,11 @@ class Upload:
 
 
 class BodyLimits(NamedTuple):
+    """How much a parser may accept."""
+
     max_bytes: int
     max_rows: int
-    """For this model, which may take fewer than the setting allows."""
+    """The most rows for this model, which may take fewer than the setting allows."""
     is_isolated: bool = False
     """Whether parsing has its own process. If not, a costly body raises NeedsIsolation."""
 
@@ -32,6 +34,8 @@ class NeedsIsolation(Exception):  # noqa: N818
 
 @dataclass(slots=True)
 class Reply:
+    """An answer's body, in pieces, and its headers."""
+
     pieces: Sequence[bytes]
     headers: Sequence[tuple[bytes, bytes]] = ((b"content-type", b"application/json"),)
 
@@ -40,21 +44,23 @@ class Writer(Protocol):
     """Writes one request's predictions in that request's protocol."""
 
     def write(self, predictor: Predictor, result: Result) -> Reply:
-        """For a few rows, which ran in a batch."""
+        """The reply for a few rows, which ran in a batch."""
 
     def write_bulk(
         self, predictor: Predictor, call: PreparedCall, pieces: Iterable[Outputs]
     ) -> Reply:
-        """For many rows, which run as they are written, with no object for each row."""
+        """The reply for many rows, which run as they are written, with no object for each row."""
 
 
 class Parsed(NamedTuple):
+    """A request for predictions, as its protocol's parser read it."""
+
     records: list[Any] | Table
     rays: list[Any] | None
     query: bytes
     writer: Writer
     ids: list[bytes] | None = None
-    """Each as JSON."""
+    """The caller's id of each record, as JSON."""
     policies: list[str] | None = None
 
 
@@ -79,15 +85,20 @@ class Waiter(Protocol):
 
 @dataclass(slots=True)
 class Job:
+    """One request in a batcher's queue."""
+
     work: Call | Batch
     """A `Batch`, if the worker process has prepared it."""
     rows: int
     body_bytes: int
-    """Of what has yet to be encoded."""
+    """The size of what has yet to be encoded."""
     writer: Writer
     waiter: Waiter
     origin: Origin
 
 
 Parser = Callable[[Upload, Encoder, BodyLimits], Parsed]
-"""One for each protocol. It and its `Writer` are pickled, to and from the worker process."""
+"""A function that parses one protocol's bodies.
+
+It and its `Writer` are pickled, to and from the worker process.
+"""

@@ -86,7 +86,7 @@ class PredictQuery(TradeOffQuery):
 
 
 QUERY_NAMES = frozenset(each.alias or name for name, each in TradeOffQuery.model_fields.items())
-"""Those that choose the trade-off, and so must not be lost in a body."""
+"""The parameters that choose the trade-off, and so must not be lost in a body."""
 
 
 class AuditQuery(SelectQuery):
@@ -120,7 +120,7 @@ class FrontQuery(HypervolumeQuery):
 
 
 def parse_predict_query(text: bytes) -> PredictQuery:
-    """For /predict and /v2, which cache what a query string comes to."""
+    """The query string of /predict or /v2, which cache what it comes to."""
     given: dict[str, Any] = parse_qs(text.decode(errors="replace"), keep_blank_values=True)
     fields = {name: values if name in _REPEATABLE else values[-1] for name, values in given.items()}
     try:

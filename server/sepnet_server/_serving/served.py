@@ -24,9 +24,9 @@ from .batcher import Batcher
 from .executor import BoundedExecutor
 from .messages import BodyLimits, Origin, Parser, Reply, Upload, Writer
 from .queries import PredictQuery, parse_predict_query
+from .recorder import PredictionRecorder, log_entries, other_logged_columns
 from .traffic import Traffic
-from .witness import Witness, log_entries, other_logged_columns
-from .worker import Resident, worker_process
+from .worker import CachedState, worker_process
 
 Value = TypeVar("Value")
 RowPolicies = frozenset[str] | None
@@ -42,11 +42,11 @@ class Isolated(NamedTuple):
     """A request that the worker process has parsed."""
 
     batch: Batch
-    """At a placeholder for its trade-off."""
+    """Its encoded rows, at a placeholder for its trade-off."""
     query: bytes
     writer: Writer
     records: Sequence[Record]
-    """If reasons were asked for."""
+    """Its records, if reasons were asked for."""
     log_entries: Sequence[bytes]
     policies: list[str] | None
 
@@ -84,6 +84,8 @@ class _Search:
 
 
 class ServedModel:
+    """A loaded model, with its batcher, its limits and its cache of trade-offs."""
+
     def __init__(
         self,
         predictor: Predictor,
@@ -99,8 +101,10 @@ class ServedModel:
         self.asked = lru_cache(_CACHED_QUERIES)(parse_predict_query)
         self.traffic = Traffic(predictor, settings.drift_rows)
         others = other_logged_columns(predictor, settings.decision_log_columns)
-        self._witness = Witness(predictor, self.asked, self.traffic, metrics, log, others)
-        self.batcher = Batcher(predictor, settings.max_queue, metrics, self._witness)
+        self._recorder = PredictionRecorder(
+            predictor, self.asked, self.traffic, metrics, log, others
+        )
+        self.batcher = Batcher(predictor, settings.max_queue, metrics, self._recorder)
         sample = predictor.sample()
         (self.example,) = predictor.run(sample)  # for its shapes; it warms up too
         values = sum(each.size for each in self.example.arrays().values())
@@ -115,7 +119,7 @@ class ServedModel:
         self._searches = searches
         self._resolve = lru_cache(_CACHED_QUERIES)(self._resolve_afresh)
         self._found_policies: set[str] = set()
-        """Those whose rays the predictor has cached, at the phi that training found."""
+        """The policies whose rays the predictor has cached, at the phi that training found."""
         for name in predictor.manifest.policies:
             with suppress(SepnetError):  # a request for it is told why
                 bounds = predictor.bounds({"policy": name})
@@ -142,25 +146,25 @@ class ServedModel:
         return (known.found() or await known.wait()) if isinstance(known, _Search) else known
 
     def parse_isolated(self, parse: Parser, upload: Upload) -> Isolated:
-        """Call it on a thread."""
+        """Parse and encode a body in the worker process. Call it on a thread."""
         predictor = self.predictor
         placeholder = predictor.placeholder(predictor.manifest.phi.found)
         state = (predictor.encoder, predictor.task.ray, placeholder)
-        resident = Resident(predictor.name, predictor.version, partial(tuple, state))
+        cached = CachedState(predictor.name, predictor.version, partial(tuple, state))
         limits = self.limits._replace(is_isolated=True)
-        witness = self._witness
-        job = partial(_prepare, parse, upload, limits, witness.keeps_log, witness.other_columns)
-        return worker_process("parsing").run(resident, job, None, self._settings)
+        recorder = self._recorder
+        job = partial(_prepare, parse, upload, limits, recorder.keeps_log, recorder.other_columns)
+        return worker_process("parsing").run(cached, job, None, self._settings)
 
     def predict_apart(self, batch: Batch, parsed: Isolated, origin: Origin) -> Reply:
-        """A request that shares no batch. Call it on a thread."""
+        """Answer a request that shares no batch. Call it on a thread."""
         (call,) = batch.calls
         asked = self.asked(parsed.query)
         pieces = self.predictor.run_in_pieces(batch)
         if asked.reasons:
             pieces = with_reasons(self.predictor, call, parsed.records, asked.reasons, pieces)
         if not asked.trial:
-            pieces = self._witness.watching(origin, batch, pieces)
+            pieces = self._recorder.watching(origin, batch, pieces)
         return parsed.writer.write_bulk(self.predictor, call, pieces)
 
     def compute(
@@ -169,14 +173,14 @@ class ServedModel:
         work: Callable[[Predictor, Any], Value],
         parse: Callable[[Predictor], Any] | None = None,
     ) -> Value:
-        """`work` in a process that has its own copy of the model. Call it on a thread."""
+        """Run `work` in a process that has its own copy of the model. Call it on a thread."""
         predictor = self.predictor
         network = predictor.network
         load = partial(
             Predictor, Path(predictor.name), network.device, self._settings.cpus, predictor.bundle
         )
-        resident = Resident(predictor.name, predictor.version, load)
-        return worker_process(purpose).run(resident, parse, work, self._settings)
+        cached = CachedState(predictor.name, predictor.version, load)
+        return worker_process(purpose).run(cached, parse, work, self._settings)
 
     def _read(self, text: bytes) -> tuple[PredictQuery, PhiValue, Bounds | None]:
         query = self.asked(text)

@@ -27,7 +27,10 @@ _MAX_TALLY_SHARE = 0.01  # of the time, beyond which the rows between two tallie
 
 
 class Service:
-    """Creating it loads and warms the models, so a server that listens can answer."""
+    """One worker's models, queues and logs.
+
+    Creating it loads and warms the models, so a server that listens can answer.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -64,7 +67,7 @@ class Service:
             self._log.close()
 
     def drifts(self) -> list[Drift]:
-        """Of each model that has had requests. Call it on a thread."""
+        """The drift of each model that has had requests. Call it on a thread."""
         tallies = ((each.predictor, each.traffic.tally()) for each in self.store.listing())
         return [predictor.drift(tallied) for predictor, tallied in tallies if tallied is not None]
 
@@ -82,7 +85,7 @@ class Service:
                 logger.exception("Cannot look for new bundles")
 
     async def _tally_traffic(self) -> None:
-        """So that whichever worker is asked about drift has the others' rows too."""
+        """Keep tallying, so that whichever worker is asked about drift has the others' rows too."""
 
         def tally() -> float:
             start = time.thread_time()
@@ -99,7 +102,10 @@ class Service:
                 logger.exception("Cannot tally the traffic")
 
     def _drain_on_sigterm(self) -> None:
-        """uvicorn goes on serving for a while after the signal, but does not tell the app."""
+        """Make readiness fail at SIGTERM.
+
+        uvicorn goes on serving for a while after the signal, but does not tell the app.
+        """
         uvicorns = signal.getsignal(signal.SIGTERM)
         if threading.current_thread() is not threading.main_thread() or not callable(uvicorns):
             return

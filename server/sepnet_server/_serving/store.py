@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sepnet import SepnetError
-from sepnet._bundle import Bundle, Place, place_of, read_bundle
+from sepnet._bundle import Bundle, Storage, read_bundle, storage_of
 from sepnet._errors import BundleError, DeniedError, StoreError, listing, quote, suggestion
 from sepnet._model import cannot_meet, unmet_policies
 from .._errors import HttpError
@@ -25,7 +25,10 @@ class _Seen(NamedTuple):
 
 
 class ModelStore:
-    """`refresh` runs on its own thread, so it replaces each dictionary and never changes one."""
+    """The models in service, and why any other bundle is not.
+
+    `refresh` runs on its own thread, so it replaces each dictionary and never changes one.
+    """
 
     def __init__(
         self, settings: Settings, load: Callable[[Path, Bundle], ServedModel], metrics: Metrics
@@ -69,7 +72,7 @@ class ModelStore:
         return served
 
     def listing(self) -> list[ServedModel]:
-        """By name, with the default model first."""
+        """The models in the order of their names, with the default first."""
         models = self.models
         return [models[name] for name in sorted(models, key=lambda n: (n != self.default, n))]
 
@@ -78,7 +81,7 @@ class ModelStore:
         return {name: f"It {cannot_meet(own)}" for name, own in self._unmet.items() if own}
 
     def check_ready(self, name: str | None = None) -> None:
-        """Of one model, or of the server, which needs its default model or without one any."""
+        """Refuse unless the model is ready. The server needs its default, or without one any."""
         name = name or self.default
         if self.unready().keys() >= ({name} if name else self.models.keys()):
             message = "A model cannot meet one of its policies. /models says which, and why."
@@ -88,12 +91,12 @@ class ModelStore:
         """Load each bundle that is new or has changed. One that is refused harms nothing."""
         # What other workers have accepted comes first, since a new bundle is judged against it.
         for name, copy in self._accepted.copies().items():
-            if self._has_changed(name, place_of(copy), self._seen_copies):
+            if self._has_changed(name, storage_of(copy), self._seen_copies):
                 self._seen_folders.pop(name, None)
                 with self._refusing(name):
                     self._follow(name, read_bundle(copy))
         try:
-            self._refresh_from(place_of(self._path))
+            self._refresh_from(storage_of(self._path))
         except StoreError as outage:
             if not self._outage:
                 log(logging.WARNING, "Store unavailable", cause=str(outage))
@@ -104,18 +107,18 @@ class ModelStore:
             self._outage = None
         self._metrics.store_unavailable.set(bool(self._outage))
 
-    def _refresh_from(self, root: Place) -> None:
-        found = {place.name: place for place in self._bundles_in(root)}
-        for name, place in found.items():
+    def _refresh_from(self, root: Storage) -> None:
+        found = {storage.name: storage for storage in self._bundles_in(root)}
+        for name, storage in found.items():
             with self._refusing(name):
-                if self._has_changed(name, place, self._seen_folders):
-                    self._consider(name, read_bundle(place))
+                if self._has_changed(name, storage, self._seen_folders):
+                    self._consider(name, read_bundle(storage))
         for name in self._seen_folders.keys() - found.keys():
             del self._seen_folders[name]
         for name in self.broken.keys() - found.keys():
             self._forget_refusal(name)
 
-    def _bundles_in(self, root: Place) -> list[Place]:
+    def _bundles_in(self, root: Storage) -> list[Storage]:
         """The places that hold a bundle, or may. With none to serve, the root's error says why."""
         is_bundle = self._holds_bundle(root)
         if is_bundle:
@@ -123,29 +126,31 @@ class ModelStore:
         inside = [each for each in root.children() if self._holds_bundle(each) is not False]
         return inside or ([root] if is_bundle is None or not self.models else [])
 
-    def _holds_bundle(self, place: Place) -> bool | None:
-        """None if a store denies the answer."""
+    def _holds_bundle(self, storage: Storage) -> bool | None:
+        """Whether it holds a bundle, or None if a store denies the answer."""
         try:
-            return place.holds_bundle()
+            return storage.holds_bundle()
         except DeniedError:
             return None
         except OSError as fault:  # such as a volume's lost+found
-            if str(place) not in self._unreadable:
-                self._unreadable.add(str(place))
-                log(logging.WARNING, "Folder passed over", folder=str(place), cause=fault.strerror)
+            if str(storage) not in self._unreadable:
+                self._unreadable.add(str(storage))
+                log(
+                    logging.WARNING, "Folder passed over", folder=str(storage), cause=fault.strerror
+                )
             return False
 
-    def _has_changed(self, name: str, place: Place, seen: dict[str, _Seen]) -> bool:
+    def _has_changed(self, name: str, storage: Storage, seen: dict[str, _Seen]) -> bool:
         """Whether the place differs from what `seen` holds for it, which is brought up to date.
 
         A refused bundle is looked at more closely, since a file of it may yet arrive or be allowed.
         """
         before = seen.pop(name, None)
-        state = place.state()
+        state = storage.state()
         if before and state == before.state and name not in self.broken:
             seen[name] = before
         else:
-            seen[name] = _Seen(state, place.files_state())
+            seen[name] = _Seen(state, storage.files_state())
         return seen[name] != before
 
     def _follow(self, name: str, bundle: Bundle) -> None:
@@ -218,7 +223,10 @@ class ModelStore:
         self.broken = {other: cause for other, cause in self.broken.items() if other != name}
 
     def _refuse_denied(self, name: str, cause: str) -> None:
-        """An address that has never shown a manifest may be no model, so it sets no alert."""
+        """Record a store's denial.
+
+        An address that has never shown a manifest may be no model, so it sets no alert.
+        """
         if self.broken.get(name) == cause:  # it is denied again at each look
             return
         if name in self.models or name in self._seen_folders:
@@ -235,7 +243,10 @@ class ModelStore:
 
 
 def _example() -> Path:
-    """A wheel carries the example inside this package; a checkout has it at its root."""
+    """The example bundle's folder.
+
+    A wheel carries the example inside this package; a checkout has it at its root.
+    """
     package = Path(__file__).parents[1]
     packaged = package / "_examples" / "adult"
     return packaged if packaged.exists() else package.parents[1] / "exported_models" / "adult"

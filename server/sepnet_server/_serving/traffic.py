@@ -22,7 +22,10 @@ _MIN_WAITING_ROWS = 200
 
 
 class Traffic:
-    """A step of the window is a row of numbers: when it was last added to, and then its tally."""
+    """A window over one model's latest rows, which moves on in steps.
+
+    A step of the window is a row of numbers: when it was last added to, and then its tally.
+    """
 
     def __init__(self, predictor: Predictor, window: int) -> None:
         self._predictor = predictor
@@ -70,7 +73,7 @@ class Traffic:
             self._share()
 
     def tally(self) -> Floats | None:
-        """Of the latest rows of all the workers, if there are any. Call it on a thread."""
+        """The tally of all the workers' latest rows, if there are any. Call it on a thread."""
         self.catch_up()
         with self._tallying:
             steps = [*self._steps]
@@ -80,7 +83,7 @@ class Traffic:
         return np.sum(self._latest(steps), axis=0)[1:] if steps else None
 
     def _latest(self, steps: list[Floats]) -> list[Floats]:
-        """The fewest that fill the window, oldest first."""
+        """The fewest steps that fill the window, oldest first."""
         ordered = sorted(steps, key=lambda step: step[0])
         later_rows = np.cumsum([step[1] for step in reversed(ordered)])
         return ordered[-1 - int(np.searchsorted(later_rows, self._window)) :]

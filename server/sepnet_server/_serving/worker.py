@@ -35,7 +35,7 @@ _MAX_STATES = 4
 _TURN_SECONDS = 0.0005
 
 
-class Resident(NamedTuple, Generic[State]):
+class CachedState(NamedTuple, Generic[State]):
     """What a process makes once and keeps for later jobs, such as a loaded model."""
 
     name: str
@@ -44,7 +44,10 @@ class Resident(NamedTuple, Generic[State]):
 
 
 class WorkerProcess:
-    """It starts with its first job, and again after it has died. It does one job at a time."""
+    """A child process, and the pipe to it.
+
+    It starts with its first job, and again after it has died. It does one job at a time.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -53,7 +56,7 @@ class WorkerProcess:
 
     def run(
         self,
-        resident: Resident[State],
+        cached: CachedState[State],
         parse: Callable[[State], Any] | None,
         finish: Callable[[State, Any], Value] | None,
         settings: Settings,
@@ -63,9 +66,9 @@ class WorkerProcess:
             if not (self._process and self._process.is_alive()):
                 self._start()
             try:
-                self._load(resident)
-                parsed = self._ask(("parse", resident.name, parse, finish is None), settings)
-                value: Value = self._ask(("finish", resident.name, finish)) if finish else parsed
+                self._load(cached)
+                parsed = self._ask(("parse", cached.name, parse, finish is None), settings)
+                value: Value = self._ask(("finish", cached.name, finish)) if finish else parsed
                 return value
             except (EOFError, OSError):
                 self.stop()
@@ -90,12 +93,12 @@ class WorkerProcess:
         self._versions: dict[str, str] = {}
         self._kept_bytes = 0
 
-    def _load(self, resident: Resident[Any]) -> None:
-        if self._versions.pop(resident.name, None) != resident.version:
+    def _load(self, cached: CachedState[Any]) -> None:
+        if self._versions.pop(cached.name, None) != cached.version:
             while len(self._versions) >= _MAX_STATES:
                 del self._versions[next(iter(self._versions))]
-            self._ask(("load", resident.name, resident.make, [*self._versions]))
-        self._versions[resident.name] = resident.version  # the last is the most recently used
+            self._ask(("load", cached.name, cached.make, [*self._versions]))
+        self._versions[cached.name] = cached.version  # the last is the most recently used
 
     def _ask(self, message: tuple[Any, ...], limits: Settings | None = None) -> Any:
         outcome = self._watched(message, limits) if limits else self._exchange(message)
@@ -108,7 +111,10 @@ class WorkerProcess:
         return self._pipe.recv()
 
     def _watched(self, message: tuple[Any, ...], limits: Settings) -> Any:
-        """Resident memory is watched from outside, since a cap on addresses suits no GPU."""
+        """Exchange a message, and stop the child if it passes a limit.
+
+        Resident memory is watched from outside, since a cap on addresses suits no GPU.
+        """
         try:
             idle_bytes = self._usage.memory_info().rss - self._kept_bytes
             deadline = sum(self._usage.cpu_times()[:2]) + limits.parse_seconds
@@ -138,8 +144,9 @@ def worker_process(purpose: str) -> WorkerProcess:
 
 @contextmanager
 def _stop_signals_blocked() -> Iterator[None]:
-    """A terminal and systemd signal the children too, which must finish the requests in progress.
+    """Block the signals to stop while a child starts.
 
+    A terminal and systemd signal the children too, which must finish the requests in progress.
     A child inherits the block, so it is safe from its first instruction.
     """
     if os.name != "posix":
@@ -170,7 +177,7 @@ def _work(pipe: Connection) -> None:
         while True:
             message = pipe.recv()
             _give_way(_TURN_SECONDS)
-            outcome = child.obey(*message)
+            outcome = child.dispatch(*message)
             _give_way(0)
             pipe.send(outcome)
             del message, outcome
@@ -186,7 +193,10 @@ def _give_way(every: float) -> None:
 
 
 def _exit_with_server() -> None:
-    """A job in progress does not see the pipe close, and nothing would hold it to its limits."""
+    """End the child when the server ends.
+
+    A job in progress does not see the pipe close, and nothing would hold it to its limits.
+    """
     server = multiprocessing.parent_process()
     assert server is not None
     server.join()
@@ -198,7 +208,7 @@ class _Child:
         self._states: dict[str, Any] = {}
         self._parsed: Any = None
 
-    def obey(self, step: str, *arguments: Any) -> Any:
+    def dispatch(self, step: str, *arguments: Any) -> Any:
         try:
             return getattr(self, step)(*arguments)
         except SepnetError as refusal:

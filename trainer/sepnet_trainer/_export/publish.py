@@ -13,11 +13,11 @@ from sepnet._bundle import (
     FINGERPRINTS,
     GRAPH,
     Manifest,
-    Pilot,
     Provenance,
+    TrainingScores,
     Where,
     new_bundle,
-    place_of,
+    storage_of,
 )
 from sepnet._dependence import TrainedRows
 from sepnet._errors import UnmetPolicyError
@@ -59,7 +59,7 @@ class Export(NamedTuple):
     holdout: LabelledRows
     score_graphs: Mapping[str, bytes] = {}
     """By file name."""
-    pilot: Pilot | None = None
+    pilot: TrainingScores | None = None
     training: Tensors | None = None
     """The training rows, if they are in memory. Drift is then measured against them."""
     fingerprints: TrainedRows | None = None
@@ -127,13 +127,13 @@ def report(run: Run, out: Where) -> Model:
         except SepnetError as fault:
             outcome = f"cannot be served. {fault}"
         run.say(f"The policy {policy}, kept from the last bundle, {outcome}")
-    run.say(f"\nWrote {place_of(out)}, version {model.version}.")
+    run.say(f"\nWrote {storage_of(out)}, version {model.version}.")
     if not run.schedule.no_holdout:
         run.say(
             f"It holds {front['rows']:,} held-out rows of your data, for computing fronts. No "
             "route returns them; --no-holdout leaves them out."
         )
-    run.say(f"Serve it with:\n\n    sepnet serve {shlex.quote(str(place_of(out)))}\n")
+    run.say(f"Serve it with:\n\n    sepnet serve {shlex.quote(str(storage_of(out)))}\n")
     return model
 
 

@@ -8,7 +8,7 @@ from rich.console import Console
 from torch import Tensor
 
 from sepnet._arrays import Array, Floats, Tensors, row_count
-from sepnet._bundle import MAX_HOLDOUT_ROWS, Pilot
+from sepnet._bundle import MAX_HOLDOUT_ROWS, TrainingScores
 from sepnet._dependence import TrainedRows, fingerprints
 from sepnet._inputs import FEATURES
 from sepnet._model import pilot_of
@@ -138,7 +138,7 @@ class TabularModality(Modality):
     def signals(self, head: Head, rows: Tensors) -> Tensors:
         return head.signals(self._base.predict(rows[FEATURES]), rows[FEATURES])
 
-    def _pilot(self, head: Head, phi: PhiValue) -> Pilot:
+    def _pilot(self, head: Head, phi: PhiValue) -> TrainingScores:
         """On training rows, through their out-of-fold logits: the validation rows are too few."""
         training = self.rows[Subset.TRAINING]
         rows = np.arange(0, len(training), 1 + len(training) // MAX_HOLDOUT_ROWS)

@@ -1,4 +1,4 @@
-"""`Place`: where a bundle's files are kept, and what they are called there."""
+"""`Storage`: where a bundle's files are kept, and what they are called there."""
 
 import hashlib
 import re
@@ -22,7 +22,7 @@ BY_CHECKSUM = "sha256"
 """The folder in which a store keeps each file but the manifest, under its checksum."""
 
 Reader = Callable[[str, str | None], bytes]
-"""From a file's name, and its checksum if that is known, to its content."""
+"""A function from a file's name, and its checksum if that is known, to its content."""
 
 
 class Content(NamedTuple):
@@ -42,16 +42,19 @@ def checksum_of(content: bytes) -> str:
 
 
 def is_own_manifest(content: bytes) -> bool:
-    """Other tools write a `manifest.json` or a `model.onnx` too, and theirs must survive."""
+    """Whether sepnet wrote this manifest.
+
+    Other tools write a `manifest.json` or a `model.onnx` too, and theirs must survive.
+    """
     # One that was cut short still has its first key. One that was reformatted has all of them.
     return b'"format_version"' in content[:64] or b'"film_sites"' in content
 
 
-class Place(ABC):
+class Storage(ABC):
     """A folder, or an address in an object store. Its `str` is what messages call it."""
 
     name: str
-    """Of the model that it holds."""
+    """The name of the model that it holds."""
     local_path: Path
     """What a training run keeps its checkpoint beside."""
 
@@ -60,8 +63,8 @@ class Place(ABC):
         """Whether it is meant as a bundle, whole or not."""
 
     @abstractmethod
-    def children(self) -> Sequence["Place"]:
-        """Those that are not hidden."""
+    def children(self) -> Sequence["Storage"]:
+        """The folders or addresses inside it that are not hidden."""
 
     @abstractmethod
     def state(self) -> object:
@@ -69,7 +72,7 @@ class Place(ABC):
 
     @abstractmethod
     def read(self, name: str, checksum: str | None = None) -> bytes:
-        """Raises an OSError for a file that is missing or cannot be read."""
+        """A file's content. Raises an OSError if it is missing or cannot be read."""
 
     @abstractmethod
     def check_destination(self) -> None:
@@ -77,7 +80,9 @@ class Place(ABC):
 
     @abstractmethod
     def locked(self) -> AbstractContextManager[None]:
-        """Within it, no write overwrites another writer's: it waits for its turn, or fails.
+        """A block in which this writer has its turn.
+
+        Within it, no write overwrites another writer's: it waits for its turn, or fails.
 
         The holder may lock again.
         """
@@ -97,7 +102,7 @@ class Place(ABC):
         """Where the previous version may be: in the first that holds another model than this."""
 
     @abstractmethod
-    def candidate(self) -> "Place":
+    def candidate(self) -> "Storage":
         """The hidden place in which a model waits that was trained for this one, and refused."""
 
     @abstractmethod

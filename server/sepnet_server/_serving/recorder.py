@@ -41,7 +41,9 @@ def log_entries(records: Sequence[Record], ids: Sequence[bytes] | None) -> list[
     return [b'"row":%d,%s"inputs":%s' % (row, key, record) for row, (key, record) in pairs]
 
 
-class Witness:
+class PredictionRecorder:
+    """Counts and logs one model's predictions, and passes their rows on to be watched for drift."""
+
     def __init__(
         self,
         predictor: Predictor,

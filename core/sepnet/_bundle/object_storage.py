@@ -13,13 +13,13 @@ from pathlib import Path
 from .._errors import BundleError, DeniedError, SepnetWarning, StoreError
 from .._remote import Address
 from .manifest import parse_manifest
-from .place import (
+from .storage import (
     BY_CHECKSUM,
     MANIFEST,
     OWN_FILE,
     Content,
-    Place,
     Reader,
+    Storage,
     checksum_of,
     is_own_manifest,
 )
@@ -31,7 +31,7 @@ _OUTGOING = "outgoing.json"
 _CANDIDATE = ".candidate"
 
 
-class Published(Place):
+class ObjectStorage(Storage):
     """A bundle at an address. Reading it needs no permission to list."""
 
     def __init__(self, address: Address) -> None:
@@ -47,9 +47,9 @@ class Published(Place):
     def holds_bundle(self) -> bool:
         return self.state() is not None
 
-    def children(self) -> list["Published"]:
+    def children(self) -> list["ObjectStorage"]:
         folders = sorted(self._address.listing().folders - {BY_CHECKSUM})
-        return [Published(self._address / name) for name in folders if not name.startswith(".")]
+        return [ObjectStorage(self._address / name) for name in folders if not name.startswith(".")]
 
     def state(self) -> str | None:
         return (self._address / MANIFEST).revision()
@@ -64,7 +64,10 @@ class Published(Place):
         return [*map(_readable_revision, copies)]
 
     def read(self, name: str, checksum: str | None = None) -> bytes:
-        """A store may deny a missing file to a caller who may not list, so each copy is tried."""
+        """A file's content.
+
+        A store may deny a missing file to a caller who may not list, so each copy is tried.
+        """
         faults: list[FileNotFoundError | DeniedError] = []
         for copy in self._copies(name, checksum):
             try:
@@ -82,7 +85,10 @@ class Published(Place):
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """A store has no lock, but takes a manifest only in the place of the one there now."""
+        """Note the manifest's revision, for the writes within the block.
+
+        A store has no lock, but takes a manifest only in the place of the one there now.
+        """
         if self._is_locked:
             yield
             return
@@ -111,9 +117,12 @@ class Published(Place):
         manifests = (self._address / _OUTGOING, self._address / _PREVIOUS)
         return [partial(self._read_under, each) for each in manifests if each.revision()]
 
-    def candidate(self) -> "Published":
-        """It is inside the model's address, since a writer may be allowed no other."""
-        return Published(self._address / _CANDIDATE)
+    def candidate(self) -> "ObjectStorage":
+        """The candidate's address.
+
+        It is inside the model's address, since a writer may be allowed no other.
+        """
+        return ObjectStorage(self._address / _CANDIDATE)
 
     def write_candidate(self, new: Content) -> None:
         self.delete_candidate()
@@ -146,7 +155,7 @@ class Published(Place):
 
     @contextmanager
     def _tidying(self) -> Iterator[None]:
-        """For steps that a write does not depend on, whose failure is therefore not the write's."""
+        """A block of steps that the write does not depend on, whose failure is only a warning."""
         try:
             yield
         except StoreError as fault:
