@@ -43,6 +43,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def address(folder):
     flags = ["--decision-log", folder / "log", "--default-model", "several", "--no-access-log"]
+    flags += ["--decision-log-columns", "account"]
     command = [sys.executable, "-m", "sepnet", "serve", folder / "models", *flags]
     with serving(command, variables={"SEPNET_DRAIN_SECONDS": "0"}) as server:
         yield server.address
