@@ -4,7 +4,7 @@ import numpy as np
 from tests.bundles import write_bundle
 from tests.samples import EXAMPLE
 
-from sepnet._bundle import GRAPH, HOLDOUT, read_bundle
+from sepnet._bundle import GRAPH, HOLDOUT, Holdout, read_bundle
 from sepnet._bundle.holdout import dump_holdout
 from sepnet._model import Evaluator, Predictor
 from sepnet._pareto import Sweep, spread_rays
@@ -27,7 +27,7 @@ def write_shy_model(folder, *, holdout=True, store=lambda scores: scores):
     front = Sweep(rows=len(rows), scores=[*map(store, scores)])
     files = {GRAPH: read_bundle(EXAMPLE).files[GRAPH]}
     if holdout:
-        files[HOLDOUT] = dump_holdout(rows, predictor.task)
+        files[HOLDOUT] = dump_holdout(Holdout(rows), predictor.task)
     policies = {"any": Bounds(min={"parity_ratio": 0})}
     manifest = predictor.manifest.model_copy(update={"front": front, "policies": policies})
     write_bundle(folder, manifest, files)

@@ -77,7 +77,9 @@ class Schedule(BaseModel):
     reference: str | list[float] | None = None
     """The hypervolume's reference point, such as 0.6,0.25. Default: from a trivial predictor."""
     no_holdout: bool = False
-    """Leave the held-out rows out of the bundle. Fronts are then the one stored at export."""
+    """Leave even the held-out rows' labels out. Fronts are then the one stored at export."""
+    keep_inputs: bool = False
+    """Store the held-out rows' inputs in the bundle, where anyone who has it can read them."""
     resume: bool = False
     """Carry on from the checkpoint that an unfinished run left beside the output."""
     force: bool = False

@@ -12,6 +12,7 @@ from .bundle import (
     read_bundle,
     replacing_bundle,
     rewrite_manifest,
+    rewrite_versions,
     storage_of,
     stored_manifest,
     swap_bundle,
@@ -19,7 +20,7 @@ from .bundle import (
     with_holdout,
 )
 from .folder import is_bundle_file
-from .holdout import MAX_HOLDOUT_ROWS, parse_holdout
+from .holdout import MAX_HOLDOUT_ROWS, Holdout, parse_holdout
 from .manifest import (
     Certificate,
     Epoch,

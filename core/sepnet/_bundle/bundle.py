@@ -1,6 +1,6 @@
 """Reading a bundle with every file verified, and writing one all at once or not at all."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from os import PathLike
@@ -8,9 +8,8 @@ from pathlib import Path
 
 from .._errors import BundleError, WrongTypeError
 from .._remote import address_of
-from .._task import LabelledRows
 from .folder import Folder
-from .holdout import dump_holdout
+from .holdout import Holdout, dump_holdout
 from .manifest import Manifest, dump_manifest, parse_manifest
 from .migrate import migrated
 from .object_storage import ObjectStorage
@@ -126,7 +125,7 @@ def previous_bundle(storage: Storage) -> Bundle:
 
 
 def new_bundle(
-    manifest: Manifest, files: dict[str, bytes], holdout: LabelledRows | None = None
+    manifest: Manifest, files: dict[str, bytes], holdout: Holdout | None = None
 ) -> Bundle:
     """A bundle in memory, as it will be when it has been stored and read again."""
     files = files | ({HOLDOUT: dump_holdout(holdout, manifest.task)} if holdout else {})
@@ -174,6 +173,29 @@ def swap_bundle(where: Where, old: Bundle, new: Bundle) -> None:
         _write(storage, old, new)
 
 
+def rewrite_versions(where: Where, change: Callable[[Bundle], Bundle]) -> list[str]:
+    """Change a bundle, its previous version and its candidate, and keep no copy of what they were.
+
+    Returns which of them changed, in words.
+    """
+    storage = storage_of(where)
+    with editing_bundle(storage) as current:
+        old = {"the model": current}
+        with suppress(BundleError):
+            old["its previous version"] = previous_bundle(storage)
+        if storage.candidate().holds_bundle():
+            old["its candidate"] = read_bundle(storage.candidate())
+        new = {name: change(each) for name, each in old.items()}
+        changed = [name for name in old if new[name] is not old[name]]
+        if changed:
+            storage.check_swappable()
+            previous = new.get("its previous version")
+            storage.write(new["the model"].content, previous.content if previous else None)
+        if "its candidate" in changed:
+            storage.write_candidate(new["its candidate"].content)
+    return changed
+
+
 def amended(bundle: Bundle, files: dict[str, bytes], **changes: object) -> Bundle:
     """The bundle in memory, with these files and these changes to its manifest."""
     manifest = bundle.manifest.model_copy(update=changes)
@@ -182,11 +204,11 @@ def amended(bundle: Bundle, files: dict[str, bytes], **changes: object) -> Bundl
     return Bundle(header.version, manifest, files, content)
 
 
-def with_holdout(bundle: Bundle, rows: LabelledRows, **changes: object) -> Bundle:
+def with_holdout(bundle: Bundle, holdout: Holdout, **changes: object) -> Bundle:
     """The bundle with other held-out rows. One that holds none takes only the `changes`."""
     files = {**bundle.files}
     if HOLDOUT in files:
-        files[HOLDOUT] = dump_holdout(rows, bundle.manifest.task)
+        files[HOLDOUT] = dump_holdout(holdout, bundle.manifest.task)
     return amended(bundle, files, **changes)
 
 

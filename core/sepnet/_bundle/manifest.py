@@ -49,7 +49,7 @@ class TrainingScores(Spec):
 
 
 class Certificate(Spec):
-    """A ray that a recalibration showed to meet some bounds, on all the rows that it was given."""
+    """A ray that was shown to meet some bounds, on more than the bundle keeps of its rows."""
 
     bounds: Bounds
     phi: PhiValue
@@ -86,6 +86,8 @@ class Manifest(Spec):
     default_policy: str | None = None
     """The policy of such a call, where there is no default ray."""
     certificates: list[Certificate] = []
+    keeps_inputs: bool = False
+    """Whether the owner asked for the held-out rows' inputs to be stored."""
     film_sites: list[FilmSite]
     training: Provenance
 

@@ -15,6 +15,7 @@ _COMMANDS = {
     "recalibrate": ("sepnet._cli.recalibrate:recalibrate", "Replace a model's held-out rows."),
     "promote": ("sepnet._cli.rollback:promote", "Put in place a model that `train` kept aside."),
     "rollback": ("sepnet._cli.rollback:rollback", "Bring back a model's previous version."),
+    "strip": ("sepnet._cli.strip:strip", "Take the inputs of your rows out of a model."),
     "drift": ("sepnet._cli.evidence:drift", "Compare unlabelled rows with those of training."),
     "audit": ("sepnet._cli.evidence:audit", "Write the evidence on one trade-off as a page."),
     "freeze": ("sepnet._cli.trade_offs:freeze", "Write one trade-off as a standalone ONNX model."),

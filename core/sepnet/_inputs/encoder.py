@@ -109,6 +109,11 @@ class Encoder(Spec):
         return True
 
     @property
+    def has_base_models(self) -> bool:
+        """Whether the ray acts only on their few scores, which say little of a row's inputs."""
+        return False
+
+    @property
     def row_cost(self) -> int:
         """The work of one row at one ray of a front, as a multiple of a table row's."""
         return 1

@@ -76,6 +76,10 @@ class TableEncoder(Encoder):
         return self._checked(matrix, warnings)
 
     @property
+    def has_base_models(self) -> bool:
+        return True
+
+    @property
     def fields(self) -> Sequence[Column]:
         """The columns that a record must have."""
         return self.columns

@@ -20,11 +20,13 @@ from .evaluator import Evaluator
 from .frames import check_frame, frame_like, reason_columns
 from .freeze import frozen_warnings
 from .fronts import compute_front
+from .holdout import evaluator_of, holdout_of
 from .labelled import EncodedRows, read_labelled
 from .model import Model, load
 from .predictor import Predictor, scorer_of
 from .promotion import cannot_meet, promote_candidate, publish_bundle, roll_back, unmet_policies
 from .reasons import check_reasons, with_reasons
-from .recalibration import front_to_store, recalibrated, rows_to_store
+from .recalibration import front_to_store, recalibrated
 from .selector import pilot_of
+from .stripping import strip_inputs
 from .verdicts import check_policy_on

@@ -85,7 +85,7 @@ def compute_audit(
     corner = [predictor.manifest.reference[axis] for axis in task.axes]
     is_one_point = are_level(task.costs(predictor.selector.stored.scores), corner).all()
     return Audit(
-        **predictor.answer(phi if evaluator else predictor.manifest.phi.found),
+        **predictor.answer(evaluator.phi_for(phi) if evaluator else predictor.manifest.phi.found),
         axes=familiar,
         source=front["source"],
         rows=front["rows"],

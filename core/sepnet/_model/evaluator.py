@@ -1,15 +1,15 @@
 """Labelled rows, and what a ray scores on them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
 
-from .._arrays import Array, Floats
 from .._documents import GroupReport, Notice
-from .._onnx import Network
+from .._onnx import Head, Network, OutputsAt
 from .._pareto import PhiValue, RayScores
 from .._task import GroupRates, LabelledRows, Margins, Outcome, Scorer, has_classes
+from .lattice import Lattice
 
 _CACHED_RAYS = 2_048
 
@@ -19,18 +19,20 @@ class Evaluator:
 
     def __init__(
         self,
-        network: Network,
+        network: Network | Head | Lattice,
         scorer: Scorer,
         rows: LabelledRows,
         warnings: Sequence[Notice] = (),
         *,
         has_held_out_rows: bool = True,
     ) -> None:
-        """`warnings` are those that reading the rows gave."""
+        """The rows' tensors are what the `network` reads. `warnings` came from reading them."""
         self.warnings = warnings
         self.has_held_out_rows = has_held_out_rows
         """Whether rays are selected on these rows, or on many of them."""
         self._network = network
+        self.lattice = network if isinstance(network, Lattice) else None
+        """If there is one, every ray is scored as the nearest of its rays, at its phi."""
         self._scorer = scorer
         self.rows = rows
         self._score = lru_cache(_CACHED_RAYS)(self._score_afresh)
@@ -39,7 +41,13 @@ class Evaluator:
         self, rays: Iterable[Sequence[float]], phi: PhiValue, allow: tuple[str, ...] = ()
     ) -> list[RayScores]:
         """With `allow`, only those options are chosen."""
-        return [self._score(tuple(ray), phi, allow) for ray in rays]
+        asked = map(tuple, rays)
+        scored = map(self.lattice.nearest, asked) if self.lattice else asked
+        return [self._score(ray, phi, allow) for ray in scored]
+
+    def phi_for(self, asked: PhiValue) -> PhiValue:
+        """The phi that scores are of."""
+        return self.lattice.phi if self.lattice else asked
 
     def _score_afresh(
         self, ray: tuple[float, ...], phi: PhiValue, allow: tuple[str, ...]
@@ -70,5 +78,5 @@ class Evaluator:
         }
 
     @cached_property
-    def _outputs_at(self) -> Callable[[Floats, PhiValue], list[Array]]:
+    def _outputs_at(self) -> OutputsAt:
         return self._network.over(self.rows.inputs)

@@ -38,6 +38,7 @@ from .._task import (
 from . import notices
 from .evaluator import Evaluator
 from .filtering import signs_of_filtering
+from .lattice import Lattice
 from .predictor import Predictor
 from .search import nearest_ray
 
@@ -76,6 +77,9 @@ def compute_front(
 
     warnings = [*evaluator.warnings] if evaluator else []
     scores = evaluator.sweep(spread, phi) if evaluator else stored.scores
+    if evaluator and evaluator.lattice:
+        scores = [*{tuple(each.ray): each for each in scores}.values()]
+        warnings += _off_lattice(evaluator.lattice, [*spread, *filter(None, [asked])], phi)
     as_stored = rays == len(stored.scores) and not confidence and not asked
     head = _scored(predictor, evaluator, phi, names, as_stored=as_stored)
     chosen = []
@@ -121,6 +125,17 @@ def compute_front(
         front["warnings"] += notices.constant_predictor(own)
     front["warnings"] += signs_of_filtering(predictor, evaluator, phi, [c.ray for c in chosen])
     return front
+
+
+def _off_lattice(lattice: Lattice, rays: Sequence[Sequence[float]], phi: PhiValue) -> list[Notice]:
+    if phi == lattice.phi and np.allclose([lattice.nearest(tuple(ray)) for ray in rays], rays):
+        return []
+    message = (
+        f"The bundle keeps its held-out rows' outputs at {len(lattice.rays)} rays and one phi, so "
+        "the nearest of those are scored. For any other, give labelled rows, or train with "
+        "--keep-inputs."
+    )
+    return [Notice(code="stored_rays", message=message)]
 
 
 def _refuse_without_labels(
@@ -188,7 +203,7 @@ def _scored(
     if on is None and not (as_stored and phi == found):
         warnings.append({"code": "stored_front", "message": _STORED_FRONT})
     return {
-        **predictor.answer(phi if on else found),
+        **predictor.answer(on.phi_for(phi) if on else found),
         "axes": [*axes],
         "source": "computed" if on else "stored",
         "rows": len(on.rows) if on else predictor.manifest.front.rows,

@@ -13,6 +13,7 @@ from .._bundle import (
     GRAPH,
     HOLDOUT,
     Bundle,
+    Holdout,
     Where,
     explained_front,
     parse_holdout,
@@ -28,8 +29,9 @@ from .._task import Bounds, BoundsArguments, Scorer, Task, parse_bounds
 from .batch import Batch, Call, Outputs, PreparedCall, Result, RowFormat, TradeOff, prepare_batch
 from .drift import Observer, Watch, about_reading
 from .evaluator import Evaluator
+from .holdout import evaluator_of
 from .labelled import read_labelled
-from .screening import screened, with_selective_marked
+from .screening import screened
 from .selector import Selector
 
 _PIECE_VALUES = 2**16
@@ -66,14 +68,13 @@ class Predictor:
         self.encoder = bundle.manifest.encoder
         self.network = Network(bundle.files[GRAPH], device, threads)
         self.scorer = scorer_of(self.task, bundle.files)
-        self.holdout = None
+        self.holdout: Evaluator | None = None
+        self._stored_rows: Holdout | None = None
+        self.held_out_inputs: Tensors | None = None
+        """Only an older bundle has them, or one that was trained to keep them."""
         if HOLDOUT in bundle.files:
-            rows = parse_holdout(bundle.files[HOLDOUT], self.network.feature_names, self.task)
-            rows = with_selective_marked(rows, self.manifest, self.network)
-            self.holdout = Evaluator(self.network, self.scorer, rows)
-            if len(rows) >= _MIN_ROWS_FOR_RANGES:
-                self.encoder = self.encoder.with_ranges(rows.inputs)
-        held_out = self.holdout.rows.inputs if self.holdout else None
+            self._open_holdout(bundle.files[HOLDOUT])
+        held_out = self.held_out_inputs
         self.observer = Observer(self.encoder, self.task, self.network, self.manifest.phi.found)
         self.watch = Watch(self.observer, self.manifest.baseline, held_out)
         self.background = self.manifest.background or self.encoder.typical(held_out)
@@ -83,6 +84,16 @@ class Predictor:
         )
         self._format = RowFormat(self.task.targets)
         self._answer_json = lru_cache(_CACHED_PHIS)(lambda phi: orjson.dumps(self.answer(phi))[:-1])
+
+    def _open_holdout(self, content: bytes) -> None:
+        stored = parse_holdout(content, self.network.feature_names, self.task)
+        phi = self.manifest.phi.found
+        self._stored_rows = stored
+        self.holdout = evaluator_of(stored, self.network, self.scorer, phi)
+        if stored.has_inputs:
+            self.held_out_inputs = stored.rows.inputs
+            if len(stored.rows) >= _MIN_ROWS_FOR_RANGES:
+                self.encoder = self.encoder.with_ranges(stored.rows.inputs)
 
     def bounds(self, arguments: BoundsArguments) -> Bounds | None:
         return parse_bounds(arguments, self.task, self.manifest.policies)
@@ -199,7 +210,7 @@ class Predictor:
         if data is None:
             return self.holdout
         given = read_labelled(data, self.encoder, self.task)
-        return screened(given, self.bundle, self.network, self.scorer, self.holdout)
+        return screened(given, self.bundle, self.network, self.scorer, self._stored_rows)
 
     def drift(self, tallied: Floats | None, warnings: Sequence[Notice] = ()) -> Drift:
         """From a sum of `watch.tally`, or None for no rows, and the warnings on reading those."""
@@ -219,10 +230,8 @@ class Predictor:
     def sample(self) -> Batch:
         """One row to try the network on. A real one is surer to suit it than the example is."""
         trade_off = self.placeholder(self.manifest.phi.found)
-        if self.holdout:
-            return Batch(
-                take_rows(self.holdout.rows.inputs, slice(1)), [PreparedCall(1, trade_off)]
-            )
+        if self.held_out_inputs:
+            return Batch(take_rows(self.held_out_inputs, slice(1)), [PreparedCall(1, trade_off)])
         return self.prepare(Call([self.encoder.example()], trade_off))
 
     def _outputs(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -20,13 +19,13 @@ from .._documents import (
     UnmetPolicy,
 )
 from .._errors import InputError
-from .._onnx import Network
 from .._pareto import DEFAULT_RAYS, PhiValue, RayScores, Sweep, hypervolume, spread_rays, values_of
 from .._tables import Table
-from .._task import Bounds, LabelledRows, Labels, Task, UndefinedMetricError, unscored_rows
+from .._task import Bounds, Labels, Task, UndefinedMetricError, unscored_rows
 from . import notices
 from .evaluator import Evaluator
 from .filtering import signs_of_filtering
+from .holdout import holdout_of
 from .predictor import Predictor
 from .selector import Selector
 from .verdicts import check_policy_on
@@ -43,11 +42,6 @@ _READ_PER_KEPT = 5
 def front_to_store(evaluator: Evaluator, task: Task, phi: PhiValue) -> Sweep:
     rays = spread_rays(DEFAULT_RAYS, len(task.objectives))
     return Sweep(rows=len(evaluator.rows), scores=evaluator.sweep(rays, phi))
-
-
-def rows_to_store(rows: LabelledRows, network: Network) -> LabelledRows:
-    """With only the tensors that the graph takes, in its order."""
-    return replace(rows, inputs={name: rows.inputs[name] for name in network.feature_names})
 
 
 def recalibrated(
@@ -77,14 +71,24 @@ def recalibrated(
             message = f"{sign['message']} If these rows are what the model now sees, use --force."
             raise InputError(message, code=sign["code"])
         warnings.append(sign)
+    certificates = [*_certificates(old, checks, everyone)]
     following = {
+        "encoder": old.encoder,  # with any ranges that the old rows gave it
         "front": front,
         "baseline": old.observer.baseline("recalibration", rows.inputs),
         "background": old.background or None,
-        "certificates": [*_certificates(old, checks, everyone)],
+        "certificates": certificates,
     }
     # Policies are resolved on the very bytes that a server would load.
-    stored = rows_to_store(rows, old.network)
+    stored = holdout_of(
+        rows,
+        old.network,
+        old.encoder,
+        old.task,
+        phi,
+        keeps_inputs=old.manifest.keeps_inputs,
+        rays=[each.ray for each in certificates],
+    )
     new = Predictor(folder, bundle=with_holdout(bundle, stored, **following))
     warnings += unscored_rows(old.task.targets, everyone.rows.labels)
     warnings += _about_front(front, old)

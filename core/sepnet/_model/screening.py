@@ -1,19 +1,20 @@
 """What a caller's rows can show: which are new, which are independent, and whose labels count."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
 from .._arrays import Array
-from .._bundle import FINGERPRINTS, Bundle, Manifest
+from .._bundle import FINGERPRINTS, Bundle, Holdout
 from .._dependence import TrainedRows, count_shared, find_clusters, fingerprints
 from .._documents import Notice
 from .._errors import InputError, quote
 from .._onnx import Network
-from .._task import LabelledRows, Scorer, Task, follows
+from .._task import LabelledRows, Scorer, Task
 from .evaluator import Evaluator
+from .holdout import share_among
 from .labelled import EncodedRows
+from .selective import with_selective_marked
 
 _MANY = 0.25  # of the rows
 _NEARLY_ALL = 0.9  # of the rows
@@ -21,7 +22,7 @@ _WORTH_SAYING = 0.01  # of the rows
 
 
 def screened(
-    given: EncodedRows, bundle: Bundle, network: Network, scorer: Scorer, held_out: Evaluator | None
+    given: EncodedRows, bundle: Bundle, network: Network, scorer: Scorer, held_out: Holdout | None
 ) -> Evaluator:
     """An evaluator of the rows that the model did not train on, with what it left out."""
     task = scorer.task
@@ -35,12 +36,13 @@ def screened(
     if not (is_new := ~(is_trained | is_related)).all():
         rows = rows.take(np.flatnonzero(is_new))
     warnings += _about_clusters(rows)
-    rows = with_selective_marked(rows, bundle.manifest, network)
+    rows = with_selective_marked(rows, network, task, bundle.manifest.phi.found)
     rows = replace(rows, labels=rows.labels.without_selective(task.targets))
     for target, reason in rows.labels.selective.items():
         message = f"{reason} Only the metrics that need no label are scored."
         warnings.append(Notice(code="selective_labels", column=target, message=message))
-    is_known = held_out is not None and _share_among(held_out.rows, rows) > _MANY
+    inputs = {name: rows.inputs[name] for name in network.feature_names}
+    is_known = held_out is not None and share_among(held_out, inputs) > _MANY
     return Evaluator(network, scorer, rows, warnings, has_held_out_rows=is_known)
 
 
@@ -94,35 +96,3 @@ def _about_clusters(rows: LabelledRows) -> list[Notice]:
         f"entity. For a confidence, the rows count as {rows.labels.draws:,} independent draws."
     )
     return [Notice(code="dependent_rows", count=count, message=message)]
-
-
-def with_selective_marked(rows: LabelledRows, manifest: Manifest, network: Network) -> LabelledRows:
-    """Labels that only the accepted cases have would score the model on its easiest rows."""
-    task = manifest.task
-    labels = rows.labels
-    if all(labels.is_known(each).all() for each in task.targets):
-        return rows
-    outputs = network.over(rows.inputs)(np.array(task.ray(None)), manifest.phi.found)
-    reasons = {}
-    for target, output in zip(task.targets, outputs, strict=True):
-        is_known = labels.is_known(target)
-        if follows(is_known[:, None], output.reshape(len(output), -1)).any():
-            reasons[target.name] = (
-                f"Only {is_known.sum():,} of {len(rows):,} rows have a label for "
-                f"{quote(target.name)}, and having one follows the decision, so those labels say "
-                "nothing of the other rows."
-            )
-    return replace(rows, labels=replace(labels, selective=reasons))
-
-
-def _share_among(held_out: LabelledRows, rows: LabelledRows) -> float:
-    """Of the fewer of two sets of rows, about the share that is also in the other."""
-
-    def contents(each: LabelledRows) -> list[bytes]:
-        parts = (each.inputs[name].reshape(len(each), -1) for name in held_out.inputs)
-        return [b"".join(part.tobytes() for part in row) for row in zip(*parts, strict=True)]
-
-    fewer, more = sorted(map(contents, (held_out, rows)), key=len)
-    # Where held-out rows often match each other, a match shows nothing.
-    once = [row for row, count in Counter(fewer).items() if count == 1]
-    return len({*once} & {*more}) / len(fewer)

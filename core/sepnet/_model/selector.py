@@ -11,6 +11,7 @@ from .._errors import InputError
 from .._pareto import DEFAULT_RAYS, PhiValue, RayScores, Sweep, dominated, dominating, spread_rays
 from .._task import Bounds, Task
 from .evaluator import Evaluator
+from .lattice import search_lattice
 from .search import nearest_ray, search, search_with_confidence
 
 Allowed = tuple[str, ...]
@@ -21,7 +22,7 @@ _ONE_ERROR = 0.16  # the risk whose limits lie one standard error out
 
 def pilot_of(score: Callable[[Floats], RayScores], task: Task) -> TrainingScores:
     """`score` scores a ray, on other rows than the held-out ones."""
-    rays = _lattice(len(task.axes))
+    rays = search_lattice(len(task.axes))
     scores = [*map(score, rays)]
 
     def rounded(each: RayScores, name: str) -> float | None:
@@ -34,10 +35,6 @@ def pilot_of(score: Callable[[Floats], RayScores], task: Task) -> TrainingScores
     metrics = {name: [rounded(each, name) for each in scores] for name in task.metrics}
     errors = {name: [error(each, name) for each in scores] for name in task.metrics}
     return TrainingScores(rays=rays.tolist(), metrics=metrics, errors=errors)
-
-
-def _lattice(objectives: int) -> Floats:
-    return spread_rays(101 if objectives == 2 else 210, objectives)
 
 
 class Selector:
@@ -57,7 +54,7 @@ class Selector:
         self._certificates = certificates
         self.stored = stored
         objectives = len(task.axes)
-        self._lattice = _lattice(objectives)
+        self._lattice = search_lattice(objectives)
         # With a default front's rays, so that nothing chosen here is dominated in its plot.
         self._rays = np.vstack([self._lattice, spread_rays(DEFAULT_RAYS, objectives)])
         self.select = lru_cache(_CACHED_SELECTIONS)(self._select)
@@ -88,9 +85,16 @@ class Selector:
         return [front[index] for index in np.flatnonzero(better)]
 
     def _select(self, bounds: Bounds, phi: PhiValue) -> RayScores:
+        if self._holdout and self._holdout.phi_for(phi) != phi:
+            raise InputError(
+                "This bundle keeps its held-out rows' outputs only for the alpha and lambda that "
+                "training found. Leave those out, or train again with --keep-inputs.",
+                code="invalid_phi",
+            )
         for each in self._certificates:
             if (each.bounds.stated(), each.phi) == (bounds.stated(), phi):
-                return self.score(tuple(each.ray), phi).model_copy(update={"ray": each.ray})
+                scores = self.score(tuple(each.ray), phi, bounds.allow)
+                return scores.model_copy(update={"ray": each.ray})
         if bounds.is_certified:
             return self.certify(bounds, phi)
         holdout = self._holdout

@@ -4,7 +4,7 @@ import ctypes
 import io
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
 from functools import cache, cached_property, partial
@@ -21,6 +21,11 @@ from .._pareto import PhiValue
 
 if TYPE_CHECKING:
     import onnx
+
+    from .stages import Stages
+
+OutputsAt = Callable[[Floats, PhiValue], list[Array]]
+"""Each target's outputs for some rows, from one ray and phi."""
 
 Device = Literal["auto", "cpu", "cuda"]
 _CPU = "CPUExecutionProvider"
@@ -162,26 +167,27 @@ class Network:
                 return _join(pool.map(self._on_one_thread.run, _chunks(feeds)))
         return _join(self._whole.run(chunk) for chunk in _chunks(feeds))
 
-    def over(self, features: Tensors) -> Callable[[Floats, PhiValue], list[Array]]:
+    def over(self, features: Tensors) -> OutputsAt:
         """`run` for these rows at any one ray, with the work that all rays share done once."""
-        trunk, _, head = self._stages
-        per_row = [trunk.run_named(chunk) for chunk in _chunks(features)]
+        return _at_any_ray(self._head, [*map(self._trunk.run_named, _chunks(features))])
 
-        def at_ray(ray: Floats, phi: PhiValue) -> list[Array]:
-            per_ray = self._conditioning(ray, phi)
-            return _join(head.run(chunk | per_ray) for chunk in per_row)
+    def signals(self, features: Tensors) -> Tensors:
+        """What the head reads of these rows."""
+        parts = [*map(self._trunk.run_named, _chunks(features))]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-        return at_ray
+    @property
+    def head_graph(self) -> bytes:
+        graph: bytes = self._stages.head.SerializeToString()
+        return graph
 
     def frozen(self, ray: Floats, phi: PhiValue) -> "onnx.ModelProto":
         """The graph at one ray and phi, which are no longer among its inputs."""
         from .fold import fix_conditioning
 
-        return fix_conditioning(self.graph, self.feature_names, self._conditioning(ray, phi))
-
-    def _conditioning(self, ray: Floats, phi: PhiValue) -> Tensors:
-        """The tensors through which one ray and phi act on the rest of the graph."""
-        return self._stages[1].run_named(_condition(ray, phi, rows=1))
+        conditioner = self._open(self._stages.conditioner)
+        conditioning = conditioner.run_named(_condition(ray, phi, rows=1))
+        return fix_conditioning(self.graph, self.feature_names, conditioning)
 
     def _suits_a_thread_for_each_chunk(self, feeds: Tensors) -> bool:
         """A table's operators are so small that threads lose a quarter of the time sharing one."""
@@ -193,11 +199,40 @@ class Network:
         return Session(self.graph, "cpu", threads=1)
 
     @cached_property
-    def _stages(self) -> list[Session]:
+    def _stages(self) -> "Stages":
         from .stages import split_stages
 
-        stages = split_stages(self.graph, condition=(RAY, PHI))
-        return [Session(stage.SerializeToString(), self.device, self._threads) for stage in stages]
+        return split_stages(self.graph, condition=(RAY, PHI))
+
+    @cached_property
+    def _trunk(self) -> Session:
+        return self._open(self._stages.trunk)
+
+    @cached_property
+    def _head(self) -> Session:
+        return self._open(self._stages.head)
+
+    def _open(self, stage: "onnx.ModelProto") -> Session:
+        return Session(stage.SerializeToString(), self.device, self._threads)
+
+
+class Head:
+    """A `Network.head_graph`, for rows of which only the signals are kept."""
+
+    def __init__(self, graph: bytes) -> None:
+        self._graph = graph
+
+    def over(self, signals: Tensors) -> OutputsAt:
+        # It is so small that more threads, or a GPU, would only slow it.
+        return _at_any_ray(Session(self._graph, "cpu", threads=1), [*_chunks(signals)])
+
+
+def _at_any_ray(head: Session, chunks: Sequence[Tensors]) -> OutputsAt:
+    def at_ray(ray: Floats, phi: PhiValue) -> list[Array]:
+        condition = _condition(ray, phi, rows=1)
+        return _join(head.run({**chunk, **condition}) for chunk in chunks)
+
+    return at_ray
 
 
 def _condition(rays: Floats, phi: PhiValue | Floats, rows: int) -> Tensors:

@@ -1,8 +1,9 @@
 """Cutting a SEPNet's graph by what each node depends on.
 
-Nodes that read only the features form the *trunk*, which a sweep runs once for all rays. Nodes
-that read only `ray` and `phi` form the *conditioner*, which it runs once for all rows. The rest
-is the *head*. This needs nothing from the exporter, so it holds for a user's own network too.
+Nodes that read only the features form the *trunk*, which a sweep runs once for all rays. The
+rest is the *head*, which reads the trunk's *signals*, one ray and one phi. Its nodes that read no
+signal form the *conditioner*. This needs nothing from the exporter, so it holds for a user's own
+network too.
 """
 
 from collections.abc import Container, Iterable, Iterator
@@ -55,7 +56,7 @@ def split_stages(content: bytes, condition: Container[str]) -> Stages:
     return Stages(
         trunk=extract(model, inputs(Reads.FEATURES), per_row),
         conditioner=extract(model, inputs(Reads.CONDITION), per_ray),
-        head=extract(model, per_row + per_ray, outputs),
+        head=extract(model, per_row + inputs(Reads.CONDITION), outputs),
     )
 
 

@@ -26,9 +26,10 @@ from sepnet._model import (
     Evaluator,
     Observer,
     Predictor,
+    evaluator_of,
     front_to_store,
+    holdout_of,
     publish_bundle,
-    rows_to_store,
     scorer_of,
 )
 from sepnet._onnx import Network
@@ -69,13 +70,21 @@ def publish(export: Export, trained: Trained, run: Run, out: Where) -> UnmetPoli
     """Write the bundle. A refusal is returned, so that every process of the run can raise it."""
     graph, encoder, task, holdout, score_graphs, pilot, training, fingerprints = export
     network = Network(graph)
-    evaluator = Evaluator(network, scorer_of(task, score_graphs), holdout)
-    front = front_to_store(evaluator, task, trained.phi.found)
+    scorer = scorer_of(task, score_graphs)
+    phi = trained.phi.found
+    keeps_inputs = run.schedule.keep_inputs
+    if run.schedule.no_holdout:
+        kept = None
+        evaluator = Evaluator(network, scorer, holdout)
+    else:
+        kept = holdout_of(holdout, network, encoder, task, phi, keeps_inputs=keeps_inputs)
+        evaluator = evaluator_of(kept, network, scorer, phi)
+    front = front_to_store(evaluator, task, phi)
     seen = [trivial_scores(task, holdout.labels), *(each.metrics for each in front.scores)]
     references = {name: default_reference(task, name, seen) for name in task.metrics}
     validated = trained.tracker.reference * task.signs(task.axes)
     references |= zip(task.axes, validated.tolist(), strict=True)
-    observer = Observer(encoder, task, network, trained.phi.found)
+    observer = Observer(encoder, task, network, phi)
     manifest = Manifest(
         task=task,
         encoder=encoder,
@@ -87,6 +96,7 @@ def publish(export: Export, trained: Trained, run: Run, out: Where) -> UnmetPoli
             "training" if training else "held-out", holdout.inputs, training
         ),
         background=encoder.typical(training) or None,
+        keeps_inputs=keeps_inputs,
         film_sites=trained.network.sites,
         training=Provenance(
             settings=run.schedule.model_dump(mode="json", exclude={"resume", "force"}),
@@ -97,7 +107,6 @@ def publish(export: Export, trained: Trained, run: Run, out: Where) -> UnmetPoli
             best_epoch=trained.tracker.best.epoch,
         ),
     )
-    kept = None if run.schedule.no_holdout else rows_to_store(holdout, network)
     files = {GRAPH: graph, **score_graphs}
     if fingerprints:
         files[FINGERPRINTS] = fingerprints.dump()
@@ -129,10 +138,8 @@ def report(run: Run, out: Where) -> Model:
         run.say(f"The policy {policy}, kept from the last bundle, {outcome}")
     run.say(f"\nWrote {storage_of(out)}, version {model.version}.")
     if not run.schedule.no_holdout:
-        run.say(
-            f"It holds {front['rows']:,} held-out rows of your data, for computing fronts. No "
-            "route returns them; --no-holdout leaves them out."
-        )
+        held = "inputs and labels" if run.schedule.keep_inputs else "labels, but not the inputs,"
+        run.say(f"It holds the {held} of {front['rows']:,} held-out rows, for computing fronts.")
     run.say(f"Serve it with:\n\n    sepnet serve {shlex.quote(str(storage_of(out)))}\n")
     return model
 

@@ -16,7 +16,7 @@ from .._config import Schedule
 from .process_group import ProcessGroup
 
 FORMAT_VERSION = 1
-_NEVER_COUNTED = {"resume", "force", "device", "no_holdout"}
+_NEVER_COUNTED = {"resume", "force", "device", "no_holdout", "keep_inputs"}
 # Any other setting counts only when it is not at its default, so adding one orphans no checkpoint.
 _ALWAYS_COUNTED = {
     *("seed", "epochs", "alpha", "lambda_", "fixed_phi", "target", "fair", "fairness"),
