@@ -1,10 +1,14 @@
 """What a cold front costs, and whether `confidence` keeps its promise."""
 
 import resource
+import shutil
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from rich.console import Console
@@ -13,7 +17,7 @@ from rich.progress import track
 import sepnet
 from benchmarks.datasets import EXAMPLE, adult
 from benchmarks.report import print_header, print_row
-from sepnet._model import Predictor, read_labelled
+from sepnet._model import Predictor, read_labelled, strip_inputs
 from sepnet._model.search import search, search_with_confidence
 from sepnet._pareto import spread_rays
 from sepnet._task import Bounds
@@ -22,19 +26,24 @@ from sepnet._task import Bounds
 def cold_front() -> None:
     """Each measurement is the first of a new process, on the example's held-out rows."""
     print_header("A cold front", "Method", "Rays", "Seconds", "Speed, ratio", "Peak MB")
-    naive = None
-    for name, work, rays in [
-        ("Every (row, ray) pair", _every_pair, 25),
-        *(("sepnet", _front, rays) for rays in (25, 250, 1_000)),
-    ]:
-        with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-            seconds, peak = np.median([*pool.map(work, [rays] * 3)], axis=0)
-        naive = naive or seconds / rays
-        print_row(name, str(rays), f"{seconds:.2f}", f"{naive * rays / seconds:.1f}", f"{peak:.0f}")
+    with TemporaryDirectory() as folder:
+        # The example keeps its inputs, which the peer needs. A newly trained model does not.
+        stripped = shutil.copytree(EXAMPLE, Path(folder, "adult"))
+        strip_inputs(stripped)
+        naive = None
+        for name, work, rays in [
+            ("Every (row, ray) pair", _every_pair, 25),
+            *(("sepnet", partial(_front, stripped), rays) for rays in (25, 250, 1_000)),
+        ]:
+            with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+                seconds, peak = np.median([*pool.map(work, [rays] * 5)], axis=0)
+            naive = naive or seconds / rays
+            ratio = naive * rays / seconds
+            print_row(name, str(rays), f"{seconds:.3f}", f"{ratio:.1f}", f"{peak:.0f}")
 
 
-def _front(rays: int) -> tuple[float, float]:
-    model, start = sepnet.load(EXAMPLE), time.perf_counter()
+def _front(bundle: Path, rays: int) -> tuple[float, float]:
+    model, start = sepnet.load(bundle), time.perf_counter()
     model.front(rays)
     return time.perf_counter() - start, _peak_megabytes()
 
@@ -43,7 +52,7 @@ def _every_pair(rays: int) -> tuple[float, float]:
     """The predictions alone, without the scoring that a front adds."""
     predictor, start = Predictor(EXAMPLE, "auto"), time.perf_counter()
     for ray in spread_rays(rays, 2):
-        predictor.network.run(predictor.holdout.rows.inputs, ray, predictor.manifest.phi.found)
+        predictor.network.run(predictor.held_out_inputs, ray, predictor.manifest.phi.found)
     return time.perf_counter() - start, _peak_megabytes()
 
 

@@ -106,7 +106,11 @@ def test_the_rows_and_the_front_change_and_nothing_else(recalibrate, bundle, adu
         "front",
         "baseline",
         "background",
+        "encoder",
     }
+    # The example's ranges came from its old rows, so they are now stored.
+    for before, after in zip(old["encoder"]["columns"], new["encoder"]["columns"], strict=True):
+        assert after == before or after | {"seen": None} == before
     assert new["files"]["model.onnx"] == old["files"]["model.onnx"]
     assert (bundle / "notes.txt").read_text() == "mine"
 

@@ -139,7 +139,9 @@ def test_a_row_that_lacks_one_target_still_trains_the_other():
         amount=FRAME.amount.where(COUNT % 2 == 0), approved=FRAME.approved.where(COUNT >= 100)
     )
     data = prepared(frame, target="approved,amount")
-    assert len(data.training) + len(data.validation) + len(data.holdout) == ROWS - 50
+    has_label = [~np.isnan([*each.labels.targets.values()]).all(axis=0) for each in data.parts]
+    assert sum(each.sum() for each in has_label) == ROWS - 50
+    assert has_label[0].all() and has_label[1].all()  # a gap counts the held-out rows without one
     assert "300 of 600 rows have no value for 'amount'" in " ".join(data.notes)
 
 

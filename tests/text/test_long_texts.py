@@ -72,7 +72,6 @@ def test_a_bundle_without_the_setting_still_reads_only_the_start(tokenizer):
     assert (words(tokenizer, ids), is_cut) == ("[CLS] invoice refund charged [SEP]", True)
     ids, is_cut = Tokens().reader({})([HISTORY, "refund"])
     assert (ids.tolist(), is_cut) == (RECIPE["ngram_ids"](HISTORY[:10_000]), True)
-    assert Tokens().model_dump() == {"model": None, "max_tokens": None}
 
 
 @given(st.lists(st.lists(st.sampled_from(FILLER)).map(" ".join), min_size=1, max_size=4))

@@ -110,5 +110,5 @@ def _tensor_labels(target: Target, cells: Sequence[Any]) -> Floats:
                 raise ValueError("another shape")
         except (TypeError, ValueError):
             expected = f"{target.reader.expected}, in the same shape in every row"
-            raise bad_cell(f"row {row}", target.name, cell, expected) from None
+            raise bad_cell(f"row {row}", target.name, cell, expected, row=row) from None
     return np.stack(labels)

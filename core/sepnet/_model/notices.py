@@ -65,7 +65,7 @@ def ungrouped_rows(scores: RayScores, rows: int) -> list[Notice]:
         lack = f"no value in column {quote(report['column'])}"
         count = report.get("ungrouped_rows")
         if count is None:
-            # A front stored by sepnet 0.1.0 tells only how many rows did count.
+            # A front of format 1 tells only how many rows did count.
             count = rows - int(sum(own["rows"] for own in report["rates"].values()))
             lack += ", no label or no weight"
         if count:
