@@ -141,7 +141,7 @@ def test_a_row_that_lacks_one_target_still_trains_the_other():
     data = prepared(frame, target="approved,amount")
     has_label = [~np.isnan([*each.labels.targets.values()]).all(axis=0) for each in data.parts]
     assert sum(each.sum() for each in has_label) == ROWS - 50
-    assert has_label[0].all() and has_label[1].all()  # a gap counts the held-out rows without one
+    assert np.concatenate(has_label[:2]).all()  # only a held-out gap counts the rows without one
     assert "300 of 600 rows have no value for 'amount'" in " ".join(data.notes)
 
 

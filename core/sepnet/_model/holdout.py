@@ -84,7 +84,7 @@ def share_among(holdout: Holdout, inputs: Tensors) -> float:
     fewer, more = sorted((stored, _row_hashes(inputs)), key=len)
     # Where held-out rows often match each other, a match shows nothing.
     hashes, counts = np.unique(fewer, return_counts=True)
-    return np.isin(hashes[counts == 1], more).sum().item() / len(fewer)
+    return int(np.isin(hashes[counts == 1], more).sum()) / len(fewer)
 
 
 def _row_hashes(inputs: Tensors) -> Array:

@@ -223,8 +223,9 @@ class Head:
         self._graph = graph
 
     def over(self, signals: Tensors) -> OutputsAt:
-        # It is so small that more threads, or a GPU, would only slow it.
-        return _at_any_ray(Session(self._graph, "cpu", threads=1), [*_chunks(signals)])
+        # It is so small that more threads, a GPU or short chunks would only slow it.
+        session = Session(self._graph, "cpu", threads=1)
+        return _at_any_ray(session, [*_chunks(signals, most_rows=row_count(signals))])
 
 
 def _at_any_ray(head: Session, chunks: Sequence[Tensors]) -> OutputsAt:
@@ -242,13 +243,13 @@ def _condition(rays: Floats, phi: PhiValue | Floats, rows: int) -> Tensors:
     }
 
 
-def rows_per_call(tensors: Tensors) -> int:
+def rows_per_call(tensors: Tensors, most_rows: int = _CHUNK_ROWS) -> int:
     values_per_row = sum(tensor[:1].size for tensor in tensors.values())
-    return min(_CHUNK_ROWS, 1 + _CHUNK_VALUES // values_per_row)
+    return min(most_rows, 1 + _CHUNK_VALUES // values_per_row)
 
 
-def _chunks(tensors: Tensors) -> Iterator[Tensors]:
-    rows = rows_per_call(tensors)
+def _chunks(tensors: Tensors, most_rows: int = _CHUNK_ROWS) -> Iterator[Tensors]:
+    rows = rows_per_call(tensors, most_rows)
     for start in range(0, row_count(tensors), rows):
         yield take_rows(tensors, slice(start, start + rows))
 

@@ -103,15 +103,11 @@ class GroupRates:
         )
 
     def _scarcest(self, rate: Rate) -> Scarcest:
-        rows = self._rows_by_group()
+        rows = self._rows
         target = self.target
         if rate is Rate.SELECTION or not has_classes(target):
             return Scarcest(self._grouping, self._groups[rows.argmin()], int(rows.min()))
-        classes = len(target.classes)
-        cells = (self._index * classes + self._outcome.truth)[
-            self._is_labelled & (self._weights > 0)
-        ]
-        counts = np.bincount(cells, minlength=len(rows) * classes).reshape(-1, classes)
+        counts = self._rows_by_class
         relation = "is"
         if rate is Rate.FALSE_POSITIVE:
             counts, relation = counts.sum(axis=1, keepdims=True) - counts, "is not"
@@ -127,7 +123,7 @@ class GroupRates:
         outcome = self._outcome
         report = GroupReport(target=target.name, column=self._grouping, rates={}, ratios={})
         report["ungrouped_rows"] = self._ungrouped
-        figures: dict[str, Array] = {"rows": self._rows_by_group()}
+        figures: dict[str, Array] = {"rows": self._rows}
         if not has_classes(target):
             figures["mean_prediction"] = self._mean_by_group(outcome.predicted)
             figures["mean_label"] = self._mean_by_group(outcome.truth, self._is_labelled)
@@ -186,7 +182,19 @@ class GroupRates:
             }
         return report
 
-    def _rows_by_group(self, among: Array | bool = True) -> Array:
+    @cached_property
+    def _rows(self) -> Array:
+        return self._rows_by_group(True)
+
+    @cached_property
+    def _rows_by_class(self) -> Array:
+        """`[groups, classes]`, of the rows that have a label."""
+        classes = self._outcome.predicted.shape[1]
+        cells = self._index * classes + self._outcome.truth
+        counted = cells[self._is_labelled & (self._weights > 0)]
+        return np.bincount(counted, minlength=len(self._groups) * classes).reshape(-1, classes)
+
+    def _rows_by_group(self, among: Array | bool) -> Array:
         return np.bincount(self._index[(self._weights > 0) & among], minlength=len(self._groups))
 
     def _deferral_limits(self, risk: float) -> tuple[Floats, Floats]:

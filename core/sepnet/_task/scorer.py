@@ -60,6 +60,8 @@ class Scorer:
                 return Estimate(user_score(output_of[metric.target], labels.targets[metric.target]))
             if metric.grouping:
                 return metric.kind.score(by_group(metric.target, metric.grouping))
+            if metric.kind.needs_groups:
+                return metric.kind.score([by_group(metric.target, each) for each in labels.groups])
             own = outcome(metric.target)
             return metric.kind.score(replace(own, about=metric.outcome) if metric.outcome else own)
 

@@ -1,6 +1,8 @@
 """What decisions come to: their cost, how many are deferred or selected, and how well."""
 
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -84,9 +86,8 @@ def _balanced_error(outcome: Outcome) -> Estimate:
     return Estimate(value, limits)
 
 
-def _worst_group_recall(outcome: Outcome) -> Estimate:
+def _worst_group_recall(groupings: Sequence[GroupRates]) -> Estimate:
     """It is high only if every group's is, so only its upper limit shares the risk among them."""
-    groupings = [GroupRates(outcome, name) for name in outcome.groups]
     for each in groupings:
         each.require_two()
     recalls = [each.rate(Rate.TRUE_POSITIVE) for each in groupings]
@@ -159,7 +160,7 @@ WORST_GROUP_RECALL = _high(
     family=RECALL.family,
     needs_groups=True,
 )
-KINDS = [
+KINDS: list[ObjectiveKind[Any]] = [
     COST,
     DEFERRAL_RATE,
     SELECTION_RATE,

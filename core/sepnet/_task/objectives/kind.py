@@ -1,6 +1,6 @@
 """`ObjectiveKind`: everything that is particular to one kind of score."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Generic, Literal, TypeVar
 
@@ -9,7 +9,7 @@ from ..group_rates import GroupRates
 from ..outcome import Outcome
 from ..targets import Target
 
-ScoreInput = TypeVar("ScoreInput", Outcome, GroupRates)
+ScoreInput = TypeVar("ScoreInput", Outcome, GroupRates, Sequence[GroupRates])
 
 _MARGIN = 0.1  # between the worst score and the reference point, as a share of that score
 
@@ -42,7 +42,7 @@ class ObjectiveKind(Generic[ScoreInput]):
     stands_alone: bool = False
     """Whether it is reported only as an objective, and under that objective's name."""
     needs_groups: bool = False
-    """Whether it is reported only for a task with a sensitive column."""
+    """Whether it is scored on the `GroupRates` of all sensitive columns, and so needs one."""
     needs_label: bool = True
     """False if it is a rate of the predictions alone, and so counts every row."""
     is_zero_at_corner: bool = False
