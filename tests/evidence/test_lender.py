@@ -145,6 +145,16 @@ def test_a_thinned_file_fails_the_check_and_is_held_out_only_by_force(
     assert (forced["written"], "filtered_rows" in codes(forced)) == (True, True)
 
 
+@pytest.mark.parametrize("share", [0.25, 0.6])
+def test_a_file_that_the_lenders_own_cut_off_filtered_proves_nothing(lender, month, share):
+    rows, _ = month
+    audit = lender.audit(
+        data=rows[rows.income > rows.income.quantile(share)], policy="fair", rays=3
+    )
+    assert "holds" not in [each["status"] for each in audit["verdicts"]]
+    assert {"filtered_rows", "one_decision"} & codes(audit).keys()
+
+
 def test_a_file_of_mostly_the_declined_is_filtered_too(lender, month):
     rows, approved = month
     front = lender.front(3, data=rows[~approved | (rows.index % 10 == 0)])
@@ -254,6 +264,8 @@ def test_a_call_without_a_trade_off_gets_the_default_policy_or_is_refused(run, f
     assert refusal.value.code == "no_trade_off"
     run("select", folder, "--policy", "lax", "--save", "lax", "--default")
     assert sepnet.load(folder).predict(record)["policy"] == "lax"
+    assert run("freeze", folder, "--out", folder.parent / "frozen.onnx")[0] == 0
+    assert (folder.parent / "frozen.onnx").read_bytes() == sepnet.load(folder).freeze(policy="lax")
 
 
 def test_a_history_with_labels_for_the_accepted_is_certified_on_all_applicants(tmp_path):

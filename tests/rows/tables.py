@@ -73,6 +73,11 @@ def forgetful(rng, rows):
     return frame.assign(salary=frame.salary.mask(rng.random(len(frame)) < 1 / 7))
 
 
+def regulars_only(rng, rows):
+    """Eighty customers, who come often."""
+    return _orders(rng, np.full(80, rows // 80), **_attributes(rng, "salary", "region"))
+
+
 def _labelled(rng, frame, logit):
     is_yes = logit + rng.logistic(size=len(frame)) > 0
     return frame.assign(y=np.where(is_yes, "yes", "no"), truth=frame.index + 1)
@@ -125,5 +130,5 @@ def mortgages(rng, rows):
     return _labelled(rng, frame, 6 * is_round - 3)
 
 
-WITH_ENTITIES = [skewed, regulars, pairs, ageing, movers, forgetful]
+WITH_ENTITIES = [skewed, regulars, pairs, ageing, movers, forgetful, regulars_only]
 ORDINARY = [bodies, invoices, catalogue, careers, mortgages]

@@ -137,6 +137,18 @@ def test_an_id_with_many_rows_for_each_value_may_be_a_shops():
         split_of(shops(150).rename(columns={"shop": "store_id"}))
 
 
+def test_a_few_machines_that_fix_the_label_stop_training_whatever_their_column_is_called():
+    frame = shops(60).rename(columns={"shop": "unit"})
+    with pytest.raises(sepnet.SepnetError, match=r"--split-entity unit.* --categorical unit"):
+        split_of(frame.assign(y=np.where(frame.truth % 3, "yes", "no")))
+
+
+def test_training_names_the_columns_that_made_the_clusters():
+    said = split_of(visits(kept=2, own=4)).dependence
+    assert "agree in 'x0', 'x1'." in said
+    assert "--independent-rows" in said
+
+
 def test_a_category_of_few_values_needs_no_flag():
     assert split_of(shops(50)[["x", "shop", "truth", "y"]]).dependence is None
 

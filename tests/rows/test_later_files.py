@@ -1,5 +1,7 @@
 """A later file that holds edited training rows, or new rows of the entities that trained."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,8 +44,10 @@ def test_new_customers_are_all_kept(orders):
         lambda rows: rows.assign(amount=rows.amount + 1, items=1, channel="web"),
         lambda rows: rows.assign(amount=rows.amount + 1, items=1).drop(columns="customer_id"),
         lambda rows: rows.assign(amount=1.0, customer_id=rows.customer_id.map("{:06}".format)),
+        lambda rows: rows.assign(amount=1.0, age=rows.age + 1, region="N"),
+        lambda rows: rows.assign(amount=1.0, age=rows.age + 1).drop(columns="customer_id"),
     ],
-    ids=["rounded", "new orders", "new orders without the id", "padded ids"],
+    ids=["rounded", "new orders", "new orders without the id", "padded ids", "moved", "a year on"],
 )
 def test_the_customers_that_trained_are_left_out(orders, edit):
     rows, model, trained_rows = orders
@@ -65,6 +69,15 @@ def test_a_named_entity_is_known_though_it_keeps_no_column(tmp_path):
     assert left_out(model, visits(np.arange(300).repeat(4))) == pytest.approx(
         left_out(model, rows), abs=12
     )
+
+
+def test_a_row_is_known_after_any_two_of_its_columns_are_edited(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 8)).round(3)).add_prefix("x")
+    rows = frame.assign(y=np.where(frame.x0 > 0, "yes", "no"))
+    model = trained(rows, tmp_path)
+    least = left_out(model, rows)
+    for pair in combinations(frame, 2):
+        assert least <= left_out(model, rows.assign(**dict.fromkeys(pair, 0.5))) <= least + 15
 
 
 def test_new_applicants_from_known_districts_are_kept(tmp_path):

@@ -8,7 +8,7 @@ import orjson
 from .._bundle import GRAPH, Manifest, editing_bundle, rewrite_manifest, storage_of
 from .._documents import Selection
 from .._errors import CheckFailedError, InputError, UnprovenError, listing
-from .._model import Predictor, check_policy_on, compute_front, frozen_warnings, load
+from .._model import Model, Predictor, check_policy_on, compute_front, frozen_warnings, load
 from .._pareto import DEFAULT_RAYS
 from .._remote import address_of
 from .._reports import (
@@ -196,9 +196,15 @@ def freeze(
         out: The .onnx file to write.
     """
     output_format(out, ["onnx"], reading=model / GRAPH)
-    if ray is None and bounds == BoundsFlags():
-        raise InputError("Say which trade-off to freeze, with --ray or with bounds such as --max.")
-    frozen = load(model).freeze(ray, snap=snap, alpha=alpha, lambda_=lambda_, **bounds.arguments())
+    predictor = Predictor(model)
+    has_default = predictor.manifest.policies or predictor.manifest.default_ray
+    if ray is None and bounds == BoundsFlags() and not has_default:
+        raise InputError(
+            "Say which trade-off to freeze, with --ray, --policy or bounds such as --max."
+        )
+    frozen = Model(predictor).freeze(
+        ray, snap=snap, alpha=alpha, lambda_=lambda_, **bounds.arguments()
+    )
     with open_output(out) as stream:
         stream.write(frozen)
     console().print(f"Wrote {address_of(out) or out}.")

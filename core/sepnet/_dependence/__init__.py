@@ -5,7 +5,7 @@ confidence. docs/rows.md gives the method, and what it cannot find.
 """
 
 from .agreement import Outcomes
-from .clusters import count_shared, find_clusters, merged
+from .clusters import count_shared, find_clusters, kept_within, merged
 from .entities import entity_keys, entity_names, names_entity, values_in
 from .keys import Key, as_key
 from .phrases import repeat_by_chance

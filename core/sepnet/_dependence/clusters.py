@@ -1,6 +1,6 @@
 """From rows to their clusters."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from .graph import components
 from .kept import kept_keys
 from .near_copies import near_copies
 from .redundancy import without_redundant
-from .traits import Traits, next_with, sharing
+from .traits import Traits, bits_of, next_with, sharing
 
 _MAX_SHARE = 0.3
 _MAX_GROWTH = 4
+_KEPT = 0.9  # of a cluster's pairs of rows, which agree in a column that it keeps
 _FAR_LESS = 0.35
 
 
@@ -58,6 +59,16 @@ def merged(rows: int, keys: Iterable[Array]) -> Array:
         _, first, codes = np.unique(each, return_index=True, return_inverse=True)
         firsts.append(first[codes])
     return components(rows, np.tile(firsts[0], len(firsts)), np.concatenate(firsts))
+
+
+def kept_within(clusters: Array, columns: Sequence[Array]) -> list[int]:
+    """The positions of the columns that are constant within a cluster."""
+    partners = next_with(clusters, np.random.default_rng(0))
+    (rows,) = (partners != np.arange(len(clusters))).nonzero()
+    if not len(rows):
+        return []
+    cells = enumerate(map(bits_of, columns))
+    return [at for at, cell in cells if (cell[rows] == cell[partners[rows]]).mean() >= _KEPT]
 
 
 def count_shared(clusters: Array) -> tuple[int, int]:

@@ -14,7 +14,8 @@ _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 _ENTITY = re.compile(
     r"(?:\w+ )?(?:customer|cust|client|user|patient|account|acct|member|person|subject|participant"
     r"|applicant|borrower|employee|student|household|visitor|session|conversation|thread|speaker"
-    r"|author|entity)(?: ?(?:id|uuid|guid|key|no|nr|nbr|num|number|ref|code|name))?"
+    r"|author|entity|mrn|ssn|serial|imei|vin|iban|email)"
+    r"(?: ?(?:id|uuid|guid|key|no|nr|nbr|num|number|ref|code|name))?"
 )
 _EXACT_DIGITS = 15
 

@@ -171,7 +171,9 @@ def _names_entities(key: Key, pairs: _Pairs, kept: Sequence[int], outcomes: Outc
         return key.is_fine and found >= _MIN_AGREEMENT_ALONE
     if partners >= _TIMES_CHANCE * controls:
         is_common = bool((sizes > 1).mean() >= _MANY_ROWS)
-        return key.has_many_values and (found >= _MIN_AGREEMENT or is_common)
+        if not key.has_many_values:  # as an ordinary category has
+            return found >= _MIN_AGREEMENT_ALONE
+        return found >= _MIN_AGREEMENT or is_common
     # Most twins may then be by chance, and only the rest can explain why labels agree.
     least, most = _AGREEMENT_OF_TRUE_TWINS
     is_explained = least <= found / (1 - controls / partners) <= most

@@ -16,6 +16,7 @@ _PLACEHOLDER_SHARE = 0.25  # a value that so many rows have, such as 0, names no
 _MAX_PAIRS = 5_000
 _KEPT = 0.7  # the agreement on a column that an entity keeps
 _MIN_AGREEMENT = 0.1
+_STRONG_AGREEMENT = 0.5
 _MANY_VALUES = 100
 _FEW_ROWS_EACH = 50
 
@@ -42,6 +43,9 @@ class Key(NamedTuple):
 
     def shares_labels(self, outcomes: Outcomes) -> bool:
         return agreement(outcomes, *self.pairs) >= _MIN_AGREEMENT
+
+    def all_but_fixes_labels(self, outcomes: Outcomes) -> bool:
+        return agreement(outcomes, *self.pairs) >= _STRONG_AGREEMENT
 
     def kept(self, columns: Sequence[Array]) -> list[Array]:
         """Those of the columns that are constant within each value, and not between values."""

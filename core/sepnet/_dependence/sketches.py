@@ -10,14 +10,19 @@ import numpy as np
 
 from .._arrays import Array
 from .agreement import Outcomes, agreement
+from .clusters import kept_within
 from .copies import row_hashes
-from .traits import NO_NAME, Traits, bits_of, next_with, words_of
+from .traits import NO_NAME, Traits, bits_of, next_with, sharing, words_of
 
 _BANDS = 3  # of columns, each of which one sketch leaves out
+# Any two of seven bands are on one of these lines, so some sketch leaves out any two columns.
+_FANO_PLANE = [{first, (first + 1) % 7, (first + 3) % 7} for first in range(7)]
+_MAX_ROWS_FOR_PAIRS = 100_000  # each sketch adds about 2.5 bytes a row to the bundle
 # How many pairs of words each sketch of a text has. Short texts share a few by chance.
 _PAIRS_OF_WORDS = 4, 4, 4, 4, 8, 8, 8, 8
 _MAX_WORDS = 200
-_KEPT = 0.9  # of a cluster's pairs of rows, which agree in a column that it keeps
+_MAY_CHANGE = 4
+_RARE = 0.04
 _MIN_AGREEMENT = 0.1
 _MAX_CHANCE = 0.05
 _SPARSENESS = 500  # one guess in so many matches, which hides the true values among false ones
@@ -79,6 +84,9 @@ def sketches_of(
         known = Sketched(sketch, np.unique(hashes % modulus).astype(np.uint32), modulus, 0)
         # The split kept chance twins out of the held-out rows, so shuffled rows are tried too.
         trials = [new, *hashes_of([sketch], _shuffled(held_out))]
+        if sketch.has_name and len(sketch.columns) == 1 and _is_rare(trained[0], *sketch.columns):
+            # Where the names are given out anew, so many rows match.
+            trials += hashes_of([sketch], _shuffled(trained[0]))
         chance = max(float(known.matches(np.unique(each)).mean()) for each in trials)
         if chance <= _MAX_CHANCE:
             found.append(known._replace(chance=max(chance, 1 / _SPARSENESS)))
@@ -92,12 +100,23 @@ def _of_entities(traits: Traits, clusters: Array, outcomes: Outcomes) -> Iterato
     (rows,) = (partners != np.arange(traits.rows)).nonzero()
     if agreement(outcomes, rows, partners[rows], rng.permutation(rows)) < _MIN_AGREEMENT:
         return
-    cells = enumerate(map(bits_of, traits.cells))
-    kept = [at for at, cell in cells if (cell[rows] == cell[partners[rows]]).mean() >= _KEPT]
+    kept = kept_within(clusters, traits.cells)
+    # A kept column may change after all, as an age does.
+    numbers = [at for at in kept if at < len(traits.numbers)][:_MAY_CHANGE]
     if traits.names is not None:
         yield Sketch(kept, has_name=True)
+        # One number that few share is enough to show that the names were not given out anew.
+        fine = [at for at in numbers if _is_rare(traits, at)]
+        yield from (Sketch([at], has_name=True) for at in fine if [at] != kept)
     if kept:
         yield Sketch(kept)
+    if len(kept) > 2:
+        yield from (Sketch([at for at in kept if at != changed]) for changed in numbers)
+
+
+def _is_rare(traits: Traits, column: int) -> bool:
+    """Whether two rows seldom agree in the column."""
+    return bool(sharing(traits.cells[column]).mean() <= _RARE * traits.rows)
 
 
 def _of_edited_rows(traits: Traits) -> list[Sketch]:
@@ -105,8 +124,10 @@ def _of_edited_rows(traits: Traits) -> list[Sketch]:
         seeds = count()
         return [Sketch(orders=[*islice(seeds, pairs)]) for pairs in _PAIRS_OF_WORDS]
     columns = range(len(traits.cells))
-    bands = range(min(_BANDS, len(columns)) if len(columns) > 1 else 0)
-    return [Sketch([at for at in columns if at % _BANDS != band]) for band in bands]
+    subsets = {tuple(at for at in columns if at % _BANDS != band) for band in range(_BANDS)}
+    if traits.rows <= _MAX_ROWS_FOR_PAIRS:
+        subsets |= {tuple(at for at in columns if at % 7 not in line) for line in _FANO_PLANE}
+    return [Sketch(each) for each in sorted(subsets) if 0 < len(each) < len(columns)]
 
 
 def _shuffled(traits: Traits) -> Traits:

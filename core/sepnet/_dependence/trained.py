@@ -86,7 +86,8 @@ class TrainedRows:
 
     def recognise(self, prints: Array) -> Recognised:
         matches = np.isin(prints, self.trained)
-        chance = float(np.isin(self.held_out, self.trained).mean())
+        collisions = len(self.trained) / 2**32
+        chance = max(float(np.isin(self.held_out, self.trained).mean()), collisions)
         is_the_file = np.array_equal(np.sort(prints), np.sort([*self.trained, *self.held_out]))
         if not (self._exceeds(matches, chance) or is_the_file):
             return Recognised(np.zeros(len(prints), bool))

@@ -1,4 +1,4 @@
-"""Whether a caller's rows were picked by the model's own decisions, as the approved cases are.
+"""Whether a caller's rows were picked by some decision, as the approved cases are.
 
 Such rows say nothing of all the cases, at any ray. So every ray that the bundle serves is tried.
 """
@@ -12,6 +12,7 @@ from .._documents import Notice
 from .._errors import InputError, quote
 from .._pareto import PhiValue, format_numbers
 from .._task import SELECTION_RATE, Bounds, density_jump
+from .cut_offs import cut_offs
 from .evaluator import Evaluator
 from .predictor import Predictor
 
@@ -46,6 +47,9 @@ def signs_of_filtering(
         remnant = _VANISHED if is_checked or not jumps[setting] else 0
         if sign := _one_decision(predictor, given, setting, remnant):
             return [sign]
+    for cut_off in cut_offs(predictor, given.rows.inputs):
+        message = f"These rows seem to have been picked by a rule: {cut_off}. {_ADVICE}"
+        return [Notice(code="filtered_rows", message=message)]
     return []
 
 

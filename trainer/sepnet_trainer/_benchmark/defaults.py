@@ -45,7 +45,8 @@ def defaults_on_table(
     )
     label, sex, *_ = columns
     settings = {"target": label, "fair": sex, "fairness": "opportunity", "device": device}
-    config = Config.model_validate({**settings, "seed": trial.seed})
+    # The paper's split is taken as it is, and nothing is certified on the validation rows.
+    config = Config.model_validate({**settings, "seed": trial.seed, "independent_rows": True})
     with TemporaryDirectory() as folder:
         out = Path(folder) / "model"
         start = time.process_time()

@@ -18,12 +18,13 @@ from sepnet._dependence import (
     count_shared,
     entity_keys,
     find_clusters,
+    kept_within,
     merged,
     names_entity,
     repeat_by_chance,
     values_in,
 )
-from sepnet._errors import InputError, quote
+from sepnet._errors import InputError, listing, quote
 from sepnet._tables import DateFormat, Table, texts_of
 from .._config import Config
 from .roles import find_columns
@@ -44,15 +45,23 @@ class Dependence(NamedTuple):
     """For each row of the tables in turn, the first row of its cluster."""
     entity: str | None = None
     """The column that names them, if one does."""
+    kept: Sequence[str] = ()
+    """The columns in which a cluster's rows are equal, if they differ in others."""
 
     def described(self) -> str | None:
         rows, clusters = count_shared(self.clusters)
         if not rows:
             return None
         why = f"share a {quote(self.entity)} with" if self.entity else "repeat or nearly repeat"
-        return (
+        found = (
             f"{rows:,} rows {why} another, in {clusters:,} clusters. Each cluster stays on one "
             "side of every split, and is one draw for a confidence."
+        )
+        if self.entity or not self.kept:
+            return found
+        return (
+            f"{found} Its rows agree in {listing(self.kept)}. If new rows will repeat those, as "
+            "with the products of a catalogue, give --independent-rows."
         )
 
 
@@ -86,23 +95,25 @@ def find_dependence(
     entity = entity or _find_entity(columns, schema, outcomes, dropped, bool(pictures))
     entities = entity_keys(values_in(tables, entity)[0]) if entity else None
 
+    compared = []
     if pictures:
         traits = Traits(rows, pictures=[*map(np.vstack, zip(*map(pictures, tables), strict=True))])
     else:
-        kept = [c for c in columns if c.name not in (*dropped, entity) and not _numbers_rows(c)]
+        compared = [c for c in columns if c.name not in (*dropped, entity) and not _numbers_rows(c)]
         texts = (
             zip(*(texts_of(t.cells(name)) for name in roles.texts), strict=True) for t in tables
         )
         traits = Traits(
             rows,
-            numbers=[each.values for each in kept if each.is_number],
-            categories=[each.values for each in kept if not each.is_number],
+            numbers=[each.values for each in compared if each.is_number],
+            categories=[each.values for each in compared if not each.is_number],
             texts=[[*map("\n".join, chain(*texts))]] if roles.texts else [],
         )
     clusters = find_clusters(traits, outcomes, entities)
     if not entity and any(_explains(each.values, clusters) for each in recurring):
         clusters = np.arange(rows)
-    return Dependence(clusters, entity)
+    equal = [compared[at].name for at in kept_within(clusters, [c.values for c in compared])]
+    return Dependence(clusters, entity, equal if len(equal) < len(compared) else ())
 
 
 def _read(tables: Sequence[Table], schema: Schema, name: str) -> _Column:
@@ -145,13 +156,15 @@ def _find_entity(
         is_identifier = bool(IDENTIFIER_NAME.search(name)) or 2 * key.values > len(column.values)
         is_unread = reads_no_column or name in (*dropped, *roles.not_inputs)
         shares_labels = key.shares_labels(outcomes)
+        others = [each.values for each in columns if each is not column]
         if names_entity(name) and (key.is_fine or shares_labels):
             entities.append((False, key.values, name))
         elif key.is_fine and (is_unread or (is_identifier and key.typical_rows <= _FEW_ROWS)):
-            others = [each.values for each in columns if each is not column]
             if shares_labels or (is_identifier and key.kept(others)):
                 entities.append((True, key.values, name))
-        elif shares_labels and (key.is_fine or is_identifier):
+        elif (shares_labels and (key.is_fine or is_identifier)) or (
+            not column.is_number and key.all_but_fixes_labels(outcomes) and key.kept(others)
+        ):
             doubtful.append((name, key))
     if entities:
         return min(entities)[2]
