@@ -2,6 +2,8 @@
 
 import resource
 import shutil
+import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
@@ -17,7 +19,7 @@ from rich.progress import track
 import sepnet
 from benchmarks.datasets import EXAMPLE, adult
 from benchmarks.report import print_header, print_row
-from sepnet._model import Predictor, read_labelled, strip_inputs
+from sepnet._model import Predictor, read_labelled
 from sepnet._model.search import search, search_with_confidence
 from sepnet._pareto import spread_rays
 from sepnet._task import Bounds
@@ -29,7 +31,12 @@ def cold_front() -> None:
     with TemporaryDirectory() as folder:
         # The example keeps its inputs, which the peer needs. A newly trained model does not.
         stripped = shutil.copytree(EXAMPLE, Path(folder, "adult"))
-        strip_inputs(stripped)
+        # In a process of its own, since each child inherits this one's peak memory.
+        subprocess.run(
+            [sys.executable, "-m", "sepnet", "strip", stripped],
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
         naive = None
         for name, work, rays in [
             ("Every (row, ray) pair", _every_pair, 25),
