@@ -76,9 +76,11 @@ def test_an_installation_serves_the_example_and_each_extra_does_its_job(way, tmp
     with serving([sepnet, "serve"], cwd=tmp_path) as server:
         check_readme_request(server.address)
         assert server.status("/page/main.js") == server.status("/audit") == 200
-        if way != "editable":
+        if way == "git":  # test_versions.py tries them on the wheel
             check_light_extras(environment, requirement, server.address, tmp_path)
     assert not [*environment.glob("lib/*/site-packages/torch")]
+    if way != "wheel":  # the other two install the same files, and torch takes a minute
+        return
 
     install(environment, *requirement("[train]"))
     subprocess.run(train, cwd=tmp_path, check=True)

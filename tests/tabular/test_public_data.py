@@ -43,7 +43,7 @@ EMOTIONS = "amazed-suprised,happy-pleased,relaxing-calm,quiet-still,sad-lonely,a
         (
             f"adult/adult.data --columns {ADULT_COLUMNS} --test adult/adult.test "
             "--target income --fair sex",
-            "16,281 held out",
+            "of the 16,281 held-out rows repeat",  # the published files share a few rows
         ),
     ],
     ids=["student", "jura", "emotions", "compas", "credit", "adult"],

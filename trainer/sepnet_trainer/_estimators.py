@@ -210,7 +210,7 @@ class _Pareto(BaseEstimator):  # type: ignore[misc]
             )
             warnings.warn(message, SepnetWarning, stacklevel=3)
             others = rows = pl.concat([rows] * MIN_ROWS)
-            config = config.model_copy(update={"no_holdout": True})
+            config = config.model_copy(update={"no_holdout": True, "independent_rows": True})
         with TemporaryDirectory() as folder:
             out = Path(folder, "model")
             quiet = not self.verbose
