@@ -183,8 +183,11 @@ def _linked(
         sizes = _island_sizes(near, islands.dimension, islands.width)
         is_linked = np.arange(near.others.shape[1]) < sizes[:, None]
         at = np.nonzero(is_linked | (near.distances <= islands.reach))
-        links.append((near.rows[at[0]], near.others[at], near.distances[at]))
+        # In 32 bits, since a large table has tens of millions.
+        ends = np.array([near.rows[at[0]], near.others[at]], np.int32)
+        links.append((*ends, near.distances[at].astype(np.float32)))
     rows, others, distances = map(np.concatenate, zip(*links, strict=True))
+    links.clear()
     # Where islands touch, a cluster crumbles once its longest links go. A large entity does not.
     keys = components(len(points), rows, others)
     while (largest := np.bincount(keys, weights).max()) > _LARGE_CLUSTER_SHARE * weights.sum():
