@@ -11,7 +11,7 @@ from .graph import components
 from .kept import kept_keys
 from .near_copies import near_copies
 from .redundancy import without_redundant
-from .traits import Traits, bits_of, next_with, sharing
+from .traits import Traits, bits_of, next_with, pairs_within, sharing
 
 _MAX_SHARE = 0.3
 _MAX_GROWTH = 4
@@ -63,12 +63,11 @@ def merged(rows: int, keys: Iterable[Array]) -> Array:
 
 def kept_within(clusters: Array, columns: Sequence[Array]) -> list[int]:
     """The positions of the columns that are constant within a cluster."""
-    partners = next_with(clusters, np.random.default_rng(0))
-    (rows,) = (partners != np.arange(len(clusters))).nonzero()
+    rows, partners = pairs_within(clusters, np.random.default_rng(0))
     if not len(rows):
         return []
     cells = enumerate(map(bits_of, columns))
-    return [at for at, cell in cells if (cell[rows] == cell[partners[rows]]).mean() >= _KEPT]
+    return [at for at, cell in cells if (cell[rows] == cell[partners]).mean() >= _KEPT]
 
 
 def count_shared(clusters: Array) -> tuple[int, int]:

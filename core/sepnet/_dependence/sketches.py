@@ -12,7 +12,7 @@ from .._arrays import Array
 from .agreement import Outcomes, agreement
 from .clusters import kept_within
 from .copies import row_hashes
-from .traits import NO_NAME, Traits, bits_of, next_with, sharing, words_of
+from .traits import NO_NAME, Traits, bits_of, pairs_within, sharing, words_of
 
 _BANDS = 3  # of columns, each of which one sketch leaves out
 # Any two of seven bands are on one of these lines, so some sketch leaves out any two columns.
@@ -77,13 +77,13 @@ def sketches_of(
     """Those that seldom match a new row. `clusters` and `outcomes` are of the first part."""
     sketches = [*_of_entities(trained[0], clusters, outcomes), *_of_edited_rows(trained[0])]
     parts = zip(*(hashes_of(sketches, each) for each in trained), strict=True)
+    # The split kept chance twins out of the held-out rows, so shuffled rows are tried too.
+    new = [hashes_of(sketches, each) for each in (held_out, _shuffled(held_out))]
     found = []
-    for sketch, own, new in zip(sketches, parts, hashes_of(sketches, held_out), strict=True):
+    for sketch, own, *trials in zip(sketches, parts, *new, strict=True):
         hashes = np.setdiff1d(np.concatenate(own), [_UNKNOWN])
         modulus = min(_SPARSENESS * max(len(hashes), 1), 2**32)
         known = Sketched(sketch, np.unique(hashes % modulus).astype(np.uint32), modulus, 0)
-        # The split kept chance twins out of the held-out rows, so shuffled rows are tried too.
-        trials = [new, *hashes_of([sketch], _shuffled(held_out))]
         if sketch.has_name and len(sketch.columns) == 1 and _is_rare(trained[0], *sketch.columns):
             # Where the names are given out anew, so many rows match.
             trials += hashes_of([sketch], _shuffled(trained[0]))
@@ -96,9 +96,8 @@ def sketches_of(
 def _of_entities(traits: Traits, clusters: Array, outcomes: Outcomes) -> Iterator[Sketch]:
     """There are none if an entity's labels have nothing in common for a model to remember."""
     rng = np.random.default_rng(0)
-    partners = next_with(clusters, rng)
-    (rows,) = (partners != np.arange(traits.rows)).nonzero()
-    if agreement(outcomes, rows, partners[rows], rng.permutation(rows)) < _MIN_AGREEMENT:
+    rows, partners = pairs_within(clusters, rng)
+    if agreement(outcomes, rows, partners, rng.permutation(rows)) < _MIN_AGREEMENT:
         return
     kept = kept_within(clusters, traits.cells)
     # A kept column may change after all, as an age does.

@@ -74,6 +74,13 @@ def next_with(keys: Array, rng: np.random.Generator) -> Array:
     return np.asarray(order[following][np.argsort(order)])
 
 
+def pairs_within(keys: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The rows that share their key, and for each another with that key."""
+    partners = next_with(keys, rng)
+    (rows,) = (partners != np.arange(len(keys))).nonzero()
+    return rows, partners[rows]
+
+
 def bits_of(values: Array) -> Array:
     """Each number as 64 bits, which are the same for every NaN, and for both zeros."""
     return np.asarray(np.nan_to_num(values.astype("<f8") + 0.0, nan=-1e300)).view("<u8")

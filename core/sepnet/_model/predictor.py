@@ -70,8 +70,6 @@ class Predictor:
         self.scorer = scorer_of(self.task, bundle.files)
         self.holdout: Evaluator | None = None
         self._stored_rows: Holdout | None = None
-        self.held_out_inputs: Tensors | None = None
-        """Only an older bundle has them, or one that was trained to keep them."""
         if HOLDOUT in bundle.files:
             self._open_holdout(bundle.files[HOLDOUT])
         held_out = self.held_out_inputs
@@ -90,10 +88,14 @@ class Predictor:
         phi = self.manifest.phi.found
         self._stored_rows = stored
         self.holdout = evaluator_of(stored, self.network, self.scorer, phi)
-        if stored.has_inputs:
-            self.held_out_inputs = stored.rows.inputs
-            if len(stored.rows) >= _MIN_ROWS_FOR_RANGES:
-                self.encoder = self.encoder.with_ranges(stored.rows.inputs)
+        if stored.has_inputs and len(stored.rows) >= _MIN_ROWS_FOR_RANGES:
+            self.encoder = self.encoder.with_ranges(stored.rows.inputs)
+
+    @property
+    def held_out_inputs(self) -> Tensors | None:
+        """The held-out rows' inputs, in an older bundle or one that was trained to keep them."""
+        stored = self._stored_rows
+        return stored.rows.inputs if stored and stored.has_inputs else None
 
     def bounds(self, arguments: BoundsArguments) -> Bounds | None:
         return parse_bounds(arguments, self.task, self.manifest.policies)
