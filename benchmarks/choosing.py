@@ -19,9 +19,9 @@ from rich.progress import track
 import sepnet
 from benchmarks.datasets import EXAMPLE, adult
 from benchmarks.report import print_header, print_row
-from sepnet._model import Predictor, read_labelled
-from sepnet._model.search import search, search_with_confidence
+from sepnet._choice.search import search, search_with_confidence
 from sepnet._pareto import spread_rays
+from sepnet._runtime import Predictor, read_labelled
 from sepnet._task import Bounds
 
 

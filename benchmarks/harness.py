@@ -12,7 +12,7 @@ import pandas as pd
 
 from benchmarks.datasets import Dataset
 from sepnet import Model
-from sepnet._model import Call
+from sepnet._runtime import Call
 from sepnet_trainer import Config, train
 
 RAYS = 25

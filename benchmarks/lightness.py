@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.datasets import EXAMPLE, data_file
 from benchmarks.report import print_header, print_row
 from sepnet import Model
-from sepnet._model import Predictor
+from sepnet._runtime import Predictor
 
 
 def lightness(*, rounds: int = 15) -> None:

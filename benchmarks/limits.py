@@ -16,7 +16,7 @@ from benchmarks.populations import (
 )
 from benchmarks.report import print_header, print_row
 from sepnet import SepnetError
-from sepnet._model.search import search_with_confidence
+from sepnet._choice.search import search_with_confidence
 from sepnet._pareto import RayScores, spread_rays
 from sepnet._tables import NumberFormat
 from sepnet._task import (

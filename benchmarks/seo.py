@@ -20,11 +20,11 @@ from sepnet._tables import as_table
 from sepnet._task import Scorer
 from sepnet_trainer import Config
 from sepnet_trainer._benchmark.report.tables import mean_and_spread
-from sepnet_trainer._dataset import Subset
-from sepnet_trainer._modalities.tabular.modality import TabularModality
+from sepnet_trainer._modalities.table import TabularModality
 from sepnet_trainer._run import ProcessGroup, Run, reproducibly
 from sepnet_trainer._run.checkpoint import Checkpoint
 from sepnet_trainer._seo import infer, optimise
+from sepnet_trainer._split import Subset
 
 GRID = [PhiValue(*each) for each in product((0.1, 0.5, 2.5), (0.01, 1.0))]
 STARTS = [PhiValue(0.5, 0.01), PhiValue(4.0, 30.0), PhiValue(0.5, 100.0), PhiValue(100.0, 100.0)]
@@ -107,7 +107,7 @@ def _trainer(
         schedule = config.model_copy(update={**phi._asdict(), "fixed_phi": fixed_phi})
         with reproducibly(seed, table.threads):
             trained = optimise(table.problem(run), replace(run, schedule=schedule, checkpoint=None))
-        signals = table.signals(trained.network, rows.inputs)
+        signals = table.head_training.signals(trained.network, rows.inputs)
         scores = []
         for ray in spread_rays(harness.RAYS, len(task.objectives)):
             outputs = infer(trained.network, signals, ray, trained.phi.found, len(rows))

@@ -11,7 +11,7 @@ import uvicorn
 import sepnet
 from benchmarks.datasets import EXAMPLE
 from sepnet import Predictions
-from sepnet._model import Call, Predictor
+from sepnet._runtime import Call, Predictor
 
 HOST = "127.0.0.1"
 MAX_BATCH = 64

@@ -9,7 +9,7 @@ from mosec import Worker
 from benchmarks.datasets import EXAMPLE
 from benchmarks.serving.peers import predict_together
 from sepnet import Predictions
-from sepnet._model import Predictor
+from sepnet._runtime import Predictor
 
 Bodies = list[dict[str, Any]]
 

@@ -51,10 +51,10 @@ def routing(
 def _choices(model: Model, log: Log) -> list[np.ndarray]:
     """From no weight on quality to all of it. The texts are read once."""
     predictor = model._predictor
-    tensors = predictor.encoder.encode(log.scored).tensors
+    tensors = predictor.runner.score(predictor.encoder.encode(log.scored).tensors)
     at_ray = predictor.network.over(tensors)
     rays = np.linspace([0, 1], [1, 0], RAYS)
-    chooser = predictor.task.chooser
+    chooser = predictor.task.targets[0]
     return [chooser.choose(at_ray(ray, predictor.manifest.phi.found)[0]) for ray in rays]
 
 

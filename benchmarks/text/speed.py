@@ -61,14 +61,14 @@ def _bare(bundle: Path) -> Callable[[str], object]:
     options.intra_op_num_threads = 1
     text, head = (
         onnxruntime.InferenceSession(bundle / name, options, ["CPUExecutionProvider"])
-        for name in ("sepnet.encoder.text.onnx", "model.onnx")
+        for name in ("sepnet.base.onnx", "model.onnx")
     )
     stored = bundle / "sepnet.encoder.tokenizer.json"
     tokenizer = Tokenizer.from_file(str(stored)) if stored.exists() else None
     condition = dict.fromkeys(("ray", "phi"), np.full((1, 2), 0.5, np.float32))
 
     def decide(prompt: str) -> object:
-        ids = np.array([tokenizer.encode(prompt).ids if tokenizer else ngram_ids(prompt)])
+        ids = np.array([tokenizer.encode(prompt).ids if tokenizer else ngram_ids(prompt)], np.int64)
         (scores,) = text.run(None, {"input_ids": ids, "attention_mask": np.ones_like(ids)})
         return head.run(None, {"features": scores, **condition})
 

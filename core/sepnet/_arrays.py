@@ -1,5 +1,6 @@
 """Names for the arrays that pass between the parts."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -32,3 +33,9 @@ def take_rows(tensors: Tensors, rows: slice | Array) -> Tensors:
 def in_chunks(rows: int, size: int) -> list[Array]:
     """The indices of this many rows, at most `size` at a time."""
     return np.split(np.arange(rows), range(size, rows, size))
+
+
+def size_of(tensors: Tensors) -> int:
+    """The bytes that tensors take, with those of the texts or arrays that any refers to."""
+    held = (cell for each in tensors.values() if each.dtype == object for cell in each.flat)
+    return sum(each.nbytes for each in tensors.values()) + sum(map(sys.getsizeof, held))

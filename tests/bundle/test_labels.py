@@ -6,7 +6,7 @@ import pytest
 from tests.samples import ROOT
 
 import sepnet
-from sepnet._model import Predictor, read_labelled
+from sepnet._runtime import Predictor, read_labelled
 from sepnet._task import Task
 
 FILES = ROOT / "tests" / "released" / "files"

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 from tests.released.stored import SECOND, assert_includes
+from tests.stores import s3_store
 
 import sepnet
 from sepnet_trainer import Config, ParetoClassifier, train
@@ -76,6 +77,38 @@ def test_no_held_out_number_or_word_is_stored_or_pickled(tmp_path, settings):
     computed, given = model.front(7, alpha=0.4), model.front(7, alpha=0.4, data=held_out)
     assert computed["source"] == "computed"
     assert_includes(computed["points"], given["points"], 1e-6)
+
+
+def test_an_interrupted_runs_checkpoint_holds_no_row(tmp_path, monkeypatch):
+    config = Config(target="y", defer=True, text="note", drop="group", epochs=1)
+    model = train(claims(), config, test=claims(1), out=tmp_path / "whole", quiet=True)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("sepnet_trainer._pipeline.publish", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        train(claims(), config, test=claims(1), out=tmp_path / "m", quiet=True)
+    stored = [*contents(tmp_path / ".m.checkpoint")]
+    assert stored
+    needles = [*spellings(model, claims()), *spellings(model, claims(1)), *map(str.encode, WORDS)]
+    assert count_found(needles, stored) <= 2  # the trees know a column's least and greatest value
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")
+def test_neither_an_object_store_nor_an_mlflow_model_gets_a_row(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.chdir(tmp_path)
+    config = Config(target="y", defer=True, text="note", drop="group", epochs=1)
+    with s3_store() as store:
+        model = train(claims(), config, test=claims(1), out="s3://bucket/claims", quiet=True)
+        objects = [store.files.cat_file(key) for key in store.files.find("bucket")]
+    sepnet.mlflow.save_model(model, tmp_path / "logged")
+    needles = [*spellings(model, claims(1)), *map(str.encode, WORDS)]
+    assert len(objects) >= 4
+    assert count_found(needles, (each for content in objects for each in unpacked(content))) == 0
+    assert count_found(needles, contents(tmp_path)) == 0
 
 
 def test_inputs_are_stored_on_request_and_stay_through_a_recalibration(run, tmp_path):

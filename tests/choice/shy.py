@@ -6,8 +6,9 @@ from tests.samples import EXAMPLE
 
 from sepnet._bundle import GRAPH, HOLDOUT, Holdout, read_bundle
 from sepnet._bundle.holdout import dump_holdout
-from sepnet._model import Evaluator, Predictor
+from sepnet._choice import Evaluator
 from sepnet._pareto import Sweep, spread_rays
+from sepnet._runtime import Predictor
 from sepnet._task import NO_GROUP, Bounds
 
 UNGROUPED = 40

@@ -7,7 +7,7 @@ from benchmarks.populations import CASES
 from scipy import stats
 
 from sepnet import SepnetError
-from sepnet._model.search import search, search_with_confidence
+from sepnet._choice.search import search, search_with_confidence
 from sepnet._pareto import spread_rays
 from sepnet._task import (
     Bounds,

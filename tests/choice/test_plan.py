@@ -5,7 +5,7 @@ import pytest
 from tests.samples import EXAMPLE
 
 from sepnet._bundle import TrainingScores, read_bundle
-from sepnet._model.plan import plan_tests
+from sepnet._choice.plan import plan_tests
 from sepnet._task import parse_bounds
 
 TASK = read_bundle(EXAMPLE).manifest.task

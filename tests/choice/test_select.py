@@ -9,7 +9,7 @@ from tests.samples import EXAMPLE, records_of
 
 import sepnet
 from sepnet._bundle import GRAPH, read_bundle
-from sepnet._model.search import search
+from sepnet._choice.search import search
 from sepnet._pareto import RayScores, spread_rays
 from sepnet._task import Bounds, Metric, NumericTarget, ObjectiveSpec, Task
 

@@ -8,7 +8,7 @@ from fastapi.testclient import TestClient
 from tests.choice.shy import UNGROUPED, write_shy_model
 
 import sepnet
-from sepnet._model.search import search, search_with_confidence
+from sepnet._choice.search import search, search_with_confidence
 from sepnet._pareto import RayScores, spread_rays
 from sepnet._reports import FRONT_FORMATS
 from sepnet._task import Bounds

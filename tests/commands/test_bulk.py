@@ -8,7 +8,7 @@ import pytest
 from tests.samples import EXAMPLE
 
 from sepnet._inputs import Encoder
-from sepnet._model import Predictor, batch, predictor
+from sepnet._runtime import Predictor, batch, predictor
 
 KEPT = {
     "007": "007",

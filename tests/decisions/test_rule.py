@@ -14,7 +14,7 @@ from tests.samples import applicants, records_of, run_frozen
 
 import sepnet
 from sepnet._bundle import TrainingScores, read_bundle
-from sepnet._model.plan import plan_tests
+from sepnet._choice.plan import plan_tests
 from sepnet._task import parse_bounds
 from sepnet_server._app import create_app
 from sepnet_server._settings import Settings

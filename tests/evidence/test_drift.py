@@ -11,8 +11,8 @@ from tests.samples import DIGITS, EXAMPLE, applicants
 from tests.text.samples import logs
 
 import sepnet
-from sepnet._bundle import Baseline, Summary, tally
-from sepnet._model.drift import Watch
+from sepnet._bundle import Summary, tally
+from sepnet._evidence.drift import compare_tally
 from sepnet._series import Series
 
 
@@ -80,8 +80,8 @@ def test_false_alarms_are_rare_whatever_the_two_samples(known, new, columns):
     for _ in range(60):
         summaries = [Summary.of(d(known)._replace(name=str(n)), False) for n, d in enumerate(draws)]
         tallies = (tally(d(new), each.cuts) for d, each in zip(draws, summaries, strict=True))
-        watch = Watch(None, Baseline(source="training", summaries=summaries), None)
-        alarms += bool(watch.compare(np.concatenate([[new], *tallies]))["drifted"])
+        moves = compare_tally(summaries, np.concatenate([[new], *tallies]))
+        alarms += any(each["drifted"] for each in moves)
     assert alarms <= 3
 
 
@@ -93,11 +93,10 @@ def test_half_of_many_categories_vanishing_is_drift(categories, rows):
     def compared(open_shops):
         known = Summary.of(Series("shop", rng.integers(categories, size=2_000), names), False)
         new = tally(Series("shop", rng.integers(open_shops, size=rows), names), [])
-        watch = Watch(None, Baseline(source="training", summaries=[known]), None)
-        return watch.compare(np.concatenate([[rows], new]))
+        return compare_tally([known], np.concatenate([[rows], new]))[0]
 
     assert not any(compared(categories)["drifted"] for _ in range(50))
-    (moved,) = compared(categories // 2)["columns"]
+    moved = compared(categories // 2)
     assert moved["drifted"]
     assert moved["change"] == pytest.approx(-0.5, abs=0.07)
 

@@ -1,6 +1,7 @@
 """A toy kind of objective, as the core sees it. Unlike the built-in ones, it is maximised."""
 
-from sepnet._task import ObjectiveKind, is_binary
+from sepnet._task import ObjectiveKind
+from sepnet._task.objectives.kind import has_two_classes
 
 
 def recall(outcome):
@@ -8,4 +9,6 @@ def recall(outcome):
     return outcome.share(outcome.decisions == 1, positives)
 
 
-RECALL = ObjectiveKind("toy_recall", "share of positives found", recall, is_binary, maximised=True)
+RECALL = ObjectiveKind(
+    "toy_recall", "share of positives found", recall, has_two_classes, maximised=True
+)

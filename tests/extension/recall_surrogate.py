@@ -22,4 +22,4 @@ def loss(metric, labels):
     return labels.loss(metric, loss_on_positives, min_span=1, max_span=1)
 
 
-RECALL_LOSS = Surrogate([RECALL], requested, loss)
+RECALL_LOSS = Surrogate([RECALL], loss, requested)

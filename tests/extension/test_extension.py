@@ -22,14 +22,14 @@ from tests.samples import EXAMPLE, applicants
 import sepnet
 from sepnet._cli import main
 from sepnet._inputs import ENCODERS
-from sepnet._model import Call, Predictor
-from sepnet._task import ClassTarget, Metric, NumericTarget, objectives
+from sepnet._runtime import Call, Predictor
+from sepnet._task import Metric
 from sepnet._task.objectives import OBJECTIVE_KINDS
 from sepnet_server._app import create_app
 from sepnet_server._settings import Settings
 from sepnet_trainer import Config, train
 from sepnet_trainer._modalities import TABLE_MODALITIES
-from sepnet_trainer._objectives import SURROGATES, target_objective
+from sepnet_trainer._objectives import SURROGATES
 from sepnet_trainer._objectives.surrogate import named_objectives
 
 EFFECTS = {"fire": 1.5, "leak": 0.7, "slow": 0.0, "thanks": -0.7, "hello": -1.5}
@@ -179,15 +179,9 @@ def test_a_sepnet_without_the_kind_refuses_the_bundle_by_its_name(folder, monkey
         sepnet.load(folder)
 
 
-def test_the_order_of_the_kinds_does_not_choose_a_targets_objective(monkeypatch):
-    monkeypatch.setattr(objectives, "OBJECTIVE_KINDS", dict(reversed(OBJECTIVE_KINDS.items())))
-    targets = [ClassTarget(name="urgent", classes=["no", "yes"]), NumericTarget(name="hours")]
-    assert [target_objective(each).axis for each in targets] == ["urgent.loss", "hours.rmse"]
-
-
 def test_a_kind_is_refused_for_a_target_that_it_does_not_suit(monkeypatch, tmp_path):
     asked = named_objectives([Metric(target="amount", kind=RECALL)], short=True)
     surrogates = [SURROGATES[0], RECALL_LOSS._replace(requested=lambda *_: asked)]
-    monkeypatch.setattr("sepnet_trainer._dataset.task.SURROGATES", surrogates)
+    monkeypatch.setattr("sepnet_trainer._targets.task.SURROGATES", surrogates)
     with pytest.raises(sepnet.SepnetError, match=r"toy_recall does not suit .amount. .*numeric"):
         train(applicants(300), Config(target="amount"), out=tmp_path / "model", quiet=True)

@@ -50,7 +50,7 @@ class WordsEncoder(Encoder):
     def freeze(self, op, tensors):
         words = op("Unsqueeze", op("StringSplit", op.input(*self.signature())), [2])
         matches = op.cast(op("Equal", words, [*self.ids]), np.int64)
-        return [op("ReduceSum", op("Mul", matches, [*self.ids.values()]), [2], keepdims=0)]
+        return {"ids": op("ReduceSum", op("Mul", matches, [*self.ids.values()]), [2], keepdims=0)}
 
     def probes(self, sample):
         record = self.example()

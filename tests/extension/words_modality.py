@@ -4,8 +4,9 @@ from tests.extension.words_encoder import WordsEncoder
 from torch import nn
 
 from sepnet_trainer._backbones import Backbone
-from sepnet_trainer._dataset import Subset, assign_roles, split_table
+from sepnet_trainer._dataset import assign_roles
 from sepnet_trainer._modalities.end_to_end import EndToEnd, Recipe
+from sepnet_trainer._split import Subset, split_table
 
 WIDTH = 8
 

@@ -105,7 +105,7 @@ def test_no_conditioning_is_left_in_the_graph(adult):
 def encoded_alike(column, cells):
     encoder, op = TableEncoder(columns=[column]), Builder()
     features = TensorSpec("features", np.float32, ["width"])
-    op.output(features, *encoder.freeze(op, [features]))
+    op.output(features, encoder.freeze(op, [features])["features"])
     graph = op.graph("g")
     model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 20)])
     records = [{"x": cell} for cell in cells]

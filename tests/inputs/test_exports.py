@@ -11,7 +11,7 @@ from tests.tabular.prepared import prepare
 from sepnet import SepnetError
 from sepnet._tables import as_table, read_table
 from sepnet_trainer import Config, train
-from sepnet_trainer._modalities.tabular.score import find_codes
+from sepnet_trainer._base_models.score import find_codes
 
 ROWS = 120
 LABELS = ["no", "yes"] * (ROWS // 2)

@@ -35,7 +35,8 @@ def own_names(module):
 
 def listed(folder):
     exports = f"{folder}.__init__"
-    return {n for importer, at, n in IMPORTS if importer == exports and at.startswith(f"{folder}.")}
+    inside = ((at, name) for importer, at, name in IMPORTS if importer == exports)
+    return {name for at, name in inside if f"{at}.".startswith(f"{folder}.")}
 
 
 @pytest.mark.parametrize("folder", SUBFOLDERS)
@@ -87,3 +88,30 @@ def test_the_tour_of_the_code_names_files_and_functions_that_exist():
     for name, path in stops:
         pattern = rf"^\s*((async )?def|class) {name}\b|^{name}\b.* ="
         assert re.search(pattern, (ROOT / path).read_text("utf-8"), re.MULTILINE), (name, path)
+
+
+def test_only_a_targets_own_files_ask_its_kind():
+    """The migration of stored bundles has to, since it is about what those very kinds lacked."""
+    asking = {
+        module
+        for module, tree in SOURCES.items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call | ast.Attribute)
+        if re.search(r"^isinstance\(.*\w+Target\b|^\w*target\.kind$", ast.unparse(node))
+    }
+    assert asking == {"sepnet._bundle.migrate", "sepnet_trainer._targets.registry"}
+
+
+def test_the_runner_alone_opens_a_models_graphs():
+    opening = {
+        module
+        for module, tree in SOURCES.items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call)
+        if getattr(node.func, "id", None) in ("Session", "Network", "ScoreGraph")
+        if not module.startswith(("sepnet_trainer", "sepnet._onnx"))
+    }
+    # Freezing tries out the file that it has written.
+    assert opening == {"sepnet._runtime.runner", "sepnet._runtime.freeze"}
+    from_onnx = {n for by, at, n in IMPORTS if by.startswith("sepnet._inputs") and "_onnx" in at}
+    assert from_onnx == {"Builder"}

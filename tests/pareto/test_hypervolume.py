@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from sepnet import SepnetError
-from sepnet._model.notices import beyond_reference
+from sepnet._choice.notices import beyond_reference
 from sepnet._pareto import dominated, hypervolume, measure_dial, spread_rays
 from sepnet._task.scorer import check_finite
 

@@ -14,9 +14,9 @@ from sepnet._dependence import merged, names_entity
 from sepnet._reports import console
 from sepnet._tables import as_table
 from sepnet_trainer import Config
-from sepnet_trainer._dataset import Subset
+from sepnet_trainer._base_models.mlps import folds_of
 from sepnet_trainer._modalities import TabularModality, prepare_images
-from sepnet_trainer._modalities.tabular.mlps import folds_of
+from sepnet_trainer._split import Subset
 
 DEFER = {"target": "y", "defer": True}
 

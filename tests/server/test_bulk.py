@@ -64,7 +64,7 @@ def check_bulk_is_as_small_batches(folder, records):
 
 @pytest.fixture(autouse=True)
 def _several_pieces(monkeypatch):
-    monkeypatch.setattr("sepnet._model.predictor._PIECE_VALUES", 400)
+    monkeypatch.setattr("sepnet._runtime.predictor._PIECE_VALUES", 400)
 
 
 def test_every_kind_of_target(mixed_folder, mixed_test_rows):

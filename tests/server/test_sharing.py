@@ -15,8 +15,8 @@ from tests.sockets import total
 
 import sepnet
 from sepnet._inputs import Encoder
-from sepnet._model import Call, Predictor, prepare_batch
 from sepnet._onnx import Network
+from sepnet._runtime import Call, Predictor, prepare_batch
 from sepnet_server._app import create_app
 from sepnet_server._settings import Settings
 

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from sepnet._reports import console
-from sepnet_trainer._modalities.tabular.modality import TabularModality
+from sepnet_trainer._modalities.table import TabularModality
 
 
 def prepare(table, config, given):
@@ -18,6 +18,6 @@ def prepare(table, config, given):
         parts=[training, validation, holdout],
         is_training=data.split.is_training,
         entities=data.split.entities,
-        verdicts=data.verdicts | data.split.verdicts,
+        verdicts=data.read_as | data.split.read_as,
         notes=data.split.notes + data.notes,
     )

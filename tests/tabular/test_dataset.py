@@ -9,7 +9,7 @@ from tests.tabular.prepared import prepare
 from sepnet import SepnetError
 from sepnet._tables import as_table
 from sepnet_trainer import Config
-from sepnet_trainer._objectives import label_columns_of
+from sepnet_trainer._targets import label_columns_of
 
 ROWS = 600
 FRAME = applicants(ROWS)

@@ -5,7 +5,7 @@ from onnx import helper
 
 from sepnet._arrays import TensorSpec
 from sepnet._onnx import Builder, Session
-from sepnet_trainer._modalities.tabular.trees import Boosting, Forest, Member
+from sepnet_trainer._base_models.trees import Boosting, Forest, Member
 from sepnet_trainer._objectives import LabelColumn
 
 

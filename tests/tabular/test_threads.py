@@ -12,7 +12,7 @@ import pytest
 SCRIPT = """
 import os, sys
 import numpy as np
-from sepnet_trainer._modalities.tabular.trees import load_booster, raw_scores
+from sepnet_trainer._base_models.trees import load_booster, raw_scores
 
 before = set(os.listdir("/proc/self/task"))
 raw_scores(load_booster(sys.stdin.read()), np.zeros((5000, 2), np.float32))

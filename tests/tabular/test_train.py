@@ -11,8 +11,8 @@ from tests.samples import applicants
 import sepnet
 from sepnet._task import ClassTarget
 from sepnet_trainer import Config, train
+from sepnet_trainer._base_models.trees import Forest
 from sepnet_trainer._export.publish import diagnose
-from sepnet_trainer._modalities.tabular.trees import Forest
 from sepnet_trainer._run import Run
 
 FRAME = applicants(1_200).drop(columns=["band", "amount"])

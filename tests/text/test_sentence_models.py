@@ -13,8 +13,8 @@ from tests.text.samples import MINI_LM
 import sepnet
 from sepnet._inputs import TOKENIZER, padded
 from sepnet._onnx import Session
-from sepnet_trainer._modalities.tabular.text.pretrained import load_pretrained
-from sepnet_trainer._modalities.tabular.text.sentence_settings import read_settings
+from sepnet_trainer._base_models.text.pretrained import load_pretrained
+from sepnet_trainer._base_models.text.sentence_settings import read_settings
 
 TEXTS = ["My PARCEL is delayed again", "refund", "please reset the password , thanks"]
 

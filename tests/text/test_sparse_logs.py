@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from sepnet._task.targets.options import OptionOutcome, OptionTarget
 
 from sepnet._task.labels import Labels
 from sepnet._task.objectives.options import MINIMISED_OUTCOME
-from sepnet._task.options import OptionOutcome, OptionTarget
 from sepnet._task.outcome import Outcome
 
 

@@ -11,15 +11,16 @@ from tests.text.samples import RECIPE, TOPIC_WORDS, parts, tickets
 from tokenizers import Tokenizer
 
 import sepnet
-from sepnet._inputs import BUCKETS, padded, run_on_ids
+from sepnet._base_graphs import run_on_ids
+from sepnet._inputs import BUCKETS, padded
 from sepnet._inputs.ngrams import ngram_ids
 from sepnet._onnx import Session
 from sepnet._tables.cells import PADDING, text_of
 from sepnet_server._app import create_app
 from sepnet_server._settings import Settings
 from sepnet_trainer import Config, train
-from sepnet_trainer._modalities.tabular.text.features import EmbeddingFeatures
-from sepnet_trainer._modalities.tabular.text.pretrained import load_pretrained
+from sepnet_trainer._base_models.text.features import EmbeddingFeatures
+from sepnet_trainer._base_models.text.pretrained import load_pretrained
 
 documented_ids = RECIPE["ngram_ids"]
 ODD_TEXTS = ["", "refund", 'a "parcel",\nlate', "Grüße 世界 🙂", "NA", "my password " * 30]
@@ -164,3 +165,18 @@ def test_a_language_without_spaces_is_offered_the_flag_and_then_read(run, tmp_pa
 def test_slips_are_named(settings, message, tmp_path):
     with pytest.raises(sepnet.SepnetError, match=message):
         train(tickets(100), Config(target="team", defer=True, **settings), out=tmp_path / "m")
+
+
+def test_a_score_beside_a_text_adds_what_the_text_lacks(tmp_path):
+    rows, fresh = (tickets(1_500, seed).drop(columns=["team", "region"]) for seed in (0, 1))
+    settings = {"target": "urgent", "defer": True, "epochs": 1}
+
+    def loss(**inputs):
+        model = train(
+            rows, Config(**settings, **inputs), test=fresh, out=tmp_path / "m", quiet=True
+        )
+        return model.front(2)["points"][-1]["metrics"]["urgent.loss"]
+
+    both = loss(score="waited", text="body")
+    assert both < loss(score="waited", drop="body") - 0.1
+    assert both < loss(text="body", drop="waited") - 0.1

@@ -23,8 +23,8 @@ from sepnet._pareto import RayLike
 from sepnet._tables import MAX_WHOLE, as_table, check_width, text_of
 from sepnet._task import DEFAULT_CONFIDENCE
 from ._config import Config
-from ._dataset import MIN_ROWS
 from ._pipeline import train
+from ._split import MIN_ROWS
 
 Columns = dict[str, pl.Series]
 Settings = dict[str, Any]

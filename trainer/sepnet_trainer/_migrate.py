@@ -40,7 +40,7 @@ def earlier_module(data: ModuleModality) -> Modality:
 
 
 def _checksum_without_costs(data: TabularModality) -> str:
-    parts = (replace(rows, labels=replace(rows.labels, costs={})) for rows in data.rows.values())
+    parts = (replace(rows, labels=replace(rows.labels, extras={})) for rows in data.rows.values())
     return checksum(parts, data.texts)
 
 

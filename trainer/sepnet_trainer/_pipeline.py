@@ -13,7 +13,6 @@ from sepnet._errors import WrongTypeError
 from sepnet._reports import console
 from sepnet._tables import as_table
 from ._config import Config, Schedule
-from ._dataset import Subset
 from ._export import publish, report
 from ._migrate import earlier_module, earlier_tables
 from ._modalities import (
@@ -27,6 +26,7 @@ from ._modalities import (
 )
 from ._run import reproducibly, start_run
 from ._seo import optimise
+from ._split import Subset
 
 
 def _run_pipeline(
@@ -39,9 +39,8 @@ def _run_pipeline(
     if not isinstance(out, str | os.PathLike):
         raise WrongTypeError.of("`out`", out, "the path of a folder")
     storage_of(out).check_destination()
-    stored_manifest(
-        storage_of(out)
-    )  # one that is too new to pass its policies on stops the run now
+    # A bundle that is too new to pass its policies on stops the run now.
+    stored_manifest(storage_of(out))
     with reproducibly(schedule.seed):
         prepared = prepare(console(quiet=quiet))
     checksums = [each.data_sha256 for each in prepared]

@@ -60,8 +60,8 @@ def _label_arrays(labels: Labels, task: Task) -> Tensors:
         membership = labels.groups[grouping.name]
         arrays[f"membership_{index}"] = membership.index
         arrays[f"groups_{index}"] = np.array(membership.groups)
-    for index, column in enumerate(task.cost_columns):
-        arrays[f"cost_{index}"] = labels.costs[column]
+    for index, column in enumerate(task.extra_columns):
+        arrays[f"cost_{index}"] = labels.extras[column]
     return arrays
 
 
@@ -86,5 +86,5 @@ def _labels(arrays: Tensors, task: Task) -> Labels:
         grouping.name: Membership(arrays[f"groups_{i}"].tolist(), arrays[f"membership_{i}"])
         for i, grouping in enumerate(task.groupings)
     }
-    costs = {column: arrays[f"cost_{i}"] for i, column in enumerate(task.cost_columns)}
-    return Labels(targets, groups, arrays["weights"], costs, arrays.get("clusters"))
+    extras = {column: arrays[f"cost_{i}"] for i, column in enumerate(task.extra_columns)}
+    return Labels(targets, groups, arrays["weights"], extras, arrays.get("clusters"))

@@ -4,8 +4,9 @@ import hashlib
 import json
 from typing import Annotated, Any
 
-from pydantic import SerializeAsAny, ValidationError
+from pydantic import ConfigDict, Field, SerializeAsAny, ValidationError
 
+from .._base_graphs import BASE_GRAPHS, BaseGraph
 from .._errors import BundleError, quote
 from .._inputs import ENCODERS, Encoder
 from .._pareto import PhiValue, RayScores, Sweep, TunedPhi
@@ -16,7 +17,6 @@ from .._task import (
     Bounds,
     Task,
     find_policy,
-    is_binary,
 )
 from .baseline import Baseline
 
@@ -70,13 +70,16 @@ class Provenance(Spec):
 class Manifest(Spec):
     """All that a bundle records of its model, in the newest format."""
 
+    model_config = ConfigDict(serialize_by_alias=True)
+
     task: Task
     encoder: Annotated[SerializeAsAny[Encoder], by_kind(ENCODERS)]
+    base_graph: Annotated[SerializeAsAny[BaseGraph] | None, by_kind(BASE_GRAPHS)] = None
     phi: TunedPhi
     reference: dict[str, float]
     """The hypervolume's reference for every metric that training knew, so any can be an axis."""
     front: Sweep
-    pilot: TrainingScores | None = None
+    training_scores: TrainingScores | None = Field(None, alias="pilot")
     baseline: Baseline | None = None
     background: dict[str, Any] | None = None
     """The record that reasons are given against. Held-out rows stand in for either of these two."""
@@ -183,7 +186,7 @@ def undefined_ratios(scores: RayScores, task: Task) -> list[str]:
         (report["target"], report["column"])
         for report in scores.groups
         # Of more than two classes, every row is selected for one.
-        if is_binary(task.target(report["target"]))
+        if task.target(report["target"]).positive_class is not None
         and not any(own["selection_rate"] for own in report["rates"].values())
     }
     return [

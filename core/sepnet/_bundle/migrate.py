@@ -10,7 +10,15 @@ A field that was added with a default needs no step, since that default is the e
 import sys
 from typing import Any, TypeVar
 
-from .._inputs import CategoricalColumn, Encoder, NumericColumn, TableEncoder
+from .._base_graphs import BaseGraph, TextGraph, UserGraph
+from .._inputs import (
+    CategoricalColumn,
+    Encoder,
+    NumericColumn,
+    ScoredTableEncoder,
+    TableEncoder,
+    TextTableEncoder,
+)
 from .._pareto import RayScores, Sweep
 from .._spec import Spec
 from .._tables import Categories, CategoryFormat, NumberFormat
@@ -26,6 +34,7 @@ from .._task import (
     has_one_label,
 )
 from .manifest import Manifest, undefined_ratios
+from .storage import ENCODER_FILE
 
 Stored = TypeVar("Stored", bound=Spec)
 
@@ -49,9 +58,23 @@ def migrated(stored: Manifest, format_version: int) -> Manifest:
         stored,
         task=task,
         encoder=_with_column_formats(stored.encoder),
+        base_graph=stored.base_graph or _base_graph_of(stored.encoder),
         front=Sweep(rows=stored.front.rows, scores=scores),
         policies=policies,
     )
+
+
+def _base_graph_of(encoder: Encoder) -> BaseGraph | None:
+    """The base model that an encoder held among its own files, up to format 3."""
+    if isinstance(encoder, TextTableEncoder):
+        is_pretrained = encoder.tokens.model is not None
+        file = f"{ENCODER_FILE}text.onnx"
+        return TextGraph(file=file, name=encoder.text_name, is_costly=is_pretrained)
+    if isinstance(encoder, ScoredTableEncoder):
+        columns = [each.name for each in encoder.sources]
+        file = f"{ENCODER_FILE}base.onnx"
+        return UserGraph(file=file, columns=columns, is_batched=encoder.is_batched)
+    return None
 
 
 def _with_column_formats(encoder: Encoder) -> Encoder:

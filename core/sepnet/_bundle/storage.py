@@ -16,7 +16,8 @@ HOLDOUT = "holdout.npz"
 FINGERPRINTS = "sepnet.fingerprints.npz"
 ENCODER_FILE = "sepnet.encoder."  # starts the name of each of an encoder's files
 OWN_FILE = re.compile(
-    r"manifest\.json|model\.onnx|holdout\.npz|score_\d+\.onnx|sepnet\.(encoder|fingerprints)\.[\w.]+"
+    r"manifest\.json|model\.onnx|holdout\.npz|score_\d+\.onnx|"
+    r"sepnet\.(base|encoder|fingerprints)\.[\w.]+"
 )
 BY_CHECKSUM = "sha256"
 """The folder in which a store keeps each file but the manifest, under its checksum."""

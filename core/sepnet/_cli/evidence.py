@@ -13,7 +13,8 @@ from cyclopts import Parameter, validators
 
 from .._documents import Notice
 from .._errors import CheckFailedError, InputError, listing
-from .._model import Model, Predictor, about_reading
+from .._evidence import DriftMonitor, about_reading
+from .._model import Model
 from .._remote import address_of
 from .._reports import (
     AUDIT_FORMATS,
@@ -23,6 +24,7 @@ from .._reports import (
     print_drift,
     print_warnings,
 )
+from .._runtime import Predictor
 from .._tables import read_table
 from .flags import Alpha, BoundsFlags, FileFlags, Folder, Json, Lambda, Ray
 from .output import open_output, output_format
@@ -50,16 +52,17 @@ def drift(
     """
     predictor = Predictor(model)
     progress = now_and_then(console(stderr=True))
+    monitor = DriftMonitor(predictor)
     total = None
     logs, warnings = _latest(_logs_in(data, predictor.name), days)
     files = (tables_in(path, predictor.encoder, file.options()) for path in logs or [data])
     for table in chain.from_iterable(files):
         tensors, own = predictor.encoder.encode(table)
-        tallied = predictor.watch.tally(tensors)
+        tallied = monitor.tally(predictor.runner.score(tensors, table.where))
         total = tallied if total is None else total + tallied
         warnings = about_reading([*warnings, *own])
         progress(f"{total[0]:,.0f} rows read")
-    result = predictor.drift(total, warnings)
+    result = monitor.compare(total, warnings)
     if json:
         print(orjson.dumps(result).decode())
     else:

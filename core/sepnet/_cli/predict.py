@@ -12,19 +12,11 @@ import orjson
 from .._arrays import Array, in_chunks, row_count
 from .._documents import Notice
 from .._errors import InputError
+from .._evidence import check_reasons, with_reasons
 from .._inputs import Encoder
-from .._model import (
-    Batch,
-    Call,
-    Outputs,
-    Predictor,
-    PreparedCall,
-    TradeOff,
-    check_reasons,
-    reason_columns,
-    with_reasons,
-)
+from .._model import reason_columns
 from .._reports import console, delimited, delimited_columns
+from .._runtime import Batch, Call, Outputs, Predictor, PreparedCall, TradeOff
 from .._tables import ReadOptions, Table, read_batches, text_of
 from .flags import Alpha, BoundsFlags, FileFlags, Folder, Json, Lambda, Ray, Snap
 from .output import open_output, output_format
@@ -109,7 +101,7 @@ def _predicted(
         if rows:
             errors.print(f"{rows:,} rows predicted")
         (call,) = batch.calls
-        outputs = predictor.run_in_pieces(batch)
+        outputs = predictor.run_in_pieces(batch, table.where)
         if reasons:
             records = predictor.encoder.records_of(table, batch.tensors)
             outputs = with_reasons(predictor, call, records, reasons, outputs)

@@ -8,7 +8,8 @@ import orjson
 from .._bundle import GRAPH, Manifest, editing_bundle, rewrite_manifest, storage_of
 from .._documents import Selection
 from .._errors import CheckFailedError, InputError, UnprovenError, listing
-from .._model import Model, Predictor, check_policy_on, compute_front, frozen_warnings, load
+from .._evidence import check_policy_on, compute_front
+from .._model import Model, load
 from .._pareto import DEFAULT_RAYS
 from .._remote import address_of
 from .._reports import (
@@ -20,6 +21,7 @@ from .._reports import (
     print_selected,
     print_warnings,
 )
+from .._runtime import Predictor, frozen_warnings
 from .._tables import read_table
 from .._task import Bounds, check_policy
 from .flags import Alpha, BoundsFlags, Confidence, FileFlags, Folder, Json, Lambda, Ray, Snap

@@ -15,18 +15,12 @@ import orjson
 from .._arrays import take_rows
 from .._documents import Description, Notice, Predictions
 from .._errors import InputError, SepnetError, TooLargeError, listing, require_extra
+from .._evidence import check_reasons
 from .._inputs import records_to_send
-from .._model import (
-    Model,
-    check_count,
-    check_frame,
-    check_reasons,
-    frame_like,
-    policy_names,
-    reason_columns,
-)
+from .._model import Model, check_frame, frame_like, reason_columns
 from .._remote import address_of
 from .._reports import as_html, shown
+from .._runtime import check_count, policy_names
 from .._tables import Table
 from .._task import check_keywords
 from .wire import arrays_of, json_of, query_of, ray_text

@@ -1,4 +1,4 @@
-"""From what callers send to the tensors that a network takes.
+"""From what callers send to the tensors that graphs take. Nothing here runs a graph.
 
 An `Encoder` owns all that is particular to its kind of input, so no code outside this package asks
 which kind a model has. A new kind is a subclass in a file of its own, and a line in `ENCODERS`.
@@ -20,11 +20,11 @@ from .image import (
     pixels_of,
 )
 from .ngrams import BUCKETS
-from .scored import USER_MODEL, ScoredTableEncoder
+from .scored import SOURCES, USER_INPUT, ScoredTableEncoder
 from .sending import records_to_send
 from .table import FEATURES, TableEncoder
 from .tensor import TensorEncoder, TensorInput
-from .text import IDS, MASK, TEXT_GRAPH, TextTableEncoder, padded, run_on_ids
+from .text import IDS, MASK, TOKENS, TextTableEncoder, padded
 from .tokens import TOKENIZER, Tokens, joined
 from .user_inputs import Source, TextColumn, UserInput
 

@@ -24,6 +24,8 @@ _MAX_KEYS_TO_SEARCH = 5_000
 
 
 class Encoded(NamedTuple):
+    """Some rows as tensors, with the warnings on reading them."""
+
     tensors: Tensors
     warnings: list[Notice]
 
@@ -38,7 +40,7 @@ class Mixture(NamedTuple):
 
 
 class Encoder(Spec):
-    """Turns callers' records into the network's tensors, each row without regard to the rest.
+    """Turns callers' records into tensors, each row without regard to the rest.
 
     Training fits an encoder, and the manifest stores its fields. A new kind writes the abstract
     methods, and overrides whichever defaults do not suit it.
@@ -91,12 +93,9 @@ class Encoder(Spec):
             return data
         return [data] if self.is_record(data) else self.list_files(data) or as_table(data)
 
-    def load(self) -> None:
-        """Open now whatever the first record would, so that a server fails before it listens."""
-
     @property
     def extras(self) -> list[str]:
-        """Those of sepnet's that it needs."""
+        """The extras of sepnet that must be installed for it."""
         return []
 
     @property
@@ -109,9 +108,9 @@ class Encoder(Spec):
         return True
 
     @property
-    def has_base_models(self) -> bool:
-        """Whether the ray acts only on their few scores, which say little of a row's inputs."""
-        return False
+    def feature_count(self) -> int:
+        """How many columns it gives to the tensor `features`, which base models read."""
+        return 0
 
     @property
     def row_cost(self) -> int:
@@ -181,16 +180,16 @@ class Encoder(Spec):
             code="no_reasons",
         )
 
-    def freeze(self, op: Builder, tensors: Sequence[TensorSpec]) -> list[str]:
-        """Declare a frozen model's inputs, and compute the network's `tensors` from them."""
-        return [op.input(each) for each in tensors]
+    def freeze(self, op: Builder, tensors: Sequence[TensorSpec]) -> dict[str, str]:
+        """Declare a frozen model's inputs, and compute from them the `tensors` that graphs take."""
+        return {each.name: op.input(each) for each in tensors}
 
     def frozen_notices(self) -> list[Notice]:
         """What a frozen model's caller must do that its inputs' names and types do not say."""
         return []
 
     def probes(self, sample: Tensors) -> tuple[Tensors, Tensors]:
-        """Rows to check a frozen model on: as its inputs take them, and as the network does."""
+        """Rows to check a frozen model on: as its inputs take them, and as they are encoded."""
         return sample, sample
 
 

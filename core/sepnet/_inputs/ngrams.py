@@ -24,7 +24,7 @@ def ngram_ids(text: str) -> Array:
     """Distinct and rising. An empty text has none."""
     parts = unicodedata.normalize("NFKC", text).casefold().split()
     if not parts:
-        return np.empty(0, np.int64)
+        return np.empty(0, np.int32)
     spaced = f" {' '.join(parts)} "
     words = [crc32(word.encode()) for word in _WORD.findall(spaced)]
     pairs = [(31 * first + second) % 2**32 for first, second in pairwise(words)]
@@ -36,4 +36,4 @@ def ngram_ids(text: str) -> Array:
     ids.sort()
     is_new = np.ones(len(ids), bool)
     np.not_equal(ids[1:], ids[:-1], out=is_new[1:])
-    return np.asarray(ids[is_new], np.int64)
+    return np.asarray(ids[is_new], np.int32)

@@ -36,7 +36,7 @@ _OUT_OF_RANGE = "holds a number far outside its range in training. Check its uni
 
 
 class TableEncoder(Encoder):
-    """The features are one for each column, and then the calendar's."""
+    """The encoder of a table. It gives a feature for each column, and then the calendar's."""
 
     kind: Literal["table"] = "table"
     columns: list[Column]
@@ -52,6 +52,8 @@ class TableEncoder(Encoder):
         return [(index, part) for index, column in dates for part in column.parts]
 
     def encode_records(self, records: Sequence[object]) -> Encoded:
+        if not self.columns:  # a base model reads all that there is
+            return Encoded({FEATURES: np.empty((len(records), 0), np.float32)}, [])
         rows = [cells_of(record, self.names, row) for row, record in enumerate(records)]
         values: list[float] = []
         warnings: list[Notice] = []
@@ -66,6 +68,8 @@ class TableEncoder(Encoder):
         return self._checked(matrix, warnings)
 
     def encode_table(self, table: Table) -> Encoded:
+        if not self.columns:
+            return Encoded({FEATURES: np.empty((len(table), 0), np.float32)}, [])
         matrix = np.empty((len(table), len(self.columns)))
         warnings: list[Notice] = []
         table, found = self._find(table, self.names)
@@ -76,8 +80,8 @@ class TableEncoder(Encoder):
         return self._checked(matrix, warnings)
 
     @property
-    def has_base_models(self) -> bool:
-        return True
+    def feature_count(self) -> int:
+        return len(self.columns) + len(self.calendar)
 
     @property
     def fields(self) -> Sequence[Column]:
@@ -137,7 +141,8 @@ class TableEncoder(Encoder):
     def mixture(self, record: Record, background: Record) -> Mixture:
         own, other = self.encode_records([record, background]).tensors[FEATURES]
         differs = (own != other) & ~(np.isnan(own) & np.isnan(other))
-        names, owners = self._owners(len(own))
+        # For each feature, the position of the column that it comes from.
+        owners = np.array([*range(len(self.columns)), *(at for at, _ in self.calendar)], int)
         players = np.unique(owners[differs])
         positions = np.searchsorted(players, owners[differs])
 
@@ -146,7 +151,7 @@ class TableEncoder(Encoder):
             features[:, differs] = np.where(masks[:, positions], own[differs], other[differs])
             return {FEATURES: features}
 
-        columns = (names[each] for each in players)
+        columns = (self.names[each] for each in players)
         return Mixture({name: (record.get(name), background.get(name)) for name in columns}, encode)
 
     def _find(self, table: Table, names: Sequence[str]) -> tuple[Table, dict[str, str]]:
@@ -155,10 +160,6 @@ class TableEncoder(Encoder):
         table = table.with_empty([each.name for each in columns if each.is_optional])
         found = table.require(names, repeated=[each.name for each in columns])
         return table, dict(zip(names, found, strict=True))
-
-    def _owners(self, features: int) -> tuple[list[str], Array]:
-        """The columns, and for each feature the position of the one that it comes from."""
-        return self.names, np.array([*range(len(self.columns)), *(at for at, _ in self.calendar)])
 
     def _decoded(self, tensors: Tensors) -> list[tuple[Column, Floats]]:
         """Each column's values in their own units, without the digits that rounding made up."""
@@ -189,10 +190,10 @@ class TableEncoder(Encoder):
         names = {found: name for name, (found,) in matches.items()}
         return {names.get(str(key), key): cell for key, cell in record.items()}
 
-    def freeze(self, op: Builder, tensors: Sequence[TensorSpec]) -> list[str]:
+    def freeze(self, op: Builder, tensors: Sequence[TensorSpec]) -> dict[str, str]:
         """A frozen model has one input for each raw column."""
-        op.inputs += self.signature()
-        return [self._freeze_features(op)]
+        op.inputs += [TensorSpec(column.name, column.dtype) for column in self.fields]
+        return {FEATURES: self._freeze_features(op)} if self.columns else {}
 
     def _freeze_features(self, op: Builder) -> str:
         frozen = [column.freeze(op) for column in self.columns]
@@ -211,7 +212,7 @@ class TableEncoder(Encoder):
 
     def _column_probes(self) -> Tensors:
         """Every category and word for no value that training saw, and a spread of other values."""
-        rows = max(len(column.probes()) for column in self.columns)
+        rows = max((len(column.probes()) for column in self.columns), default=0)
         return {c.name: np.resize(np.array(c.probes(), c.dtype), rows) for c in self.columns}
 
     @cached_property

@@ -1,11 +1,5 @@
-"""The encoder of a table model that reads text, whose scores are the last features.
+"""The encoder of a table with text, which a tokenizer or a hash turns into ids."""
 
-A tokenizer turns a text into ids, and a graph turns those into one score for each thing that the
-model predicts. So a row has a fixed width, the graph runs once for all rays, and the held-out rows
-keep nothing that a text could be read back from.
-"""
-
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -17,36 +11,19 @@ from .._arrays import Array, Tensors, TensorSpec
 from .._dependence import Traits
 from .._documents import Notice
 from .._errors import SepnetError, listing
-from .._onnx import Builder, Session
-from .._series import Series
+from .._onnx import Builder
 from .._tables import Table, bad_cell, text_of, texts_of
 from .encoder import Encoded, Mixture, Record, cells_of
-from .table import FEATURES, TableEncoder
+from .table import TableEncoder
 from .tokens import MAX_CHARACTERS, TOKENIZER, Cells, Reader, Tokens, joined
 
-TEXT_GRAPH = "text.onnx"
+TOKENS = "tokens"
+"""A tensor that holds an array for each row: the ids of its text, however many they are."""
 IDS = "input_ids"
 MASK = "attention_mask"
 
-_MAX_TOKENS_AT_ONCE = 1_024
-_MAX_WATCHED_SCORES = 24
 _EXAMPLE = "Type a text here."
 _PROBES = (_EXAMPLE, "", "Grüße, 世界! " * 5)
-
-
-def run_on_ids(session: Session, ids: Sequence[Array]) -> Array:
-    """Texts of one length share a run. None is padded, so a short text costs little."""
-    by_length = defaultdict(list)
-    for row, own in enumerate(ids):
-        by_length[len(own)].append(row)
-    results: dict[int, Array] = {}
-    for length, rows in by_length.items():
-        size = max(1, _MAX_TOKENS_AT_ONCE // (length or 1))
-        for start in range(0, len(rows), size):
-            chunk = rows[start : start + size]
-            (outputs,) = session.run(padded([ids[row] for row in chunk]))
-            results.update(zip(chunk, outputs, strict=True))
-    return np.array([results[row] for row in range(len(ids))])
 
 
 def padded(ids: Sequence[Array]) -> Tensors:
@@ -59,7 +36,7 @@ def padded(ids: Sequence[Array]) -> Tensors:
 
 
 class TextTableEncoder(TableEncoder):
-    """The features are those of `columns`, which may be none, and then the text's scores."""
+    """An encoder that gives a text's tokens, beside the features of any other `columns`."""
 
     kind: Literal["text_table"] = "text_table"  # type: ignore[assignment]
     texts: list[str]
@@ -69,23 +46,21 @@ class TextTableEncoder(TableEncoder):
     rows_at_once: ClassVar[int] = 2_000
 
     @property
-    def is_costly(self) -> bool:
-        return self.tokens.model is not None
+    def text_name(self) -> str:
+        """What reasons and reports call the texts, which are read together."""
+        return " + ".join(self.texts)
 
     @property
     def extras(self) -> list[str]:
         return ["text"] if self.tokens.model else []
 
-    def load(self) -> None:
-        self.encode_records([self.example()])
-
     def encode_records(self, records: Sequence[object]) -> Encoded:
         texts = [self._cells_of(record, row) for row, record in enumerate(records)]
-        return self._with_scores(super().encode_records(records) if self.columns else None, texts)
+        return self._with_tokens(super().encode_records(records), texts)
 
     def encode_table(self, table: Table) -> Encoded:
         texts = self.read_texts(table)
-        return self._with_scores(super().encode_table(table) if self.columns else None, texts)
+        return self._with_tokens(super().encode_table(table), texts)
 
     def read_texts(self, table: Table) -> list[Cells]:
         columns = (texts_of(table.cells(name)).to_list() for name in table.require(self.texts))
@@ -116,15 +91,6 @@ class TextTableEncoder(TableEncoder):
     def example(self) -> dict[str, Any]:
         return dict.fromkeys(self.texts, _EXAMPLE) | super().example()
 
-    def series(self, tensors: Tensors) -> list[Series]:
-        """A text is watched through what the model makes of it."""
-        scores = tensors[FEATURES][:, len(self.columns) + len(self.calendar) :].T
-        watched = range(0, len(scores), -(-len(scores) // _MAX_WATCHED_SCORES))
-        return super().series(tensors) + [
-            Series(self._name, scores[at], measure=f"text score {at + 1}", is_fitted=True)
-            for at in watched
-        ]
-
     def traits(self, rows: Table | Sequence[Any], tensors: Tensors) -> Traits:
         if isinstance(rows, Table):
             cells = self.read_texts(rows)
@@ -137,30 +103,25 @@ class TextTableEncoder(TableEncoder):
 
     def mixture(self, record: Record, background: Record) -> Mixture:
         """The texts are read together, and so count as one column."""
-        pair = (record, background)
-        texts = (joined(self._cells_of(each, 0)) for each in pair)
-        return super().mixture(
-            *({**each, self._name: text} for each, text in zip(pair, texts, strict=True))
-        )
+        cells, encode_columns = super().mixture(record, background)
+        texts = [self._cells_of(each, 0) for each in (record, background)]
+        tokens = _ragged(self.tokenise(texts)[0])
+        differs = not np.array_equal(*tokens)
 
-    def _owners(self, features: int) -> tuple[list[str], Array]:
-        names, owners = super()._owners(features)
-        return [*names, self._name], np.array([*owners, *[len(names)] * (features - len(owners))])
+        def encode(masks: Array) -> Tensors:
+            is_background = ~masks[:, -1] if differs else np.zeros(len(masks), bool)
+            return encode_columns(masks) | {TOKENS: tokens[is_background.astype(int)]}
 
-    @property
-    def _name(self) -> str:
-        return " + ".join(self.texts)
+        if differs:
+            cells = cells | {self.text_name: (joined(texts[0]), joined(texts[1]))}
+        return Mixture(cells, encode)
 
-    def freeze(self, op: Builder, tensors: Sequence[TensorSpec]) -> list[str]:
+    def freeze(self, op: Builder, tensors: Sequence[TensorSpec]) -> dict[str, str]:
         """ONNX has no tokenizer, so a frozen model takes a text's ids."""
-        import onnx
-
         if taken := {IDS, MASK} & {*self.names}:
             raise SepnetError(f"A text needs the name {listing(taken)}. Rename that column.")
-        ids = [op.input(TensorSpec(name, np.int64, ["tokens"])) for name in (IDS, MASK)]
-        op.inputs += super().signature()
-        (scores,) = op.include(onnx.load_from_string(self.files[TEXT_GRAPH]), ids)
-        return [op("Concat", self._freeze_features(op), scores, axis=1) if self.columns else scores]
+        ids = {name: op.input(TensorSpec(name, np.int64, ["tokens"])) for name in (IDS, MASK)}
+        return ids | super().freeze(op, tensors)
 
     def frozen_notices(self) -> list[Notice]:
         takes = (
@@ -188,7 +149,7 @@ class TextTableEncoder(TableEncoder):
         return f"`{IDS}` is what `{call}` of {script} gives with {tokenizer}"
 
     def probes(self, sample: Tensors) -> tuple[Tensors, Tensors]:
-        feeds = self._column_probes() if self.columns else {}
+        feeds = self._column_probes()
         rows = max([len(_PROBES), *map(len, feeds.values())])
         feeds = {name: np.resize(cells, rows) for name, cells in feeds.items()}
         texts = [_PROBES[row % len(_PROBES)] for row in range(rows)]
@@ -196,16 +157,12 @@ class TextTableEncoder(TableEncoder):
             dict.fromkeys(self.texts, text) | {name: feeds[name][row] for name in feeds}
             for row, text in enumerate(texts)
         ]
-        ids, _ = self.tokenise([self._cells_of(each, row) for row, each in enumerate(records)])
-        return feeds | padded(ids), self.encode(records).tensors
+        tensors = self.encode(records).tensors
+        return feeds | padded([*tensors[TOKENS]]), tensors
 
     @cached_property
     def _read(self) -> Reader:
         return self.tokens.reader(self.files)
-
-    @cached_property
-    def _session(self) -> Session:
-        return Session(self.files[TEXT_GRAPH], threads=None if self.is_costly else 1)
 
     def _cells_of(self, record: object, row: int) -> Cells:
         cells = cells_of(record, self.texts, row)
@@ -214,14 +171,14 @@ class TextTableEncoder(TableEncoder):
                 raise bad_cell(f"row {row}", name, cell, "one text", row=row)
         return [*map(text_of, cells)]
 
-    def _with_scores(self, ordinary: Encoded | None, texts: Sequence[Cells]) -> Encoded:
+    def _with_tokens(self, ordinary: Encoded, texts: Sequence[Cells]) -> Encoded:
         ids, warnings = self.tokenise(texts)
-        scores = run_on_ids(self._session, ids)
-        if ordinary is None:
-            return Encoded({FEATURES: scores}, warnings)
-        features = np.concatenate([ordinary.tensors[FEATURES], scores], axis=1)
-        return Encoded({FEATURES: features}, [*ordinary.warnings, *warnings])
+        return Encoded(ordinary.tensors | {TOKENS: _ragged(ids)}, ordinary.warnings + warnings)
 
     def _notice(self, code: str, rows: list[int], what: str) -> Notice:
         message = f"The text in {listing(self.texts)} {what}."
         return Notice(code=code, column=self.texts[0], rows=rows, message=message)
+
+
+def _ragged(ids: Sequence[Array]) -> Array:
+    return np.fromiter(ids, object, len(ids))

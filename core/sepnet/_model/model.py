@@ -10,10 +10,20 @@ from .._arrays import take_rows
 from .._bundle import MANIFEST, amended, copy_bundle, verified
 from .._documents import Audit, Description, Drift, Front, Predictions, Selection
 from .._errors import BundleError, InputError
+from .._evidence import (
+    DriftMonitor,
+    check_reasons,
+    compute_audit,
+    compute_front,
+    compute_selection,
+    with_reasons,
+)
 from .._inputs import Record
 from .._onnx import Device
 from .._pareto import DEFAULT_RAYS, RayLike
 from .._reports import as_html, shown
+from .._runtime import Call, Predictor, Result, TradeOff, freeze, policy_names, row_policies
+from .._tables import Table
 from .._task import (
     Bounds,
     BoundsArguments,
@@ -23,13 +33,7 @@ from .._task import (
     titles,
     units,
 )
-from .audit import compute_audit
-from .batch import Call, Result, TradeOff, policy_names, row_policies
 from .frames import check_frame, frame_like, reason_columns
-from .freeze import freeze
-from .fronts import compute_front, compute_selection
-from .predictor import Predictor
-from .reasons import check_reasons, with_reasons
 
 Frame = TypeVar("Frame", bound=Sized)
 
@@ -245,7 +249,9 @@ class Model:
     def drift(self, data: Any) -> Drift:
         """Compare unlabelled rows, which `predict` would take, with those that the model knows."""
         tensors, warnings = self._predictor.encoder.encode(data)
-        return shown("drift", self._predictor.drift(self._predictor.watch.tally(tensors), warnings))
+        monitor = DriftMonitor(self._predictor)
+        tallied = monitor.tally(self._predictor.runner.score(tensors))
+        return shown("drift", monitor.compare(tallied, warnings))
 
     def describe(self) -> Description:
         """The objectives, metrics, inputs and targets, how training went, and an example."""
@@ -295,7 +301,8 @@ class Model:
         predictor = self._predictor
         rows = predictor.encoder.rows_in(call.records)
         batch = predictor.prepare(call._replace(records=rows))
-        (result,) = predictor.run(batch)
+        row_name = rows.where if isinstance(rows, Table) else "row {}".format
+        (result,) = predictor.run(batch, row_name=row_name)
         if reasons:
             cells = predictor.encoder.records_of(rows, batch.tensors)
             next(with_reasons(predictor, result.call, cells, reasons, [result.outputs]))

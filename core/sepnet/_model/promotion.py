@@ -16,9 +16,9 @@ from .._bundle import (
     stored_manifest,
 )
 from .._errors import BundleError, SepnetError, UnmetPolicyError, listing
+from .._runtime import Predictor
 from .._task import Bounds
 from .model import Model
-from .predictor import Predictor
 
 
 def unmet_policies(model: Model) -> dict[str, str]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._arrays import Array
 from .._bundle import MAX_HOLDOUT_ROWS, Bundle, Certificate, with_holdout
+from .._choice import Evaluator, Selector, front_to_store, notices
 from .._documents import (
     Calibration,
     Notice,
@@ -19,16 +20,11 @@ from .._documents import (
     UnmetPolicy,
 )
 from .._errors import InputError
-from .._pareto import DEFAULT_RAYS, PhiValue, RayScores, Sweep, hypervolume, spread_rays, values_of
+from .._evidence import DriftMonitor, check_policy_on, signs_of_filtering
+from .._pareto import RayScores, Sweep, hypervolume, values_of
+from .._runtime import Predictor
 from .._tables import Table
 from .._task import Bounds, Labels, Task, UndefinedMetricError, unscored_rows
-from . import notices
-from .evaluator import Evaluator
-from .filtering import signs_of_filtering
-from .holdout import holdout_of
-from .predictor import Predictor
-from .selector import Selector
-from .verdicts import check_policy_on
 
 _MIN_ROWS = 30
 _FAR_FEWER = 0.5  # of the old rows
@@ -37,11 +33,6 @@ _SAMPLE_SEED = 0
 _MAX_HOLDOUT_VALUES = 2**24
 _MIN_CAPACITY = 200
 _READ_PER_KEPT = 5
-
-
-def front_to_store(evaluator: Evaluator, task: Task, phi: PhiValue) -> Sweep:
-    rays = spread_rays(DEFAULT_RAYS, len(task.objectives))
-    return Sweep(rows=len(evaluator.rows), scores=evaluator.sweep(rays, phi))
 
 
 def recalibrated(
@@ -75,20 +66,14 @@ def recalibrated(
     following = {
         "encoder": old.encoder,  # with any ranges that the old rows gave it
         "front": front,
-        "baseline": old.observer.baseline("recalibration", rows.inputs),
+        "baseline": DriftMonitor(old).extractor.baseline("recalibration", rows.inputs),
         "background": old.background or None,
         "certificates": certificates,
     }
     # Policies are resolved on the very bytes that a server would load.
-    stored = holdout_of(
-        rows,
-        old.network,
-        old.encoder,
-        old.task,
-        phi,
-        keeps_inputs=old.manifest.keeps_inputs,
-        rays=[each.ray for each in certificates],
-    )
+    certified = [each.ray for each in certificates]
+    keeps_inputs = old.manifest.keeps_inputs
+    stored = old.runner.holdout(rows, old.task, phi, certified, keeps_inputs=keeps_inputs)
     new = Predictor(folder, bundle=with_holdout(bundle, stored, **following))
     warnings += unscored_rows(old.task.targets, everyone.rows.labels)
     warnings += _about_front(front, old)
@@ -160,7 +145,7 @@ def _certificates(
     """
     manifest = old.manifest
     phi = manifest.phi.found
-    selector = Selector(old.task, on_new_rows, manifest.front, manifest.pilot)
+    selector = Selector(old.task, on_new_rows, manifest.front, manifest.training_scores)
     for name, check in checks.items():
         with suppress(InputError):
             bounds = old.bounds({"policy": name}) or Bounds()
@@ -189,7 +174,7 @@ def _capacity(predictor: Predictor) -> int:
 
 
 def _renumbered(warning: Notice, kept: Array) -> Notice:
-    """With its `rows` counted among all of the table's, and not among those that were kept."""
+    """The warning with its `rows` counted among all of the table's, not just those kept."""
     if "rows" not in warning:
         return warning
     return {**warning, "rows": kept[warning["rows"]].tolist()}
@@ -232,7 +217,7 @@ def _undefined_metrics(scores: Sequence[RayScores], task: Task) -> list[Notice]:
 def _policy_change(
     name: str, before: PolicyCheck, new: Predictor, on_new_rows: Evaluator
 ) -> tuple[PolicyChange, list[Notice]]:
-    """With the warnings about its new ray."""
+    """A policy's ray before and after, with the warnings about the new one."""
     phi = new.manifest.phi.found
     change = PolicyChange(bounds=new.manifest.policies[name].stated(), old=None, new=None)
     if before["ray"]:
@@ -267,7 +252,7 @@ def _calibration(predictor: Predictor) -> Calibration:
     task = predictor.task
     front = predictor.manifest.front
     corner = task.signs(task.axes) * _reference(predictor)
-    volume = hypervolume(task.costs(front.scores), corner.tolist())
+    volume = hypervolume(task.minimised(front.scores), corner.tolist())
     return Calibration(version=predictor.version, rows=front.rows, hypervolume=volume.value)
 
 

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from .._bundle import Bundle, Certificate, Where, rewrite_versions, with_holdout
 from .._errors import InputError
+from .._evidence import DriftMonitor
+from .._runtime import Predictor
 from .._task import Bounds
-from .holdout import holdout_of
-from .predictor import Predictor
 
 
 def strip_inputs(where: Where) -> list[str]:
@@ -16,20 +16,20 @@ def strip_inputs(where: Where) -> list[str]:
 
 
 def _stripped(old: Predictor) -> Bundle:
-    """It answers as it did: what was read from the inputs at load is stored in their place."""
+    """The bundle without inputs. What was read from them at load is stored in their place."""
     if not (old.holdout and old.held_out_inputs):
         return old.bundle
     certificates = old.manifest.certificates
-    if not old.encoder.has_base_models:
+    if not old.runner.has_base_models:
         certificates = [*_policies_rays(old)]
     phi = old.manifest.phi.found
     rays = [each.ray for each in certificates]
     return with_holdout(
         old.bundle,
-        holdout_of(old.holdout.rows, old.network, old.encoder, old.task, phi, rays=rays),
+        old.runner.holdout(old.holdout.rows, old.task, phi, rays),
         keeps_inputs=False,
         encoder=old.encoder,
-        baseline=old.watch.baseline,
+        baseline=DriftMonitor(old).baseline,
         background=old.background or None,
         certificates=certificates,
     )

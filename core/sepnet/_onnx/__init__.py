@@ -6,4 +6,3 @@ The `onnx` package is slow to import and predictions do without it, so it loads 
 from .builder import Builder
 from .network import PHI, RAY, Device, Head, Network, OutputsAt, ScoreGraph, Session, rows_per_call
 from .opsets import opsets_of, parts_of
-from .user_graph import UserGraph

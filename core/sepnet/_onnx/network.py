@@ -45,15 +45,10 @@ class Session:
     """One ONNX graph, ready to run on the device that was asked for or not at all."""
 
     def __init__(self, graph: bytes, device: Device = "cpu", threads: int | None = None) -> None:
-        self._arguments = graph, device, threads
         self._session = _open(graph, device, threads)
         self.device: Device = "cuda" if _CUDA in self._session.get_providers() else "cpu"
         self.inputs = {each.name: _spec_of(each) for each in self._session.get_inputs()}
         self._outputs = [each.name for each in self._session.get_outputs()]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """The runtime's session cannot go to another process, so that process opens its own."""
-        return Session, self._arguments
 
     def run(self, feeds: Tensors) -> list[Array]:
         try:
@@ -63,6 +58,9 @@ class Session:
                 f"The model cannot take this input: {_summary(fault)}", code="rejected_by_model"
             ) from None
         return outputs
+
+    def run_in_chunks(self, feeds: Tensors) -> list[Array]:
+        return _join(map(self.run, _chunks({name: feeds[name] for name in self.inputs})))
 
     def run_named(self, feeds: Tensors) -> Tensors:
         return dict(zip(self._outputs, self.run(feeds), strict=True))
@@ -161,19 +159,24 @@ class Network:
 
     def run(self, features: Tensors, rays: Floats, phi: PhiValue | Floats) -> list[Array]:
         """Each target's output. `rays` and `phi` are each one for all rows, or one for each."""
-        feeds = {**features, **_condition(rays, phi, row_count(features))}
+        feeds = self.inputs_in(features) | _condition(rays, phi, row_count(features))
         if self._suits_a_thread_for_each_chunk(feeds):
             with ThreadPoolExecutor(self._threads) as pool:
                 return _join(pool.map(self._on_one_thread.run, _chunks(feeds)))
         return _join(self._whole.run(chunk) for chunk in _chunks(feeds))
 
+    def inputs_in(self, tensors: Tensors) -> Tensors:
+        """The tensors that the graph takes, in its order."""
+        return {name: tensors[name] for name in self.feature_names}
+
     def over(self, features: Tensors) -> OutputsAt:
         """`run` for these rows at any one ray, with the work that all rays share done once."""
-        return _at_any_ray(self._head, [*map(self._trunk.run_named, _chunks(features))])
+        chunks = _chunks(self.inputs_in(features))
+        return _at_any_ray(self._head, [*map(self._trunk.run_named, chunks)])
 
     def signals(self, features: Tensors) -> Tensors:
         """What the head reads of these rows."""
-        parts = [*map(self._trunk.run_named, _chunks(features))]
+        parts = [*map(self._trunk.run_named, _chunks(self.inputs_in(features)))]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     @property

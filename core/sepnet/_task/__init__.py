@@ -15,7 +15,6 @@ from .bounds import (
     find_policy,
     parse_bounds,
 )
-from .decision import Costs, DecisionTarget, is_decision
 from .density_jump import Margins, density_jump
 from .estimates import Proportions
 from .group_rates import GroupRates, Rate
@@ -59,11 +58,19 @@ from .objectives import (
     has_one_label,
     kinds_for,
 )
-from .options import OptionOutcome, OptionTarget, OutcomeFormat, has_options
 from .outcome import Outcome
 from .scorer import Scorer, default_reference, trivial_scores, unscored_rows
 from .selective import follows
-from .targets import ClassTarget, NumericTarget, Target, has_classes, is_binary, is_numeric
+from .targets import (
+    ClassTarget,
+    Costs,
+    DecisionTarget,
+    NumericTarget,
+    OptionOutcome,
+    OptionTarget,
+    OutcomeFormat,
+    Target,
+)
 from .task import MAX_OBJECTIVES, Metric, ObjectiveSpec, Task, check_objectives
 from .undefined import UndefinedMetricError
 from .words import CASES, among_many, amount, familiar_axes, figure, percent, title, titles, units

@@ -140,7 +140,7 @@ def check_keywords(arguments: Mapping[str, object]) -> None:
 
 
 def check_policy(name: str, arguments: BoundsArguments) -> None:
-    """Of a policy that is to be stored."""
+    """Refuse a name or arguments that a stored policy cannot have."""
     if arguments.get("allow"):
         raise _invalid("A policy cannot hold --allow. Give it with each request.")
     if not (isinstance(name, str) and _POLICY_NAME.fullmatch(name)):
@@ -191,15 +191,19 @@ def _limits(given: BoundsLike, task: Task, sign: int) -> dict[str, float]:
 
 
 def _allowed(given: object, task: Task) -> tuple[str, ...]:
-    if task.chooser is None:
+    if not task.options:
         raise _invalid("`allow` is for a model that chooses among options, and this one has none.")
     if not isinstance(given, Iterable):
         raise WrongTypeError.of("`allow`", given, "a list of options")
     written = [given] if isinstance(given, str) else map(str, given)
-    names = {name for each in written for name in task.chooser.find(each)}
+    names = [name.strip() for each in written for name in each.split(",")]
+    for name in names:
+        if name not in task.options:
+            message = f"There is no option {quote(name)}. {suggestion(name, task.options)}"
+            raise InputError(message, code="unknown_option")
     if not names:
         raise _invalid("`allow` is empty, so no option may be chosen. Leave it out to allow all.")
-    return tuple(option for option in task.chooser.options if option in names)
+    return tuple(option for option in task.options if option in names)
 
 
 def _invalid(message: str) -> InputError:

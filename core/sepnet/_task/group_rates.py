@@ -12,7 +12,6 @@ from .._arrays import Array, Floats
 from .._documents import GroupReport
 from .._errors import listing, quote
 from .._pareto import Scarcest
-from .decision import defers
 from .estimates import (
     PREDICTION_TAIL,
     ConfidenceLimits,
@@ -24,7 +23,6 @@ from .estimates import (
 )
 from .labels import NO_GROUP
 from .outcome import CALIBRATION_BINS, Outcome
-from .targets import has_classes
 from .undefined import UndefinedMetricError
 
 
@@ -46,6 +44,9 @@ class GroupRates:
         self._outcome = outcome
         self.target = outcome.target
         self._grouping = grouping
+        positive = self.target.positive_class
+        self._counted = [positive] if positive else self.target.class_names
+        """The classes whose rates are compared."""
         membership = outcome.groups[grouping]
         is_grouped = membership.index != NO_GROUP
         self._ungrouped = int(np.count_nonzero(outcome.all_weights[~is_grouped]))
@@ -65,8 +66,7 @@ class GroupRates:
             )
 
     def rate(self, rate: Rate) -> Proportions:
-        """`[groups, classes]`, for a target with classes. Every group must have the rate."""
-        assert has_classes(self.target)
+        """One rate as `[groups, classes]`, for a target with classes. Every group must have it."""
         if rate is not Rate.SELECTION:
             self._outcome.weights_among()  # which refuses rows without any label
         rates = self._class_rates[rate]
@@ -75,13 +75,13 @@ class GroupRates:
             raise UndefinedMetricError(
                 f"Group {quote(self._groups[group])} of column {quote(self._grouping)} has no row "
                 f"whose {quote(self.target.name)} {relation} "
-                f"{quote(self.target.classes[label + self.target.binary])}, "
+                f"{quote(self._counted[label])}, "
                 f"so its {rate.value.replace('_', ' ')} is undefined."
             )
         return rates
 
     def mean_predictions(self) -> tuple[Means, str | None]:
-        """With the reason to withhold their limits, if a group is too small."""
+        """Each group's mean, with the reason to withhold limits if a group is too small."""
         outcome = self._outcome
         means = Means.of(
             outcome.predicted, self._weights, outcome.clusters, PREDICTION_TAIL, self._index
@@ -91,7 +91,7 @@ class GroupRates:
         return means, PREDICTION_TAIL.shortage(means.rows[smallest], whose)
 
     def estimate(self, value: float, limits: ConfidenceLimits, rates: Sequence[Rate]) -> Estimate:
-        """Of a metric that compares these rates. It says nothing of a group that has no row."""
+        """The estimate of a metric that compares these rates. An absent group voids its limits."""
         if self._absent:
             reason = (
                 f"No row belongs to {listing(self._absent)} in column {quote(self._grouping)}, so "
@@ -105,15 +105,15 @@ class GroupRates:
     def _scarcest(self, rate: Rate) -> Scarcest:
         rows = self._rows
         target = self.target
-        if rate is Rate.SELECTION or not has_classes(target):
+        if rate is Rate.SELECTION or not target.class_names:
             return Scarcest(self._grouping, self._groups[rows.argmin()], int(rows.min()))
         counts = self._rows_by_class
         relation = "is"
         if rate is Rate.FALSE_POSITIVE:
             counts, relation = counts.sum(axis=1, keepdims=True) - counts, "is not"
-        counts = counts[:, int(target.binary) :]
+        counts = counts[:, -len(self._counted) :]
         group, label = np.argwhere(counts == counts.min())[0]
-        name = quote(target.classes[label + target.binary])
+        name = quote(self._counted[label])
         among = f"whose {quote(target.name)} {relation} {name}"
         return Scarcest(self._grouping, self._groups[group], int(counts.min()), among)
 
@@ -124,12 +124,12 @@ class GroupRates:
         report = GroupReport(target=target.name, column=self._grouping, rates={}, ratios={})
         report["ungrouped_rows"] = self._ungrouped
         figures: dict[str, Array] = {"rows": self._rows}
-        if not has_classes(target):
+        if not target.class_names:
             figures["mean_prediction"] = self._mean_by_group(outcome.predicted)
             figures["mean_label"] = self._mean_by_group(outcome.truth, self._is_labelled)
         else:
             shown = int(np.ptp(self._class_rates[Rate.SELECTION].values, axis=0).argmax())
-            report["label"] = target.classes[shown + target.binary]
+            report["label"] = self._counted[shown]
             for rate, rates in self._class_rates.items():
                 figures[rate.value] = values = rates.values[:, shown]
                 if values.max() > 0:  # NaN, where a group lacks the rate, is not
@@ -137,7 +137,7 @@ class GroupRates:
             bins, surplus = outcome.calibration
             by_bin = np.abs(self._tally(bins, CALIBRATION_BINS, surplus * self._is_labelled))
             figures["calibration_error"] = by_bin.sum(axis=1) / self._totals(self._is_labelled)
-            if defers(target):
+            if target.can_defer:
                 figures["deferral_rate"] = self._mean_by_group(outcome.deferred)
         for position, group in enumerate(self._groups):
             own = ((name, values[position].item()) for name, values in figures.items())
@@ -145,17 +145,18 @@ class GroupRates:
         return report
 
     def detailed_report(self, risk: float) -> GroupReport:
-        """With the rows that each rate is of, and its limits at this one-sided risk."""
+        """The report, with the rows that each rate is of and its limits at this one-sided risk."""
         report = self.report()
         outcome = self._outcome
         target = self.target
         limits: dict[str, tuple[Floats, Floats]] = {}
         counts: dict[str, Array] = {}
-        if has_classes(target):
-            label = target.classes.index(report["label"])
+        if target.class_names:
+            label = target.class_names.index(report["label"])
+            shown = self._counted.index(report["label"])
             for rate, rates in self._class_rates.items():
                 with np.errstate(invalid="ignore"):  # a rate of no rows, which is left out below
-                    low, high = (each[:, label - target.binary] for each in rates.limits(risk))
+                    low, high = (each[:, shown] for each in rates.limits(risk))
                 limits[rate.value] = low, high
             selected = outcome.decisions == label
             positive = self._is_labelled & (outcome.truth == label)
@@ -165,7 +166,7 @@ class GroupRates:
                 "true_positives": selected & positive,
                 "false_positives": selected & negative,
             }
-            if defers(target):
+            if target.can_defer:
                 counts["deferred"] = outcome.deferred
                 limits["deferral_rate"] = self._deferral_limits(risk)
         elif not (predictions := self.mean_predictions())[1]:

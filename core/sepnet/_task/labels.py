@@ -10,7 +10,7 @@ from .._arrays import Array, Floats, Tensors, take_rows
 from .._dependence import Outcomes
 from .._spec import Spec
 from .._tables import OTHER, Categories, NumberFormat, Table, count_categories
-from .targets import Target, has_classes
+from .targets import Target
 
 NO_GROUP = -1
 POOL = "(small groups)"
@@ -103,13 +103,15 @@ def _read(table: Table, column: str, known: GroupFormat) -> tuple[list[str], Flo
 
 @dataclass(frozen=True)
 class Labels:
+    """All that is true of some rows, besides their inputs."""
+
     targets: Tensors
     """By target: class positions or values. NaN, or a negative position, is a missing label."""
     groups: dict[str, Membership]
     """By grouping."""
     weights: Floats
-    costs: Tensors = field(default_factory=dict)
-    """By column: the values that a decision's cost depends on."""
+    extras: Tensors = field(default_factory=dict)
+    """By column: the further values that scores read, such as what a decision's cost depends on."""
     clusters: Array | None = None
     """A number from 0 that rows share if they depend on one another. None if no two do."""
     selective: dict[str, str] = field(default_factory=dict)
@@ -126,8 +128,8 @@ class Labels:
     def take(self, rows: Array) -> "Labels":
         groups = {name: membership.take(rows) for name, membership in self.groups.items()}
         targets = take_rows(self.targets, rows)
-        costs = take_rows(self.costs, rows)
-        taken = Labels(targets, groups, self.weights[rows], costs, None, self.selective)
+        extras = take_rows(self.extras, rows)
+        taken = Labels(targets, groups, self.weights[rows], extras, None, self.selective)
         return taken if self.clusters is None else taken.in_clusters(self.clusters[rows])
 
     def outcomes(self, targets: Sequence[Target]) -> Outcomes:
@@ -137,7 +139,7 @@ class Labels:
         for target in targets:
             columns = self.targets[target.name].reshape(len(self), -1)
             known = np.where(self.is_known(target)[:, None], columns, np.nan)
-            (classes if has_classes(target) else numbers).extend(known.T[:_MAX_COMPARED])
+            (classes if target.class_names else numbers).extend(known.T[:_MAX_COMPARED])
         return Outcomes(classes, numbers)
 
     def columns(self) -> list[Array]:
@@ -146,12 +148,12 @@ class Labels:
         return [*chain(*targets), *(each.index for each in self.groups.values()), self.weights]
 
     def without_selective(self, targets: Sequence[Target]) -> "Labels":
-        """With none of those labels."""
+        """These labels, with the selective ones taken to be missing."""
         blank = {t.name: t.no_labels(len(self)) for t in targets if t.name in self.selective}
         return replace(self, targets=self.targets | blank)
 
     def in_clusters(self, keys: Array) -> "Labels":
-        """With the rows that share a key counted as one draw."""
+        """These labels, with the rows that share a key counted as one draw."""
         distinct, clusters = np.unique(keys, return_inverse=True)
         return replace(self, clusters=clusters if len(distinct) < len(keys) else None)
 

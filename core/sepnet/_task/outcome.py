@@ -8,11 +8,9 @@ import numpy as np
 
 from .._arrays import Array, Floats, Tensors
 from .._errors import quote
-from .decision import defers
 from .estimates import Estimate, Means, Tail, share_of
 from .labels import Labels, Membership
-from .options import has_options
-from .targets import Target, has_classes
+from .targets import Target
 from .undefined import NoLabelsError, NothingDecidedError, UndefinedMetricError
 
 CALIBRATION_BINS = 10
@@ -31,7 +29,7 @@ class Outcome:
     all_weights: Floats
     """For a score that needs no label."""
     clusters: Array | None
-    costs: Tensors
+    extras: Tensors
     groups: Mapping[str, Membership]
     """By grouping."""
     about: str | None = None
@@ -40,44 +38,35 @@ class Outcome:
     @staticmethod
     def of(target: Target, output: Array, labels: Labels) -> "Outcome":
         predicted = target.decode(output)
-        truth = labels.targets[target.name]
-        is_class = has_classes(target)
-        if truth.size != (len(output) if is_class else predicted.size):
-            raise UndefinedMetricError(
-                f"The labels of {quote(target.name)} have shape {list(truth.shape[1:])}, which a "
-                f"built-in score cannot compare with an output of shape {list(output.shape[1:])}."
-            )
         labelled = labels.is_known(target)
-        truth = truth.ravel() if is_class else truth.reshape(predicted.shape)
-        costs = labels.costs
-        if not (labelled.all() or has_options(target)):  # whose empty cells are told apart later
-            truth = np.where(labelled, truth.T, 0).T
-            costs = {name: np.where(labelled, each, 0) for name, each in costs.items()}
+        given = labels.targets[target.name]
+        try:
+            truth = target.truth(given, labelled, predicted)
+        except ValueError:
+            raise UndefinedMetricError(
+                f"The labels of {quote(target.name)} have shape {list(given.shape[1:])}, which a "
+                f"built-in score cannot compare with an output of shape {list(output.shape[1:])}."
+            ) from None
         return Outcome(
             target=target,
             output=output,
             predicted=predicted,
-            truth=truth.astype(np.int64) if is_class else truth,
+            truth=truth,
             weights=labels.weights * labelled,
             all_weights=labels.weights,
             clusters=labels.clusters,
-            costs=costs,
+            extras={name: np.where(labelled, each, 0) for name, each in labels.extras.items()},
             groups=labels.groups,
         )
 
     @cached_property
     def decisions(self) -> Array:
         """The position of each row's class, or of its option."""
-        if has_options(self.target):
-            return self.target.choose(self.output)
-        assert has_classes(self.target)
         return self.target.decide(self.output, self.predicted)
 
     @cached_property
     def deferred(self) -> Array:
-        if defers(self.target):
-            return self.target.deferred(self.output)
-        return np.zeros(len(self.output), dtype=bool)
+        return self.target.deferred(self.output)
 
     @cached_property
     def calibration(self) -> tuple[Array, Floats]:
@@ -93,13 +82,12 @@ class Outcome:
     @property
     def is_constant(self) -> bool:
         """Whether every row gets the same answer: one label, deferred or not, or one value."""
-        answers = [self.decisions, self.deferred] if has_classes(self.target) else [self.predicted]
+        answers = [self.decisions, self.deferred] if self.target.class_names else [self.predicted]
         return len(self.output) > 1 and all((each == each[0]).all() for each in answers)
 
     def shares(self) -> dict[str, float]:
         """Of a choice among options, the share of the rows that each gets."""
-        assert has_options(self.target)
-        options = self.target.options
+        options = self.target.option_names
         totals = np.bincount(self.decisions, self.all_weights, len(options))
         return dict(zip(options, (totals / totals.sum()).tolist(), strict=True))
 

@@ -14,7 +14,6 @@ from .._pareto import RayScores, format_numbers
 from .estimates import Estimate
 from .group_rates import GroupRates
 from .labels import Labels
-from .options import has_options
 from .outcome import Outcome
 from .targets import Target
 from .task import Task
@@ -26,6 +25,8 @@ UserScore = Callable[[Array, Array], float]
 
 @dataclass(frozen=True)
 class Scorer:
+    """Scores a task's metrics, from the network's outputs at one ray."""
+
     task: Task
     user_scores: Mapping[str, UserScore] = field(default_factory=dict)
     """By objective."""
@@ -100,7 +101,7 @@ class Scorer:
             ray=weights,
             metrics=metrics,
             groups=[by_group(*each).report() for each in compared],
-            shares=outcome(task.chooser.name).shares() if task.chooser else {},
+            shares=outcome(task.targets[0].name).shares() if task.options else {},
             constant=[target for target in predicted if outcome(target).is_constant],
             limits={name: each.limits for name, each in found.items() if each.limits},
             reasons=reasons,
@@ -143,15 +144,7 @@ def unscored_rows(targets: Sequence[Target], labels: Labels) -> list[Notice]:
                 f"{quote(target.name)}, so the scores that need one leave them out."
             )
             notices.append(Notice(code="unlabelled_rows", column=target.name, message=message))
-        if (
-            has_options(target)
-            and (empty := np.isnan(labels.targets[target.name][is_scored])).any()
-        ):
-            message = (
-                f"{empty.sum():,} of the options' outcomes are empty. The scores assume that an "
-                "option's outcomes were logged at random, and not for the rows that suited it."
-            )
-            notices.append(Notice(code="unlogged_outcomes", message=message))
+        notices += target.label_notices(labels.targets[target.name][is_scored])
     for name, membership in labels.groups.items():
         sizes = membership.take(labels.weights > 0).sizes()
         if absent := [g for g, rows in zip(membership.groups, sizes, strict=True) if not rows]:

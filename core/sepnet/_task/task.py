@@ -12,20 +12,12 @@ from .._documents import Notice
 from .._errors import InputError, TooLargeError, listing, quote, suggestion
 from .._pareto import RayLike, RayScores, parse_ray, values_of
 from .._spec import Spec, by_kind, registered
-from .._tables import NumberFormat, Reading, Table
-from .decision import DecisionTarget
+from .._tables import Format, NumberFormat, Reading, Table
 from .labels import Grouping, Labels
 from .objectives import OBJECTIVE_KINDS, ObjectiveKind, kinds_for
-from .options import OptionTarget, has_options
-from .targets import ClassTarget, NumericTarget, Target
+from .targets import TARGETS, Target
 
 MAX_OBJECTIVES = 10
-TARGETS: dict[str, type[Target]] = {
-    "classes": ClassTarget,
-    "numeric": NumericTarget,
-    "decision": DecisionTarget,
-    "options": OptionTarget,
-}
 
 
 def _kind(stored: object) -> object:
@@ -60,6 +52,8 @@ class ObjectiveSpec(Spec):
 
 
 class Task(Spec):
+    """What a model predicts, which groups it compares, and which metrics the ray weighs."""
+
     targets: list[Annotated[SerializeAsAny[Target], by_kind(TARGETS)]]
     objectives: list[ObjectiveSpec]
     groupings: list[Grouping] = []
@@ -103,20 +97,20 @@ class Task(Spec):
         sensitive = [column for grouping in self.groupings for column in grouping.columns]
         weights = [self.weight_column] if self.weight_column else []
         targets = [name for target in self.targets for name in target.label_formats]
-        return [*dict.fromkeys([*targets, *sensitive, *weights, *self.cost_columns])]
+        return [*dict.fromkeys([*targets, *sensitive, *weights, *self.extra_columns])]
 
     @property
-    def cost_columns(self) -> dict[str, NumberFormat]:
-        return {name: each for t in self.targets for name, each in t.cost_columns.items()}
+    def extra_columns(self) -> dict[str, Format]:
+        return {name: each for t in self.targets for name, each in t.extra_columns.items()}
 
     @cached_property
-    def chooser(self) -> OptionTarget | None:
-        """A choice among options, which is then the only target."""
-        return next(filter(has_options, self.targets), None)
+    def options(self) -> Sequence[str]:
+        """The options that the model chooses among, if it does. It then has only that target."""
+        return self.targets[0].option_names
 
     def only(self, allow: Sequence[str], outputs: list[Array]) -> list[Array]:
         """The network's outputs with every other option ruled out, unless `allow` is empty."""
-        return [outputs[0] + self.chooser.penalty(allow)] if allow and self.chooser else outputs
+        return [outputs[0] + self.targets[0].penalty(allow)] if allow else outputs
 
     def target(self, name: str) -> Target:
         return next(target for target in self.targets if target.name == name)
@@ -139,7 +133,7 @@ class Task(Spec):
         """The factors that make these metrics better when lower."""
         return np.array([self.metrics[name].kind.sign for name in names], dtype=np.float64)
 
-    def costs(self, scores: Sequence[RayScores]) -> Floats:
+    def minimised(self, scores: Sequence[RayScores]) -> Floats:
         """The objectives' scores, `[rays, objectives]`, with the signs that make lower better."""
         return values_of(scores, self.axes) * self.signs(self.axes)
 
@@ -162,7 +156,7 @@ class Task(Spec):
     def read_labels(
         self, table: Table, unlabelled: Sequence[Target] = ()
     ) -> tuple[Labels, list[Notice]]:
-        """With the warnings about labels and weights that have two readings.
+        """A table's labels, with the warnings about any that have two readings.
 
         The table has no columns for the `unlabelled` targets.
         """
@@ -175,21 +169,21 @@ class Task(Spec):
             for target in self.targets
         }
         weights = self._read_weights(table)
-        costs = {
+        extras = {
             name: Reading(np.zeros(len(table)), []) if unlabelled else table.read(name, each)
-            for name, each in self.cost_columns.items()
+            for name, each in self.extra_columns.items()
         }
         labels = Labels(
             targets={name: reading.values for name, reading in readings.items()},
             groups={grouping.name: grouping.assign(table) for grouping in self.groupings},
             weights=weights.values,
-            costs={name: reading.values for name, reading in costs.items()},
+            extras={name: reading.values for name, reading in extras.items()},
         )
         for target in self.targets:
-            for name in target.cost_columns:
-                is_known = np.isfinite(labels.costs[name]) | ~labels.is_known(target)
+            for name in target.extra_columns:
+                is_known = np.isfinite(labels.extras[name]) | ~labels.is_known(target)
                 table.check(name, is_known, "a cost in every labelled row")
-        read = (*readings.values(), weights, *costs.values())
+        read = (*readings.values(), weights, *extras.values())
         return labels, [each for _, own in read for each in own]
 
     def _read_weights(self, table: Table) -> Reading:

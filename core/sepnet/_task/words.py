@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from .decision import defers
 from .objectives import AUC, ERROR, LOG_LOSS
-from .targets import has_classes, is_binary
 from .task import Task
 
 CASES = 1_000
@@ -15,14 +13,14 @@ def title(task: Task, name: str) -> str:
     """A metric's name, to follow "the"."""
     metric = task.metrics[name]
     target = task.target(metric.target)
-    positive = f"“{target.classes[1]}”" if is_binary(target) else target.name
-    selected = f"given {positive if is_binary(target) else 'each answer'} for {target.name}"
+    positive = f"“{target.positive_class}”" if target.positive_class else target.name
+    selected = f"given {positive if target.positive_class else 'each answer'} for {target.name}"
     return (metric.kind.title or metric.kind.meaning + " for {target}").format(
         target=target.name,
         positive=positive,
         selected=selected,
-        selection=f"how many are {selected}" if has_classes(target) else f"average {target.name}",
-        decided=" (of those not passed to a person)" * defers(target),
+        selection=f"how many are {selected}" if target.class_names else f"average {target.name}",
+        decided=" (of those not passed to a person)" if target.can_defer else "",
         column=metric.grouping,
         outcome=metric.outcome,
     )
@@ -40,8 +38,8 @@ def titles(task: Task) -> dict[str, str]:
 
 
 def units(task: Task) -> dict[str, str]:
-    """Of the metrics that have one. A gap in a numeric target is in that target's own."""
-    of_classes = (pair for pair in task.metrics.items() if has_classes(task.target(pair[1].target)))
+    """The unit of each metric that has one. A gap in a numeric target is in that target's own."""
+    of_classes = (pair for pair in task.metrics.items() if task.target(pair[1].target).class_names)
     return {name: metric.kind.unit for name, metric in of_classes if metric.kind.unit}
 
 
@@ -73,7 +71,7 @@ def among_many(task: Task, name: str, value: float, before: float | None = None)
 
 
 def percent(share: float) -> str:
-    """With more decimals where one would show a small share as none."""
+    """A share as a percentage, with more decimals where one would show it as none."""
     return f"{share:.1%}" if share == 0 or abs(share) >= 0.001 else f"{figure(100 * share, 2)}%"
 
 

@@ -12,10 +12,11 @@ from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from sepnet import Audit, Description, Drift, Front, Model, Predictions, Selection
 from sepnet._documents import Hypervolume
 from sepnet._errors import InputError, TooLargeError
+from sepnet._evidence import DriftMonitor
 from sepnet._inputs import Encoded
-from sepnet._model import EncodedRows, Predictor, read_labelled
 from sepnet._pareto import DEFAULT_RAYS
 from sepnet._reports import AUDIT_FORMATS, FRONT_FORMATS
+from sepnet._runtime import EncodedRows, Predictor, read_labelled
 from .._errors import HttpError
 from .._serving import (
     AuditQuery,
@@ -167,7 +168,9 @@ def _evidence_routes(service: Service, named: Any) -> APIRouter:
         served = service.store.get(name, query.version)
         if not service.settings.drift_rows:
             raise HttpError("This server does not watch its traffic.", 404, "drift_disabled")
-        return await asyncio.to_thread(lambda: served.predictor.drift(served.traffic.tally()))
+        return await asyncio.to_thread(
+            lambda: served.traffic.monitor.compare(served.traffic.tally())
+        )
 
     rows = {"requestBody": _LABELLED_BODY | {"description": "Rows as for /predict."}}
 
@@ -279,7 +282,9 @@ def _encoded_rows(upload: Upload, limits: BodyLimits, predictor: Predictor) -> E
 
 
 def _drift(predictor: Predictor, rows: Encoded) -> bytes:
-    return orjson.dumps(predictor.drift(predictor.watch.tally(rows.tensors), rows.warnings))
+    monitor = DriftMonitor(predictor)
+    tallied = monitor.tally(predictor.runner.score(rows.tensors))
+    return orjson.dumps(monitor.compare(tallied, rows.warnings))
 
 
 def _select(query: SelectQuery, predictor: Predictor, _: None) -> bytes:

@@ -17,8 +17,9 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from starlette.types import Receive, Scope, Send
 
+from sepnet._arrays import size_of
 from sepnet._inputs import Encoder
-from sepnet._model import Batch, Call, Outputs, Predictor, PreparedCall, Result, row_policies
+from sepnet._runtime import Batch, Call, Outputs, Predictor, PreparedCall, Result, row_policies
 from .._errors import HttpError
 from .._serving import (
     MAX_BATCH_ROWS,
@@ -105,7 +106,7 @@ async def answer(
     del upload
     parsed = await unless_left(request, parsing)
     (tensors, (call,)), query, writer, _, entries, policies = parsed
-    held_bytes = sum(each.nbytes for each in tensors.values()) + sum(map(len, entries))
+    held_bytes = size_of(tensors) + sum(map(len, entries))
     service.bodies.hold(request.scope, held_bytes + call.rows * served.answer_bytes)
     resolving = served.trade_off(query, row_policies(call.row_rays, policies))
     batch = Batch(tensors, [call.at(await unless_left(request, resolving), policies)])

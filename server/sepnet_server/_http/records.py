@@ -14,7 +14,7 @@ from python_multipart.multipart import parse_options_header
 
 from sepnet._errors import TooLargeError, listing, quote, suggestion
 from sepnet._inputs import ENCODERS, Encoder
-from sepnet._model import policy_names
+from sepnet._runtime import policy_names
 from sepnet._tables import ReadOptions, Table, dump_json, match_names, parse_json, read_table
 from .._serving import QUERY_NAMES, BodyLimits, NeedsIsolation, Upload, invalid_body, too_large
 

@@ -17,7 +17,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 from uvicorn.server import ServerState
 
 from sepnet import Model
-from sepnet._model import Call, row_policies
+from sepnet._runtime import Call, row_policies
 from .._observability import Answered
 from .._serving import Job, Origin, Reply, Upload
 from .gateway import Gateway, offered_id, traceparent

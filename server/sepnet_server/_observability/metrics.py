@@ -13,7 +13,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector, mark_process_dead
 
 from sepnet import Drift
-from sepnet._model import PreparedCall
+from sepnet._runtime import PreparedCall
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 

@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field, ValidationError
 from sepnet._arrays import Array, Tensors, TensorSpec
 from sepnet._errors import TooLargeError, listing, quote, suggestion
 from sepnet._inputs import Encoder
-from sepnet._model import Outputs, Predictor, PreparedCall, Result, policy_names
+from sepnet._runtime import Outputs, Predictor, PreparedCall, Result, policy_names
 from .._http import check_rows, expanded, json_in, refuse_misplaced
 from .._serving import BodyLimits, Parsed, Reply, Upload, Writer, invalid_body
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
-from sepnet._model import Batch, Call, Predictor, Result
+from sepnet._runtime import Batch, Call, Predictor, Result
 from .._errors import overloaded
 from .._observability import Metrics
 from .messages import Job, NeedsIsolation, Reply
@@ -41,7 +41,7 @@ class Batcher:
         self._on_thread = 0
         self._reported = 0
         self._gathered = 0
-        self._unseen: list[tuple[Sequence[Job], list[Batch], list[Result]]] = []
+        self._unseen: list[tuple[Sequence[Job], list[Result]]] = []
         self._last_seconds = math.inf
         self._last_rows = 1
 
@@ -83,7 +83,7 @@ class Batcher:
         return (
             self._last_seconds * max(1, rows / self._last_rows) < _QUICK_SECONDS
             and sum(job.body_bytes for job in jobs) <= _QUICK_BYTES
-            and not self._predictor.encoder.is_costly
+            and not self._predictor.runner.is_costly
         )
 
     def _take(self) -> tuple[list[Job], int]:
@@ -134,7 +134,7 @@ class Batcher:
         replies = [
             job.writer.write(predictor, each) for job, each in zip(jobs, results, strict=True)
         ]
-        self._unseen.append((jobs, batches, results))
+        self._unseen.append((jobs, results))
         self._last_seconds = time.perf_counter() - start
         self._last_rows = results[-1].rows.stop
         return replies
@@ -153,7 +153,7 @@ class Batcher:
         parts = self._unseen
         self._unseen = []
         if parts:
-            rows = sum(results[-1].rows.stop for _, _, results in parts)
+            rows = sum(results[-1].rows.stop for _, results in parts)
             self._metrics.batch_rows(self._predictor.name).observe(rows)
         for part in parts:
             self._recorder.saw_batch(*part)

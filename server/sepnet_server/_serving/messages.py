@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from sepnet._inputs import Encoder
-from sepnet._model import Batch, Call, Outputs, Predictor, PreparedCall, Result
+from sepnet._runtime import Batch, Call, Outputs, Predictor, PreparedCall, Result
 from sepnet._tables import Table
 
 

@@ -9,7 +9,7 @@ import orjson
 
 from sepnet._arrays import Tensors, take_rows
 from sepnet._inputs import Record
-from sepnet._model import Batch, Call, Outputs, Predictor, PreparedCall, Result
+from sepnet._runtime import Batch, Call, Outputs, Predictor, PreparedCall, Result
 from sepnet._tables import LOG_FORMAT, LOG_KEY, dump_json, text_of
 from sepnet._task import DEFAULT_CONFIDENCE, check_confidence
 from .._observability import DecisionLog, Metrics
@@ -63,11 +63,9 @@ class PredictionRecorder:
         for outcome in ("written", "lost") if log else ():
             metrics.decisions(predictor.name, outcome)  # an alert needs a 0 to see the first loss
 
-    def saw_batch(
-        self, jobs: Sequence[Job], batches: Sequence[Batch], results: Sequence[Result]
-    ) -> None:
+    def saw_batch(self, jobs: Sequence[Job], results: Sequence[Result]) -> None:
         encoder = self._predictor.encoder
-        tensors = encoder.collate([batch.tensors for batch in batches])
+        tensors = results[0].outputs.scored
         self._count(tensors, [each.call for each in results])
         if not self._log:
             return
@@ -88,10 +86,12 @@ class PredictionRecorder:
         """Pass on one call's outputs. They count as decisions only once the last has been made."""
         (call,) = batch.calls
         answers: list[bytes] = []
+        scored = []
         for outputs in pieces:
+            scored.append(outputs.scored)
             answers += outputs.json_rows() if self._log else ()
             yield outputs
-        self._count(batch.tensors, batch.calls)
+        self._count(self._predictor.encoder.collate(scored), batch.calls)
         if self._log:
             lines = self._lines(datetime.now(UTC), origin, call, origin.entries, answers)
             self._log.write(self._predictor.name, lines)

@@ -13,9 +13,10 @@ import numpy as np
 
 from sepnet import Model, SepnetError
 from sepnet._errors import InputError, TooLargeError, quote
+from sepnet._evidence import with_reasons
 from sepnet._inputs import VALUES_PER_ROW_COST, Record
-from sepnet._model import Batch, Call, Predictor, TradeOff, prepare_batch, with_reasons
 from sepnet._pareto import PhiValue, RayLike
+from sepnet._runtime import Batch, Call, Predictor, TradeOff, prepare_batch
 from sepnet._task import Bounds, find_policy
 from .._errors import HttpError
 from .._observability import DecisionLog, Metrics
@@ -94,7 +95,6 @@ class ServedModel:
         metrics: Metrics,
         log: DecisionLog | None,
     ) -> None:
-        predictor.encoder.load()
         self.predictor = predictor
         self.model = Model(predictor)
         self.description = self.model.describe()

@@ -11,7 +11,7 @@ from types import FrameType
 
 from sepnet import Drift
 from sepnet._bundle import Bundle
-from sepnet._model import Predictor
+from sepnet._runtime import Predictor
 from .._errors import HttpError
 from .._observability import DecisionLog, Metrics, logger
 from .._settings import Settings
@@ -68,8 +68,8 @@ class Service:
 
     def drifts(self) -> list[Drift]:
         """The drift of each model that has had requests. Call it on a thread."""
-        tallies = ((each.predictor, each.traffic.tally()) for each in self.store.listing())
-        return [predictor.drift(tallied) for predictor, tallied in tallies if tallied is not None]
+        tallies = ((each.traffic.monitor, each.traffic.tally()) for each in self.store.listing())
+        return [monitor.compare(tallied) for monitor, tallied in tallies if tallied is not None]
 
     def _load(self, folder: Path, bundle: Bundle) -> ServedModel:
         settings = self.settings

@@ -12,8 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
-from sepnet._arrays import Floats, Tensors, in_chunks, row_count, take_rows
-from sepnet._model import Predictor
+from sepnet._arrays import Floats, Tensors, in_chunks, row_count, size_of, take_rows
+from sepnet._evidence import DriftMonitor
+from sepnet._runtime import Predictor
 from .._observability import SHARED_FOLDER
 
 _STEPS = 20  # in which the window moves on
@@ -29,9 +30,10 @@ class Traffic:
 
     def __init__(self, predictor: Predictor, window: int) -> None:
         self._predictor = predictor
-        self._window = window if predictor.watch.has_baseline else 0
+        self.monitor = DriftMonitor(predictor)
+        self._window = window if self.monitor.has_baseline else 0
         self._step_rows = max(1, window // _STEPS)
-        row_bytes = sum(each.nbytes for each in predictor.sample().tensors.values())
+        row_bytes = size_of(predictor.runner.score(predictor.sample().tensors))
         affordable = max(_MIN_WAITING_ROWS, window // predictor.encoder.row_cost)
         self._max_waiting = min(self._window, affordable, 1 + _MAX_WAITING_BYTES // row_bytes)
         self._waiting: deque[Tensors] = deque()
@@ -65,7 +67,7 @@ class Traffic:
                 return
             tensors = self._predictor.encoder.collate(parts)
             for rows in in_chunks(row_count(tensors), self._step_rows):
-                tallied = self._predictor.watch.tally(take_rows(tensors, rows))
+                tallied = self.monitor.tally(take_rows(tensors, rows))
                 if self._steps and self._steps[-1][1] + len(rows) <= self._step_rows:
                     tallied += self._steps.pop()[1:]
                 self._steps.append(np.append(time.time(), tallied))

@@ -14,12 +14,12 @@ import torch
 from sepnet._arrays import Array
 from sepnet._bundle import GRAPH
 from sepnet._inputs import PIXELS
-from sepnet._model import Predictor
+from sepnet._runtime import Predictor
 from sepnet._tables import as_table
-from sepnet._task import ClassTarget, LabelledRows, Labels, Task
+from sepnet._task import LOG_LOSS, ClassTarget, LabelledRows, Labels, Task
 from .._config import Config, Schedule
 from .._modalities import MAX_VALIDATION_ROWS, Recipe, end_to_end_problem, image_recipe
-from .._objectives import target_objective
+from .._objectives import own_objective
 from .._pipeline import train
 from .._seo import DefaultStrategy, SEPNet, infer, optimise
 from .datasets import Columns
@@ -77,7 +77,7 @@ def defaults_on_images(bench: Bench) -> TrialResult:
         ClassTarget(name=name, classes=[*map(str, range(max(2, width)))])
         for name, width in zip(setup.axes, setup.widths, strict=True)
     ]
-    task = Task(targets=[*targets], objectives=[*map(target_objective, targets)])
+    task = Task(targets=[*targets], objectives=[own_objective(each, LOG_LOSS) for each in targets])
 
     def labels(classes: Array) -> Labels:
         columns = dict(zip(task.names, classes.T.astype(float), strict=True))

@@ -1,8 +1,13 @@
-"""From a labelled table to a schema, a task, and rows for training, validating and testing."""
+"""From a table and a configuration to the role, kind and format of each column."""
 
-from .dependence import IDENTIFIER_NAME
-from .roles import assign_roles, find_columns
-from .schema import FEW, MAX_CATEGORIES, ValueFormat
-from .sketches import sketches_for
-from .split import MIN_ROWS, Split, centre_and_scale, introduce, notes_on, range_of, split_table
-from .subsets import Subset
+from .costs import costs_of
+from .roles import Roles, assign_roles, find_columns
+from .schema import (
+    FEW,
+    MAX_CATEGORIES,
+    Schema,
+    ValueFormat,
+    centre_and_scale,
+    infer_schema,
+    range_of,
+)

@@ -19,8 +19,8 @@ _FOR_TARGETS = (
 )
 
 
-def find_chooser(table: Table, config: Config) -> OptionTarget | None:
-    """It has no formats yet: those come from the schema."""
+def find_option_target(table: Table, config: Config) -> OptionTarget | None:
+    """The target that --option asks for. It has no formats yet: those come from the schema."""
     entries = [(each, True) for each in config.maximize] + [(e, False) for e in config.minimize]
     if not (config.option or entries):
         return None

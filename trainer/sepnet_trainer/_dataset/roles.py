@@ -12,7 +12,7 @@ from sepnet._tables import Table, fold, match_names
 from sepnet._task import OptionTarget
 from .._config import Config
 from .costs import CostTerm, parse_costs
-from .options import columns_of_other_options, find_chooser
+from .options import columns_of_other_options, find_option_target
 
 KINDS = ("numeric", "categorical", "boolean", "date")
 
@@ -26,9 +26,11 @@ _DIRECTIONS = {"up": 1, "down": -1}
 
 @dataclass(frozen=True)
 class Roles:
+    """The part that each column plays, by the flags that name it."""
+
     targets: list[str]
-    """With a `chooser`, the columns of its outcomes."""
-    chooser: OptionTarget | None
+    """The columns of the labels, which for an `option_target` are those of its outcomes."""
+    option_target: OptionTarget | None
     texts: list[str]
     sensitive: list[list[str]]
     """Each is one column, or the columns of an intersection."""
@@ -56,10 +58,10 @@ class Roles:
 
 
 def assign_roles(table: Table, config: Config) -> Roles:
-    chooser = find_chooser(table, config)
+    option_target = find_option_target(table, config)
     targets = find_columns(table, config.target)
-    if chooser:
-        targets = [*dict.fromkeys(name for each in chooser.outcomes for name in each.columns)]
+    if option_target:
+        targets = [*dict.fromkeys(name for each in option_target.outcomes for name in each.columns)]
     if not targets:
         raise InputError(f"Name a column to predict with --target: one of {listing(table.names)}.")
     sensitive, bands = _sensitive(table, config.fair)
@@ -99,7 +101,7 @@ def assign_roles(table: Table, config: Config) -> Roles:
             raise InputError(f"Column {quote(name)} cannot be both a target and sensitive.")
         if not config.fair_input:
             not_inputs[name] = "sensitive (--fair-input lets the model read it)"
-    not_inputs |= dict.fromkeys(targets, "an outcome" if chooser else "a target")
+    not_inputs |= dict.fromkeys(targets, "an outcome" if option_target else "a target")
     monotone = _monotone(table, config.monotone)
     if monotone and config.base:
         raise InputError("--monotone cannot change how the model of --base reads a column.")
@@ -107,7 +109,7 @@ def assign_roles(table: Table, config: Config) -> Roles:
         if name in not_inputs:
             raise InputError(f"The model must read {quote(name)}, which is {not_inputs[name]}.")
     if score and not sensitive:
-        unread = (name for name in table.names if name not in (*of_rule, *monotone))
+        unread = (name for name in table.names if name not in (*of_rule, *monotone, *texts))
         not_inputs = dict.fromkeys(unread, "the score stands for it") | not_inputs
     notes = [
         f"Column {quote(name)} looks like {'a saved row index' if why == _INDEX else why}, and is "
@@ -117,7 +119,7 @@ def assign_roles(table: Table, config: Config) -> Roles:
     ]
     return Roles(
         targets=targets,
-        chooser=chooser,
+        option_target=option_target,
         texts=[] if config.base else texts,
         base_texts=texts if config.base else [],
         sensitive=sensitive,
@@ -149,11 +151,6 @@ def _texts(table: Table, config: Config, kinds: dict[str, str]) -> list[str]:
         raise InputError("--text-model needs a column to read. Name it with --text.")
     if config.text_model is not None and config.base:
         raise InputError("With --base, your own model reads the text. Leave out --text-model.")
-    if texts and config.score and not config.fair:
-        raise InputError(
-            "With --score, your own model predicts, so nothing would read the text. "
-            "Leave out --text."
-        )
     for name in texts:
         if name in kinds:
             raise InputError(f"Column {quote(name)} cannot be {kinds[name]} and text.")

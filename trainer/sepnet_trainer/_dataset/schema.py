@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from sepnet._arrays import Floats
 from sepnet._errors import InputError, listing, quote
 from sepnet._tables import (
     MAX_WHOLE,
@@ -56,6 +57,8 @@ class _Strays(NamedTuple):
 
 @dataclass(frozen=True)
 class Schema:
+    """A table with the role of each column, and the format in which its cells are read."""
+
     table: Table
     roles: Roles
     formats: dict[str, ValueFormat]
@@ -225,7 +228,7 @@ def _stray_error(table: Table, strays: Sequence[_Strays], roles: Roles) -> Input
                 else "."
             )
         )
-    if roles.chooser and any(each.name in roles.targets for each in strays):
+    if roles.option_target and any(each.name in roles.targets for each in strays):
         lines.append(
             "Give each outcome a number, such as the worst for a failure. An outcome may be left "
             "empty only where that says nothing of how it went."
@@ -238,3 +241,14 @@ def _stray_error(table: Table, strays: Sequence[_Strays], roles: Roles) -> Input
             f"Try: {flags}"
         )
     return InputError("\n".join(lines), code="invalid_value")
+
+
+def centre_and_scale(values: Floats) -> tuple[float, float]:
+    """The median, which one wild value cannot move, and the standard deviation."""
+    known = values[np.isfinite(values)].clip(-1e150, 1e150)  # so that their squares are finite
+    return (float(np.median(known)), float(known.std()) or 1.0) if len(known) else (0.0, 1.0)
+
+
+def range_of(values: Floats) -> tuple[float, float] | None:
+    known = values[np.isfinite(values)]
+    return (float(known.min()), float(known.max())) if len(known) else None

@@ -3,6 +3,7 @@
 from .graph import (
     IR_VERSION,
     OPSET,
+    checked_export,
     disagreement,
     export_function,
     output_names,

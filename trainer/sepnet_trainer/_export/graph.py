@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from sepnet._arrays import Array, Floats, Tensors, row_count, take_rows
 from sepnet._errors import TrainingError
-from sepnet._onnx import PHI, RAY, Network, rows_per_call
+from sepnet._onnx import PHI, RAY, Network, Session, rows_per_call
 from sepnet._pareto import PhiValue, TunedPhi, spread_rays
 from .._seo import SEPNet, infer
 
@@ -73,6 +73,22 @@ def export_function(
     assert program is not None
     model: onnx.ModelProto = program.model_proto
     _strip_provenance(model)
+    return model
+
+
+def checked_export(
+    function: Callable[..., Tensor],
+    example: Mapping[str, Tensor],
+    trial: Mapping[str, Tensor],
+    output: str,
+    owner: nn.Module,
+    ragged: Container[str] = (),
+) -> onnx.ModelProto:
+    """`export_function` for one output, which must agree with torch's on the `trial` rows."""
+    model = export_function(function, example, [output], owner, ragged)
+    (got,) = Session(model.SerializeToString()).run({n: t.numpy() for n, t in trial.items()})
+    if difference := disagreement(got, function(*trial.values()).detach().numpy()):
+        raise TrainingError(f"ONNX Runtime and torch differ {difference}")
     return model
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from sepnet import Front, Model, Selection, SepnetError
 from sepnet._arrays import Tensors
+from sepnet._base_graphs import BaseGraph
 from sepnet._bundle import (
     FINGERPRINTS,
     GRAPH,
@@ -19,29 +20,21 @@ from sepnet._bundle import (
     new_bundle,
     storage_of,
 )
+from sepnet._choice import Evaluator, evaluator_of, front_to_store
 from sepnet._dependence import TrainedRows
 from sepnet._errors import UnmetPolicyError
+from sepnet._evidence import SeriesExtractor
 from sepnet._inputs import Encoder
-from sepnet._model import (
-    Evaluator,
-    Observer,
-    Predictor,
-    evaluator_of,
-    front_to_store,
-    holdout_of,
-    publish_bundle,
-    scorer_of,
-)
-from sepnet._onnx import Network
+from sepnet._model import publish_bundle
 from sepnet._pareto import are_level, format_numbers
 from sepnet._reports import print_front
+from sepnet._runtime import Predictor, Runner, scorer_of
 from sepnet._task import (
     LabelledRows,
     Target,
     Task,
     default_reference,
     has_one_label,
-    is_decision,
     trivial_scores,
 )
 from .._extra import TRAINING_LIBRARIES
@@ -58,9 +51,10 @@ class Export(NamedTuple):
     encoder: Encoder
     task: Task
     holdout: LabelledRows
-    score_graphs: Mapping[str, bytes] = {}
-    """By file name."""
-    pilot: TrainingScores | None = None
+    files: Mapping[str, bytes] = {}
+    """The other graphs, by file name: that of the `base_graph`, or of a user's own scores."""
+    base_graph: BaseGraph | None = None
+    training_scores: TrainingScores | None = None
     training: Tensors | None = None
     """The training rows, if they are in memory. Drift is then measured against them."""
     fingerprints: TrainedRows | None = None
@@ -68,31 +62,34 @@ class Export(NamedTuple):
 
 def publish(export: Export, trained: Trained, run: Run, out: Where) -> UnmetPolicyError | None:
     """Write the bundle. A refusal is returned, so that every process of the run can raise it."""
-    graph, encoder, task, holdout, score_graphs, pilot, training, fingerprints = export
-    network = Network(graph)
-    scorer = scorer_of(task, score_graphs)
+    encoder, task, holdout, training = export.encoder, export.task, export.holdout, export.training
+    files = {GRAPH: export.graph, **export.files}
+    runner = Runner(encoder, export.base_graph, files)
+    network = runner.network
+    scorer = scorer_of(task, files)
     phi = trained.phi.found
     keeps_inputs = run.schedule.keep_inputs
     if run.schedule.no_holdout:
         kept = None
         evaluator = Evaluator(network, scorer, holdout)
     else:
-        kept = holdout_of(holdout, network, encoder, task, phi, keeps_inputs=keeps_inputs)
+        kept = runner.holdout(holdout, task, phi, keeps_inputs=keeps_inputs)
         evaluator = evaluator_of(kept, network, scorer, phi)
     front = front_to_store(evaluator, task, phi)
     seen = [trivial_scores(task, holdout.labels), *(each.metrics for each in front.scores)]
     references = {name: default_reference(task, name, seen) for name in task.metrics}
     validated = trained.tracker.reference * task.signs(task.axes)
     references |= zip(task.axes, validated.tolist(), strict=True)
-    observer = Observer(encoder, task, network, phi)
+    extractor = SeriesExtractor(runner, task, phi)
     manifest = Manifest(
         task=task,
         encoder=encoder,
         phi=trained.phi,
         reference=references,
         front=front,
-        pilot=pilot,
-        baseline=observer.baseline(
+        base_graph=export.base_graph,
+        pilot=export.training_scores,
+        baseline=extractor.baseline(
             "training" if training else "held-out", holdout.inputs, training
         ),
         background=encoder.typical(training) or None,
@@ -107,9 +104,8 @@ def publish(export: Export, trained: Trained, run: Run, out: Where) -> UnmetPoli
             best_epoch=trained.tracker.best.epoch,
         ),
     )
-    files = {GRAPH: graph, **score_graphs}
-    if fingerprints:
-        files[FINGERPRINTS] = fingerprints.dump()
+    if export.fingerprints:
+        files[FINGERPRINTS] = export.fingerprints.dump()
     bundle = new_bundle(manifest, files, kept)
     try:
         publish_bundle(out, bundle, force=run.schedule.force)
@@ -156,8 +152,7 @@ def diagnose(front: Front, targets: Sequence[Target]) -> list[str]:
     notes = []
     constant = sum(any(has_one_label(t.name, each["metrics"]) for t in targets) for each in points)
     if constant > _MAX_CONSTANT_SHARE * len(points):
-        is_rule = any(map(is_decision, targets))
-        remedy = "a higher --cost for missing it" if is_rule else "a --threshold near its share"
+        remedy = targets[0].remedy_for_rare_class
         notes.append(
             f"The front has collapsed: {constant} of {len(points)} rays give every row the same "
             f"label. If one class is rare, {remedy} will tell rows apart. So may more --epochs."

@@ -9,7 +9,7 @@ from .end_to_end import MAX_VALIDATION_ROWS, Recipe, end_to_end_problem
 from .image import image_recipe, prepare_images
 from .modality import Modality, PrepareTable
 from .module import ModuleModality, Objective, check_arguments
-from .tabular import TabularModality
+from .table import TabularModality
 
 TABLE_MODALITIES: list[PrepareTable] = [prepare_images, TabularModality]
 """`train` tries them in turn. The last takes any table."""

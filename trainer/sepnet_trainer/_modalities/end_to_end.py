@@ -1,6 +1,6 @@
-"""Training a backbone directly on an encoder's tensors, as for images."""
+"""Training a backbone on an encoder's tensors, as for images: as a SEPNet, or under a head."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
@@ -12,17 +12,22 @@ from torch import Tensor
 
 from sepnet._arrays import Array, Tensors, in_chunks
 from sepnet._dependence import TrainedRows, fingerprints
-from sepnet._inputs import Encoder
+from sepnet._errors import quote
+from sepnet._inputs import FEATURES, Encoder
 from sepnet._reports import track
 from sepnet._tables import Table
 from sepnet._task import LabelledRows, Labels, Scorer, Task
 from .._backbones import Backbone
-from .._dataset import Split, Subset, introduce, sketches_for
+from .._base_models import Scores, blend, fit_backbone
 from .._export import Export, verified_graph
-from .._objectives import TrainingLabels, losses_of
+from .._heads import HeadData
+from .._objectives import LabelColumn, TrainingLabels, losses_of
 from .._run import Run, checksum
 from .._seo import Batch, Problem, Trained, shuffled_batches, validation_on
-from .modality import Modality
+from .._split import Split, Subset, sketches_for
+from .._targets import label_columns_of
+from .headed import HeadTraining
+from .modality import Modality, introduce
 
 MAX_VALIDATION_ROWS = 2_000
 """SEO runs them at about 60 rays after each epoch."""
@@ -50,15 +55,20 @@ class Recipe(NamedTuple):
     ragged: Sequence[str] = ()
     """The tensors whose second axis has any length, such as a text's tokens."""
 
+    def epoch(self, rows: int, smallest: int, run: Run) -> tuple[int, int]:
+        """The size of a training batch, and the number of batches in an epoch."""
+        size = self.chosen_batch or max(smallest, min(self.batch, rows // _MIN_STEPS))
+        return size, max(_MIN_STEPS, rows // (size * run.group.size))
+
 
 @dataclass
 class EndToEnd(Modality):
-    """Only the table is held in memory. A batch's inputs are encoded when it is due."""
+    """A backbone that the ray conditions throughout. A batch's inputs are read when it is due."""
 
     split: Split
     encoder: Encoder
     recipe: Recipe
-    verdicts: Mapping[str, str]
+    read_as: Mapping[str, str]
     """By column: how the inputs are read, in words."""
     console: Console
 
@@ -91,7 +101,7 @@ class EndToEnd(Modality):
         return self.encoder.encode_table(self.split.tables[Subset.TRAINING].take(rows)).tensors
 
     def problem(self, run: Run) -> Problem:
-        introduce(run, self.split, self.verdicts, notes=[])
+        introduce(run, self.split, self.read_as, notes=[])
         task = self.split.task
         labels = self.split.labels[Subset.TRAINING]
         return end_to_end_problem(task, self._read, labels, self._validation, self.recipe, run)
@@ -106,8 +116,66 @@ class EndToEnd(Modality):
         )
 
 
+class HeadOnBackbone(EndToEnd):
+    """A backbone that is trained once, as the base model of a head.
+
+    Training it on folds would cost five times as much, so the head learns from the validation rows.
+    """
+
+    def problem(self, run: Run) -> Problem:
+        split, recipe, task = self.split, self.recipe, self.split.task
+        notes = [
+            f"The model reads no column, so it takes every row's {quote(name)} to be the mean."
+            for name in split.schema.roles.cost_columns
+        ]
+        introduce(run, split, self.read_as, notes)
+        training = label_columns_of(task, split.labels[Subset.TRAINING])
+        count = len(split.labels[Subset.TRAINING])
+        size, steps = recipe.epoch(count, _MIN_BATCH, run)
+
+        def batches() -> Iterator[tuple[Tensors, list[LabelColumn]]]:
+            for rows in map(Tensor.numpy, shuffled_batches(count, size, steps)):
+                yield self._read(rows), [each.take(rows) for each in training]
+
+        labels = self._validation.labels
+        columns = label_columns_of(task, labels)
+        self._graph = fit_backbone(
+            recipe.build([column.width for column in columns]),
+            batches,
+            (self._validation.inputs, columns),
+            run,
+            steps=steps,
+            batch=recipe.batch,
+            learning_rate=recipe.learning_rate,
+        )
+        validation = self._scored(self._validation)
+        scores = validation.inputs[FEATURES]
+        base = blend([Scores(slice(0, scores.shape[1]), torch.from_numpy(scores))], columns)
+        logits = base.out_of_fold.numpy()
+        data = HeadData(task, columns, labels, logits, scores, (), False, len(self._holdout))
+        self._head_training = HeadTraining(base, data)
+        return self._head_training.problem(validation, run)
+
+    def export(self, trained: Trained, run: Run) -> Export:
+        holdout = self._scored(self._holdout.take(self.split.is_unseen))
+        graph, training_scores = self._head_training.export(trained, holdout.inputs)
+        return Export(
+            graph,
+            self.encoder,
+            self.split.task,
+            holdout,
+            files={self._graph.base.file: self._graph.content},
+            base_graph=self._graph.base,
+            training_scores=training_scores,
+            fingerprints=self._trained_rows,
+        )
+
+    def _scored(self, rows: LabelledRows) -> LabelledRows:
+        return LabelledRows(self._graph.score(rows.inputs, "row {}".format), rows.labels)
+
+
 def pictures_of(table: Table, encoder: Encoder, console: Console) -> list[Array]:
-    """Those of the rows' traits, which are read a few rows at a time."""
+    """The thumbnails by which copies are found, which are read a few rows at a time."""
     parts = in_chunks(len(table), _CHECKED_AT_ONCE)
     chunks = map(table.take, track(console, parts, len(parts), "looking for copies: batch"))
     found = [encoder.traits(each, encoder.encode_table(each).tensors).pictures for each in chunks]
@@ -118,10 +186,8 @@ def end_to_end_problem(
     task: Task, read: RowReader, labels: Labels, validation: LabelledRows, recipe: Recipe, run: Run
 ) -> Problem:
     rows = len(labels)
-    smallest = _MIN_BATCH_FOR_GAPS if task.groupings else _MIN_BATCH
-    size = recipe.chosen_batch or max(smallest, min(recipe.batch, rows // _MIN_STEPS))
-    steps = max(_MIN_STEPS, rows // (size * run.group.size))
-    training = TrainingLabels(task, labels, size)
+    size, steps = recipe.epoch(rows, _MIN_BATCH_FOR_GAPS if task.groupings else _MIN_BATCH, run)
+    training = TrainingLabels(task, label_columns_of(task, labels), labels, size)
 
     def batch(rows: Tensor) -> Batch:
         inputs = {name: torch.from_numpy(each) for name, each in read(rows.numpy()).items()}

@@ -24,9 +24,11 @@ from sepnet._inputs import (
 )
 from sepnet._tables import Table
 from .._backbones import MIN_LENET_SIDE, lenet, load_timm, size_taken, timm_backbone
-from .._config import Config, decision_flags
-from .._dataset import Subset, assign_roles, find_columns, split_table
-from .end_to_end import MAX_VALIDATION_ROWS, EndToEnd, Recipe, pictures_of
+from .._config import Config
+from .._dataset import assign_roles, find_columns
+from .._split import Subset, split_table
+from .._targets import trainer_of
+from .end_to_end import MAX_VALIDATION_ROWS, EndToEnd, HeadOnBackbone, Recipe, pictures_of
 from .modality import Modality
 
 _SAMPLE = 64
@@ -45,12 +47,12 @@ def prepare_images(
         return None
     if config.fair_input:
         raise InputError("An image model reads only the image, so --fair-input does not apply.")
-    of_tables = [f"--{name}" for name in ("monotone", "text", "option") if getattr(config, name)]
-    for flag in decision_flags(config) + of_tables:
-        raise InputError(
-            f"{flag} is for a table's columns, and {quote(column)} holds images. Drop that column, "
-            "or add an image model's score as a column and name it with --score."
-        )
+    for name in ("monotone", "text", "option", "score", "base"):
+        if getattr(config, name):
+            raise InputError(
+                f"--{name} is for a table's columns, and {quote(column)} holds images. Drop that "
+                "column, or add an image model's score as a column and name it with --score."
+            )
     roles = assign_roles(table, config)
     paths = paths_in(table, column)
     levels = _levels(paths)
@@ -72,9 +74,10 @@ def prepare_images(
     pictures = partial(pictures_of, encoder=encoder, console=console)
     split = split_table(table, roles, config, given, caps, pictures=pictures)
     colour = "grey" if channels == 1 else "colour"
-    verdicts = {column: f"{colour} images, at {width} x {height}: the only input"}
+    read_as = {column: f"{colour} images, at {width} x {height}: the only input"}
     recipe = recipe._replace(chosen_batch=config.batch_size)
-    return EndToEnd(split, encoder, recipe, verdicts, console)
+    has_head = trainer_of(split.task.targets[0]).needs_base_models(split.task)
+    return (HeadOnBackbone if has_head else EndToEnd)(split, encoder, recipe, read_as, console)
 
 
 def image_recipe(

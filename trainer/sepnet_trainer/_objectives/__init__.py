@@ -6,10 +6,11 @@ A new objective is a `Surrogate` in its own file, and a line below. Its score is
 
 from .._seo import Loss
 from .decisions import DECISION_COST, DEFERRAL, RATES
-from .fit import FIT, target_objective
+from .fit import FIT
 from .gaps import GAPS
-from .labels import LabelColumn, TrainingLabels, label_columns_of, probabilities, row_losses
+from .labels import LabelColumn, TrainingLabels, group_columns, probabilities, row_losses
 from .options import OUTCOMES
+from .surrogate import named_objectives, own_objective
 
 SURROGATES = [FIT, DECISION_COST, DEFERRAL, GAPS, RATES, OUTCOMES]
 """A ray weighs the objectives in this order."""

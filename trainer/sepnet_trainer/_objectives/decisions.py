@@ -148,9 +148,8 @@ def _requested_rates(config: Config, task: Task, find: FindTargets) -> list[Obje
     return named_objectives(metrics, short=True)
 
 
-DECISION_COST = Surrogate([COST, ERROR], lambda *_: [], _cost_loss)
-"""A target's own objective, so `FIT` asks for it."""
-DEFERRAL = Surrogate([DEFERRAL_RATE], _requested_deferral, rate_loss)
+DECISION_COST = Surrogate([COST, ERROR], _cost_loss)
+DEFERRAL = Surrogate([DEFERRAL_RATE], rate_loss, _requested_deferral)
 RATES = Surrogate(
-    [SELECTION_RATE, PRECISION, RECALL, WORST_GROUP_RECALL], _requested_rates, rate_loss
+    [SELECTION_RATE, PRECISION, RECALL, WORST_GROUP_RECALL], rate_loss, _requested_rates
 )

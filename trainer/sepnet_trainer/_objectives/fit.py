@@ -5,10 +5,7 @@ from functools import partial
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from sepnet._errors import InputError, quote
 from sepnet._task import (
-    COST,
-    ERROR,
     FALSE_NEGATIVE_RATE,
     FALSE_POSITIVE_RATE,
     LOG_LOSS,
@@ -17,19 +14,12 @@ from sepnet._task import (
     UNDERESTIMATE,
     ClassTarget,
     Metric,
-    ObjectiveSpec,
     Target,
-    Task,
-    has_classes,
-    is_binary,
-    is_decision,
-    is_numeric,
 )
-from .._config import Config
 from .._seo import Loss
 from .decisions import rate_loss
-from .labels import LabelBatch, TrainingLabels, class_count, row_losses, weighted_mean
-from .surrogate import FindTargets, Surrogate, named_objectives
+from .labels import LabelBatch, TrainingLabels, row_losses, weighted_mean
+from .surrogate import Surrogate
 
 _MIN_SPAN = 0.002  # in nats, or in the target's variance
 _MAX_FORGOTTEN = 0.4  # of what the base models know
@@ -39,36 +29,8 @@ _ERROR_RATES = [FALSE_POSITIVE_RATE, FALSE_NEGATIVE_RATE]  # on the rows of clas
 _SIDES = {OVERESTIMATE: 1, UNDERESTIMATE: -1}
 
 
-def target_objective(target: Target) -> ObjectiveSpec:
-    kind = LOG_LOSS if has_classes(target) else RMSE
-    if is_decision(target):
-        kind = COST if target.costs else ERROR
-    return ObjectiveSpec(name=target.name, metric=Metric(target=target.name, kind=kind))
-
-
-def _requested(config: Config, task: Task, find: FindTargets) -> list[ObjectiveSpec]:
-    if task.chooser:
-        return []
-    split = find(config.split_errors, "--split-errors")
-    if split and (config.cost or config.defer):
-        raise InputError("--split-errors replaces the objective that --cost and --defer act on.")
-    objectives = []
-    for target in task.targets:
-        if target not in split:
-            objectives.append(target_objective(target))
-        elif is_binary(target) or is_numeric(target):
-            kinds = _SIDES if is_numeric(target) else _ERROR_RATES
-            metrics = [Metric(target=target.name, kind=kind) for kind in kinds]
-            objectives += named_objectives(metrics, short=len(split) == 1)
-        else:
-            raise InputError(
-                f"--split-errors needs two classes or a number, and {quote(target.name)} has not."
-            )
-    return objectives
-
-
 def _loss(metric: Metric, labels: TrainingLabels) -> Loss:
-    if is_decision(labels.task.target(metric.target)):
+    if labels.task.target(metric.target).is_decided:
         return rate_loss(metric, labels)
     if metric.kind in _ERROR_RATES:
         # Each grows without bound at the other's corner, so a measured span would be arbitrary.
@@ -86,11 +48,11 @@ def _loss(metric: Metric, labels: TrainingLabels) -> Loss:
     return labels.loss(metric, excess, _MIN_SPAN, max(_MIN_SPAN, _MAX_FORGOTTEN * all_forgotten))
 
 
-FIT = Surrogate([LOG_LOSS, RMSE, *_ERROR_RATES, *_SIDES], _requested, _loss)
+FIT = Surrogate([LOG_LOSS, RMSE, *_ERROR_RATES, *_SIDES], _loss)
 
 
 def _plain_loss(target: Target, output: Tensor, rows: LabelBatch) -> Tensor:
-    return weighted_mean(row_losses(class_count(target), output, rows.truth), rows.weights)
+    return weighted_mean(row_losses(len(target.class_names), output, rows.truth), rows.weights)
 
 
 def _one_sided_loss(label: int, target: ClassTarget, output: Tensor, rows: LabelBatch) -> Tensor:
@@ -108,7 +70,7 @@ def excess_loss(label_share: float, target: Target, output: Tensor, rows: LabelB
 
     It is measured partly against the labels and partly against the base models' predictions.
     """
-    classes = class_count(target)
+    classes = len(target.class_names)
     own, base = (row_losses(classes, each, rows.truth) for each in (output, rows.base))
     against_base = _divergence(classes, rows.base, output)
     return weighted_mean(against_base.lerp(own - base, label_share), rows.weights)

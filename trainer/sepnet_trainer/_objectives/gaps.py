@@ -18,7 +18,6 @@ from sepnet._task import (
     Rate,
     Target,
     Task,
-    has_classes,
 )
 from .._config import Config
 from .._seo import Loss
@@ -36,7 +35,7 @@ _KINDS = {"parity": PARITY_GAP, "opportunity": OPPORTUNITY_GAP, "odds": ODDS_GAP
 def _requested(config: Config, task: Task, find: FindTargets) -> list[ObjectiveSpec]:
     targets = (
         find(config.fair_target, "--fair-target")
-        or [target for target in task.targets if has_classes(target)]
+        or [target for target in task.targets if target.class_names]
         or task.targets
     )
     if not task.groupings and {"fairness", "fair_target"} & config.model_fields_set:
@@ -63,7 +62,7 @@ def _loss(metric: Metric, labels: TrainingLabels) -> Loss:
     return labels.loss(metric, gap, min_span=1 / labels.batch_size, max_span=1)
 
 
-GAPS = Surrogate([*_KINDS.values()], _requested, _loss)
+GAPS = Surrogate([*_KINDS.values()], _loss, _requested)
 
 
 def squared_gap(

@@ -1,6 +1,6 @@
 """The labels of the training rows, in the form that losses and base models read."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,17 +9,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sepnet._arrays import Floats
+from sepnet._arrays import Array, Floats
 from sepnet._task import (
     NO_GROUP,
-    ClassTarget,
+    Costs,
     Labels,
     Metric,
-    OptionTarget,
-    Target,
     Task,
-    is_decision,
-    is_numeric,
 )
 from .._seo import Loss
 
@@ -55,6 +51,9 @@ class LabelColumn:
         """Outputs for one row: a logit for each of three or more classes, or else one number."""
         return self.classes if self.classes > 2 else 1
 
+    def take(self, rows: Array) -> "LabelColumn":
+        return replace(self, truth=self.truth[rows], weights=self.weights[rows])
+
     def tensors(self) -> tuple[Tensor, Tensor]:
         return torch.from_numpy(self.truth).float(), torch.from_numpy(self.weights).float()
 
@@ -75,25 +74,9 @@ class LabelColumn:
         return torch.tensor(output).float()
 
 
-def _outcome_columns(chooser: OptionTarget, labels: Labels) -> Iterator[LabelColumn]:
-    for position, outcome in enumerate(chooser.outcomes):
-        for values in labels.targets[chooser.name][:, :, position].T if outcome.columns else []:
-            centre = float(np.nanmean(values))
-            scale = float(np.nanstd(values)) or 1.0
-            column = LabelColumn.of(outcome.name, 0, (values - centre) / scale, labels.weights)
-            yield replace(column, centre=centre, scale=scale)
-
-
-def label_columns_of(task: Task, labels: Labels) -> list[LabelColumn]:
-    """One for each target and then each grouping, or for each logged outcome of each option."""
-    if task.chooser:
-        return [*_outcome_columns(task.chooser, labels)]
+def group_columns(labels: Labels) -> list[LabelColumn]:
+    """A label column for each grouping."""
     columns = []
-    for target in task.targets:
-        values = labels.targets[target.name]
-        if is_numeric(target):
-            values = (values - target.centre) / target.scale
-        columns.append(LabelColumn.of(target.name, class_count(target), values, labels.weights))
     for name, membership in labels.groups.items():
         group = np.where(membership.index == NO_GROUP, np.nan, membership.index)
         columns.append(LabelColumn.of(name, len(membership.groups), group, labels.weights))
@@ -115,12 +98,19 @@ class LabelBatch(NamedTuple):
 class TrainingLabels:
     """Every label column of the training rows, as tensors."""
 
-    def __init__(self, task: Task, labels: Labels, batch_size: int, base: Tensor | None = None):
+    def __init__(
+        self,
+        task: Task,
+        columns: Sequence[LabelColumn],
+        labels: Labels,
+        batch_size: int,
+        base: Tensor | None = None,
+    ):
         """`base` holds the out-of-fold logits of all the label columns, side by side."""
         self.task = task
         self.batch_size = batch_size
         self.has_base_models = base is not None
-        self.columns = label_columns_of(task, labels)
+        self.columns = columns
         if base is None:
             base = torch.cat([column.certain() for column in self.columns], dim=1)
         logits = base.split([column.width for column in self.columns], dim=1)
@@ -128,8 +118,9 @@ class TrainingLabels:
             LabelBatch(z, *each.tensors()) for z, each in zip(logits, self.columns, strict=True)
         ]
         for index, target in enumerate(task.targets):
-            if is_decision(target):
-                costs = target.stakes.expected(probabilities(logits[index]).numpy(), labels.costs)
+            if target.is_decided:
+                stakes = target.user_costs or Costs.of_errors(len(target.class_names))
+                costs = stakes.expected(probabilities(logits[index]).numpy(), labels.extras)
                 batches[index] = batches[index]._replace(
                     costs=torch.tensor(costs).float().nan_to_num()
                 )
@@ -177,10 +168,6 @@ class TrainingLabels:
 def _batch_of(position: int, labels: Mapping[str, Tensor]) -> LabelBatch:
     names = (f"{part} {position}" for part in LabelBatch._fields)
     return LabelBatch(*(labels[name] for name in names if name in labels))
-
-
-def class_count(target: Target) -> int:
-    return len(target.classes) if isinstance(target, ClassTarget) else 0
 
 
 def probabilities(logits: Tensor) -> Tensor:

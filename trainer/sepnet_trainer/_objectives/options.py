@@ -7,32 +7,18 @@ from collections.abc import Mapping, Sequence
 
 from torch import Tensor
 
-from sepnet._task import MAXIMISED_OUTCOME, MINIMISED_OUTCOME, Metric, ObjectiveSpec, Task
-from .._config import Config
+from sepnet._task import MAXIMISED_OUTCOME, MINIMISED_OUTCOME, Metric
 from .._seo import Loss
 from .labels import ROW_WEIGHTS, TrainingLabels, weighted_mean
 from .relaxation import choices
-from .surrogate import FindTargets, Surrogate
+from .surrogate import Surrogate
 
 _MIN_SPAN = 0.01**2
 
 
-def _requested(config: Config, task: Task, find: FindTargets) -> list[ObjectiveSpec]:
-    if task.chooser is None:
-        return []
-    objectives = []
-    for outcome in task.chooser.outcomes:
-        kind = MAXIMISED_OUTCOME if outcome.maximised else MINIMISED_OUTCOME
-        metric = Metric(target=task.chooser.name, kind=kind, outcome=outcome.name)
-        objectives.append(ObjectiveSpec(name=outcome.name, metric=metric))
-    return objectives
-
-
 def _loss(metric: Metric, labels: TrainingLabels) -> Loss:
-    chooser = labels.task.chooser
-    assert chooser is not None
-    options = len(chooser.options)
-    position = chooser.position(metric.outcome)
+    options = len(labels.task.options)
+    position = labels.task.names.index(metric.outcome or "")
 
     def squared_shortfall(outputs: Sequence[Tensor], batch: Mapping[str, Tensor]) -> Tensor:
         margins, expected = outputs[0].tensor_split([options], dim=1)
@@ -45,4 +31,4 @@ def _loss(metric: Metric, labels: TrainingLabels) -> Loss:
     return Loss(squared_shortfall, _MIN_SPAN, max_span=1)
 
 
-OUTCOMES = Surrogate([MAXIMISED_OUTCOME, MINIMISED_OUTCOME], _requested, _loss)
+OUTCOMES = Surrogate([MAXIMISED_OUTCOME, MINIMISED_OUTCOME], _loss)

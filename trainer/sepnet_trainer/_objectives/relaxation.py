@@ -5,12 +5,12 @@ and the base models' probabilities, so no objective is met by learning single ro
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor
 
-from sepnet._task import ClassTarget, Rate, Target, is_decision
+from sepnet._task import ClassTarget, Rate, Target
 from .labels import LabelBatch, probabilities
 
 _SOFTNESS = 0.1  # as a share of the mean margin
@@ -31,8 +31,9 @@ class Relaxed(NamedTuple):
 
 def decisions(target: ClassTarget, output: Tensor, rows: LabelBatch) -> Relaxed:
     """`[rows, classes]`"""
-    if is_decision(target):
-        return choices(output[:, target.margins])
+    if target.is_decided:
+        width = rows.base.shape[1]
+        return choices(output[:, width : 2 * width])
     # Weak base models leave many rows near the threshold, where a rate moves quickly.
     spread = (rows.base - target.threshold_logit).abs().mean()
     temperature = (_LOGIT_SOFTNESS * spread).clamp(_MIN_LOGIT_TEMPERATURE, 1)
@@ -67,7 +68,8 @@ def group_rates(
     """
     weights = (rows.weights * (groups.weights > 0))[:, None]
     in_group = membership(groups)
-    if isinstance(target, ClassTarget):
+    if target.class_names:
+        target = cast(ClassTarget, target)
         counted = slice(int(target.binary), None)
         decided = Relaxed(*(each[:, counted] for each in decisions(target, output, rows)))
         in_class = Relaxed(*(each[:, counted] for each in membership(rows)))

@@ -16,11 +16,16 @@ class Surrogate(NamedTuple):
     """A differentiable stand-in for the scores of some kinds of objective."""
 
     kinds: Sequence[ObjectiveKind[Any]]
-    requested: Callable[[Config, Task, FindTargets], list[ObjectiveSpec]]
-    """The objectives that a configuration asks for. The task has only its targets and groupings."""
     loss: Callable[[Metric, TrainingLabels], Loss]
+    requested: Callable[[Config, Task, FindTargets], list[ObjectiveSpec]] = lambda *_: []
+    """The objectives that flags ask for, besides the targets' own. The task has none yet."""
+
+
+def own_objective(target: Target, kind: ObjectiveKind[Any]) -> ObjectiveSpec:
+    """The objective that goes by a target's name."""
+    return ObjectiveSpec(name=target.name, metric=Metric(target=target.name, kind=kind))
 
 
 def named_objectives(metrics: Sequence[Metric], *, short: bool) -> list[ObjectiveSpec]:
-    """A `short` name is the kind's alone, for when no other objective has that kind."""
+    """An objective for each metric. A `short` name is the kind's, for the only one of its kind."""
     return [ObjectiveSpec(name=m.kind.name if short else m.full_name, metric=m) for m in metrics]

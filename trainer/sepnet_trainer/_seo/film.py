@@ -11,7 +11,7 @@ from sepnet._bundle import FilmSite
 from sepnet._errors import InputError, quote, suggestion
 from sepnet._pareto import PhiValue
 
-KNEES = PhiValue(alpha=0.0, lambda_=0.01)
+PHI_OFFSET = PhiValue(alpha=0.0, lambda_=0.01)
 """Added before phi is multiplied, so that lambda can reach 0 and leave it again."""
 
 Inputs = Mapping[str, Tensor]
@@ -69,17 +69,19 @@ class SEPNet(nn.Module):
             assert isinstance(output, Tensor)
             self.films.append(Film(objectives + 2, output.shape[axis], axis))
             self.sites.append(FilmSite(layer=name, channels=output.shape[axis]))
-        self.knees = nn.Buffer(torch.tensor(KNEES), persistent=False)
+        self.phi_offset = nn.Buffer(torch.tensor(PHI_OFFSET), persistent=False)
         self.origin = nn.Buffer(torch.ones(2))
 
     def centre_on(self, phi: PhiValue) -> None:
         """Make this phi the input 0, so that the weights on phi cannot serve as a second bias."""
-        self.origin[:] = self.knees + self.knees.new_tensor(phi)
+        self.origin[:] = self.phi_offset + self.phi_offset.new_tensor(phi)
 
     def forward(self, inputs: Inputs, ray: Tensor, phi: Tensor) -> list[Tensor]:
         """`ray` is `[batch or 1, objectives]` and `phi` is `[batch or 1, 2]`."""
         centred_ray = 2 * (ray - 1 / self.objectives)
-        condition = torch.cat([centred_ray, ((phi + self.knees) / self.origin).log() / 4], dim=1)
+        condition = torch.cat(
+            [centred_ray, ((phi + self.phi_offset) / self.origin).log() / 4], dim=1
+        )
         with self._after_layers(lambda site, output: self.films[site](output, condition)):
             outputs: list[Tensor] = self.backbone(inputs)
         return outputs
@@ -130,7 +132,7 @@ def _channel_axis(name: str, layer: nn.Module, output: object, rows: int) -> int
 @torch.no_grad()
 def infer(network: SEPNet, inputs: Tensors, ray: Floats, phi: PhiValue, batch: int) -> list[Array]:
     """Each target's output at one ray and phi, computed `batch` rows at a time."""
-    device = network.knees.device
+    device = network.phi_offset.device
     condition = [torch.tensor([[*part]], dtype=torch.float32, device=device) for part in (ray, phi)]
     chunks = []
     for start in range(0, row_count(inputs), batch):

@@ -78,7 +78,7 @@ def validation_on(
             scorer.score(ray, infer(network, rows.inputs, ray, phi, batch), rows.labels, task.axes)
             for ray in rays
         ]
-        return task.costs(scores)
+        return task.minimised(scores)
 
     def reference(seen: Floats) -> list[float]:
         metrics = [trivial, *(dict(zip(task.axes, each * signs, strict=True)) for each in seen)]

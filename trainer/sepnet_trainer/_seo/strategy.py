@@ -11,7 +11,7 @@ from sepnet._arrays import Floats
 from sepnet._pareto import PhiValue, TunedPhi
 from .._config import MAX_PHI, MIN_PHI
 from .._run import Run
-from .film import KNEES
+from .film import PHI_OFFSET
 from .problem import Problem
 
 POPULATION = 10
@@ -127,7 +127,7 @@ def quantise(rays: Floats) -> Floats:
 def _shifted(phi: PhiValue, offsets: Floats) -> Floats:
     """phi moved by `[..., 2]` offsets, and never outside its limits."""
     factors = np.where(offsets > 0, _REACH_UP, _REACH_DOWN) ** offsets
-    moved = (np.array(phi) + KNEES) * factors - KNEES
+    moved = (np.array(phi) + PHI_OFFSET) * factors - PHI_OFFSET
     return np.asarray(np.where(offsets == 0, phi, moved).clip(MIN_PHI, MAX_PHI))
 
 

@@ -7,28 +7,26 @@ from typing import Any
 import numpy as np
 
 from ..._errors import quote
-from ..decision import defers, has_costs
 from ..estimates import Estimate, bounded_mean, joint_margins, keeping_sign, overlap_of
 from ..group_rates import GroupRates, Rate
 from ..outcome import Outcome
-from ..targets import is_binary
 from ..undefined import NothingDecidedError
 from .fit import ERROR, FALSE_NEGATIVE_RATE, FALSE_POSITIVE_RATE
-from .kind import ObjectiveKind
+from .kind import ObjectiveKind, has_two_classes
 
 
 def _cost(outcome: Outcome) -> Estimate:
     target = outcome.target
-    assert has_costs(target)
-    incurred = partial(target.stakes.incurred, columns=outcome.costs)
-    classes = range(len(target.classes))
+    stakes = target.user_costs
+    assert stakes is not None
+    incurred = partial(stakes.incurred, columns=outcome.extras)
+    classes = range(len(target.class_names))
     possible = np.array(
         [incurred(np.full_like(outcome.truth, c), outcome.decisions) for c in classes]
     )
     weights = outcome.decided_weights(worst=possible.max())
     costs = incurred(outcome.truth, outcome.decisions)
     extremes = possible.min(), possible.max()
-    stakes = target.stakes
     fixed = float(np.min(stakes.fixed)), float(np.max(stakes.fixed))
     allowed = keeping_sign(possible) if stakes.per_unit else fixed
     whose = f"column {quote(target.name)}"
@@ -103,14 +101,16 @@ def _worst_group_recall(groupings: Sequence[GroupRates]) -> Estimate:
     return min(estimates, key=lambda each: each.scarcest.rows if each.scarcest else 0)
 
 
-_low = partial(ObjectiveKind, suits=is_binary, fixed_reference=1.0, unit="share")
-_high = partial(ObjectiveKind, suits=is_binary, fixed_reference=0.0, unit="share", maximised=True)
+_low = partial(ObjectiveKind, suits=has_two_classes, fixed_reference=1.0, unit="share")
+_high = partial(
+    ObjectiveKind, suits=has_two_classes, fixed_reference=0.0, unit="share", maximised=True
+)
 
 COST = ObjectiveKind(
     "cost",
     "mean cost of a decision",
     _cost,
-    has_costs,
+    lambda target: target.user_costs is not None,
     title="average cost of a decision{decided}",
     unit="cost",
     family=ERROR.family,
@@ -119,7 +119,7 @@ DEFERRAL_RATE = _low(
     "deferral_rate",
     "share of rows passed to a person",
     _deferral_rate,
-    suits=defers,
+    suits=lambda target: target.can_defer,
     title="share of cases passed to a person",
     stands_alone=True,
     needs_label=False,

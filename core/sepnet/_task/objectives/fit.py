@@ -9,8 +9,7 @@ import numpy as np
 from ..._arrays import Floats
 from ..estimates import LOSS_TAIL, SQUARED_ERROR_TAIL, Estimate, Means, joint_margins, overlap_of
 from ..outcome import Outcome
-from ..targets import has_classes, is_binary, is_numeric
-from .kind import ObjectiveKind
+from .kind import ObjectiveKind, has_classes, has_quantities, has_two_classes
 
 _MIN_PROBABILITY = 1e-15
 
@@ -88,7 +87,7 @@ def _one_sided_kind(name: str, sign: int) -> ObjectiveKind[Outcome]:
     meaning = f"root mean square of the {name}s, with the other errors as 0"
     title = f"typical {name} of {{target}}"
     score = partial(_one_sided, sign)
-    return ObjectiveKind(name, meaning, score, is_numeric, title=title, stands_alone=True)
+    return ObjectiveKind(name, meaning, score, has_quantities, title=title, stands_alone=True)
 
 
 def _mae(outcome: Outcome) -> Estimate:
@@ -96,7 +95,7 @@ def _mae(outcome: Outcome) -> Estimate:
 
 
 _fit = partial(ObjectiveKind, family="fit")
-_rate = partial(ObjectiveKind, suits=is_binary, fixed_reference=1.0, unit="share")
+_rate = partial(ObjectiveKind, suits=has_two_classes, fixed_reference=1.0, unit="share")
 
 LOG_LOSS = _fit("loss", "log loss", _log_loss, has_classes)
 ERROR = _fit(
@@ -108,8 +107,12 @@ ERROR = _fit(
     unit="share",
     headline=True,
 )
-AUC = _fit("auc", "area under the ROC curve", _auc, is_binary, maximised=True, fixed_reference=0.5)
-RMSE = _fit("rmse", "root mean squared error", _rmse, is_numeric, title="typical error in {target}")
+AUC = _fit(
+    "auc", "area under the ROC curve", _auc, has_two_classes, maximised=True, fixed_reference=0.5
+)
+RMSE = _fit(
+    "rmse", "root mean squared error", _rmse, has_quantities, title="typical error in {target}"
+)
 FALSE_POSITIVE_RATE = _rate(
     "false_positive_rate",
     "share of negatives selected",
@@ -139,7 +142,7 @@ KINDS = [
     FALSE_POSITIVE_RATE,
     FALSE_NEGATIVE_RATE,
     RMSE,
-    _fit("mae", "mean absolute error", _mae, is_numeric, title="average error in {target}"),
+    _fit("mae", "mean absolute error", _mae, has_quantities, title="average error in {target}"),
     OVERESTIMATE,
     UNDERESTIMATE,
 ]

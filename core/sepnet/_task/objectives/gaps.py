@@ -18,9 +18,9 @@ import numpy as np
 from ..._arrays import Array, Floats
 from ..estimates import ConfidenceLimits, Estimate, Means, Proportions
 from ..group_rates import GroupRates, Rate
-from ..targets import Target, has_classes, is_numeric
+from ..targets import Target
 from ..undefined import UndefinedMetricError
-from .kind import ObjectiveKind
+from .kind import ObjectiveKind, has_classes
 
 NOBODY_SELECTED = "No row is selected in any group, so the ratio of their rates is 0/0."
 _MIN_REFERENCE = 0.25
@@ -80,7 +80,7 @@ PARITY_GAP = _gap(
     "widest gap between groups in selection rate, or in mean prediction",
     "{selection}",
     [Rate.SELECTION],
-    lambda target: has_classes(target) or is_numeric(target),
+    lambda target: has_classes(target) or target.is_quantity,
 )
 OPPORTUNITY_GAP = _gap(
     "opportunity_gap",

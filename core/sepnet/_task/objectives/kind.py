@@ -16,7 +16,7 @@ _MARGIN = 0.1  # between the worst score and the reference point, as a share of 
 
 @dataclass(frozen=True, eq=False)
 class ObjectiveKind(Generic[ScoreInput]):
-    """Each is reported at every ray for the targets that it suits, and can be bounded."""
+    """One kind of metric. It is reported for every target that it suits, and can be bounded."""
 
     name: str
     """As a manifest stores it, and as in the metric `income.error`."""
@@ -62,6 +62,18 @@ class ObjectiveKind(Generic[ScoreInput]):
             return self.fixed_reference
         worst = max(self.sign * score for score in seen)
         return self.sign * float(f"{worst + _MARGIN * (abs(worst) or 1):.3g}")
+
+
+def has_classes(target: Target) -> bool:
+    return bool(target.class_names)
+
+
+def has_two_classes(target: Target) -> bool:
+    return target.positive_class is not None
+
+
+def has_quantities(target: Target) -> bool:
+    return target.is_quantity
 
 
 USER_SCORE = ObjectiveKind[Outcome](

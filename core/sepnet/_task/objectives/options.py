@@ -1,15 +1,16 @@
 """What a choice among options comes to: the mean of one outcome over the options chosen."""
 
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from ..._arrays import Floats
 from ..._errors import quote
 from ..estimates import LOSS_TAIL, Estimate, bounded_mean, keeping_sign
-from ..options import OptionTarget, has_options
 from ..outcome import Outcome
 from ..selective import follows
+from ..targets import OptionTarget
 from ..undefined import UndefinedMetricError
 from .kind import ObjectiveKind
 
@@ -20,8 +21,7 @@ def _mean_outcome(outcome: Outcome) -> Estimate:
     So each option counts by its share of the rows, however few of them logged it. That is augmented
     inverse propensity weighting, and assumes that an option's cells are empty at random.
     """
-    target = outcome.target
-    assert has_options(target)
+    target = cast(OptionTarget, outcome.target)
     position = target.position(outcome.about)
     values = outcome.truth[:, :, position]
     constants = target.outcomes[position].constants
@@ -93,7 +93,7 @@ _outcome = partial(
     ObjectiveKind,
     meaning="mean outcome of the options chosen",
     score=_mean_outcome,
-    suits=has_options,
+    suits=lambda target: bool(target.option_names),
     title="average {outcome}",
     stands_alone=True,
 )

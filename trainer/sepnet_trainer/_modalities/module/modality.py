@@ -12,10 +12,10 @@ from torch import Tensor, nn
 
 from sepnet._bundle import MAX_HOLDOUT_ROWS
 from sepnet._errors import WrongTypeError, quote
-from sepnet._model import scorer_of
 from sepnet._onnx import Network
 from sepnet._pareto import PhiValue, TunedPhi
-from sepnet._task import ClassTarget, Target, Task
+from sepnet._runtime import scorer_of
+from sepnet._task import Target, Task
 from ..._config import Schedule
 from ..._export import Export, verified_graph
 from ..._run import Run, checksum
@@ -124,7 +124,7 @@ def _describe_model(module: nn.Module, task: Task) -> str:
 
 
 def _describe_target(target: Target) -> str:
-    if isinstance(target, ClassTarget):
-        fields = f"kind='classes', name={target.name!r}, classes={target.classes!r}"
+    if target.class_names:
+        fields = f"kind='classes', name={target.name!r}, classes={[*target.class_names]!r}"
         return f"ClassTarget({fields}, threshold=0.5)"
     return f"NumericTarget(kind='numeric', name={target.name!r}, centre=0.0, scale=1.0)"

@@ -1,0 +1,16 @@
+"""Base models that have a graph of their own: a text's, an image's, or the user's.
+
+A `Runner` runs one between the encoder and the SEPNet. Each kind says only how its graph takes
+rows. A new kind is a subclass in a file of its own, and a line in `BASE_GRAPHS`.
+"""
+
+from .base_graph import BaseGraph, RowName
+from .text import TextGraph, run_on_ids
+from .user_model import UserGraph
+
+BASE_GRAPHS: dict[str, type[BaseGraph]] = {
+    "network": BaseGraph,
+    "text": TextGraph,
+    "user": UserGraph,
+}
+"""By the `kind` that a manifest stores."""

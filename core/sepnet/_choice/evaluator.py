@@ -1,0 +1,81 @@
+"""Labelled rows, and what a ray scores on them."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from .._documents import GroupReport, Notice
+from .._onnx import Head, Network, OutputsAt
+from .._pareto import PhiValue, RayScores
+from .._task import GroupRates, LabelledRows, Margins, Outcome, Scorer
+from .lattice import Lattice
+
+_CACHED_RAYS = 2_048
+
+
+class Evaluator:
+    """Scores rays on some labelled rows, one at a time, so that memory stays flat."""
+
+    def __init__(
+        self,
+        network: Network | Head | Lattice,
+        scorer: Scorer,
+        rows: LabelledRows,
+        warnings: Sequence[Notice] = (),
+        *,
+        has_held_out_rows: bool = True,
+    ) -> None:
+        """The rows' tensors are what the `network` reads. `warnings` came from reading them."""
+        self.warnings = warnings
+        self.has_held_out_rows = has_held_out_rows
+        """Whether rays are selected on these rows, or on many of them."""
+        self._network = network
+        self.lattice = network if isinstance(network, Lattice) else None
+        """If there is one, every ray is scored as the nearest of its rays, at its phi."""
+        self._scorer = scorer
+        self.rows = rows
+        self._score = lru_cache(_CACHED_RAYS)(self._score_afresh)
+
+    def sweep(
+        self, rays: Iterable[Sequence[float]], phi: PhiValue, allow: tuple[str, ...] = ()
+    ) -> list[RayScores]:
+        """With `allow`, only those options are chosen."""
+        asked = map(tuple, rays)
+        scored = map(self.lattice.nearest, asked) if self.lattice else asked
+        return [self._score(ray, phi, allow) for ray in scored]
+
+    def phi_for(self, asked: PhiValue) -> PhiValue:
+        """The phi that scores are of."""
+        return self.lattice.phi if self.lattice else asked
+
+    def _score_afresh(
+        self, ray: tuple[float, ...], phi: PhiValue, allow: tuple[str, ...]
+    ) -> RayScores:
+        outputs = self._scorer.task.only(allow, self._outputs_at(np.array(ray), phi))
+        return self._scorer.score(ray, outputs, self.rows.labels)
+
+    def detailed_groups(self, scores: RayScores, phi: PhiValue, risk: float) -> list[GroupReport]:
+        """The reports in `scores`, with counts and intervals."""
+        task = self._scorer.task
+        outputs = self._outputs_at(np.array(scores.ray), phi)
+        reports = []
+        for each in scores.groups:
+            target = task.target(each["target"])
+            outcome = Outcome.of(target, outputs[task.targets.index(target)], self.rows.labels)
+            reports.append(GroupRates(outcome, each["column"]).detailed_report(risk))
+        return reports
+
+    def margins(self, ray: Sequence[float], phi: PhiValue) -> dict[str, Margins]:
+        """By each decision that a target with classes can give, how far the rows are from it."""
+        outputs = self._outputs_at(np.array(ray), phi)
+        counts = self.rows.labels.effective_counts
+        return {
+            decision: Margins(values, counts)
+            for target, output in zip(self._scorer.task.targets, outputs, strict=True)
+            for decision, values in target.boundaries(output).items()
+        }
+
+    @cached_property
+    def _outputs_at(self) -> OutputsAt:
+        return self._network.over(self.rows.inputs)

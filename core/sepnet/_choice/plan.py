@@ -1,0 +1,145 @@
+"""The order in which rays are tested with a confidence, and each one's share of the risk.
+
+Any plan is sound that does not depend on the held-out rows. A good one spends the risk on few rays.
+"""
+
+import numpy as np
+
+from .._arrays import Array, Floats
+from .._bundle import TrainingScores
+from .._pareto import dominated
+from .._task import DEFERRAL_RATE, Bounds, Task
+
+_PATH_STEPS = 100
+_FALLBACKS = 5
+_CERTAIN = 1e6  # standard errors
+_LIKELY_SHARE = 0.9  # of the risk, for the rays that are likeliest to pass
+_LEAD_SHARE = 0.8  # of that, for the surest. If it passes, its risk goes on to the next.
+
+
+def plan_tests(
+    bounds: Bounds, task: Task, lattice: Floats, training: TrainingScores | None
+) -> tuple[Floats, Floats]:
+    """The rays in the order of testing, and their shares."""
+    favoured = {
+        task.owner(limit.metric) if limit.sign == task.metrics[limit.metric].kind.sign else None
+        for limit in bounds.limits
+    }
+    start = favoured.pop()
+    if not favoured and start is not None:
+        return _path(start, bounds, task, training)
+    if training and len(chain := _promising(bounds, task, training)):
+        return _chain_first(np.array(training.rays), chain, _LEAD_SHARE if training.errors else 0)
+    return lattice, np.full(len(lattice), 1 / len(lattice))
+
+
+def _path(
+    start: int, bounds: Bounds, task: Task, training: TrainingScores | None
+) -> tuple[Floats, Floats]:
+    """From the corner that all the limits favour, which is likeliest to pass, to the goal's.
+
+    The search then costs almost nothing in confidence.
+    """
+    end = task.owner(bounds.minimize or bounds.maximize or task.axes[0])
+    end = int(start == 0) if end in (None, start) else end
+    steps = np.arange(_PATH_STEPS + 1)
+    rays = np.zeros((len(steps), len(task.axes)))
+    rays[:, start] = steps[::-1] / _PATH_STEPS
+    rays[:, end] = steps / _PATH_STEPS
+    shares = np.where(steps == 0, _LIKELY_SHARE, (1 - _LIKELY_SHARE) / _PATH_STEPS)
+    if training and training.errors:
+        shares[0] = shares[1]
+        shares += _lead_shares(rays, bounds, training) * (1 - shares.sum())
+    elif training and start == 0 and DEFERRAL_RATE.name in training.metrics:
+        rays = np.roll(rays, -_surest_step(rays, bounds, training), axis=0)
+    return rays, shares
+
+
+def _lead_shares(path: Floats, bounds: Bounds, training: TrainingScores) -> Floats:
+    """Most goes to the surest step, and the rest to a few others, from the corner on.
+
+    The corner itself may select or decide too few rows to show anything, or overshoot a gap.
+    """
+    # Of the steps that one of the training scores' rays stands for, the nearest speaks for it.
+    apart = np.linalg.norm(path[:, None] - training.rays, axis=2)
+    steps = np.unique(apart.argmin(axis=0)[np.unique(_nearest(path, training))])
+    danger = np.nan_to_num(_danger(bounds, training)[_nearest(path[steps], training)], nan=np.inf)
+    safe = steps[danger < 0]
+    others = np.union1d(0, safe[:: 1 + len(safe) // _FALLBACKS])
+    shares = np.zeros(len(path))
+    shares[others] = (1 - _LEAD_SHARE) / len(others)
+    shares[steps[danger.argmin()]] += _LEAD_SHARE
+    return shares
+
+
+def _nearest(rays: Floats, training: TrainingScores) -> Array:
+    return np.asarray(np.linalg.norm(rays[:, None] - training.rays, axis=2).argmin(axis=1))
+
+
+def _surest_step(path: Floats, bounds: Bounds, training: TrainingScores) -> int:
+    """The corner of lowest error defers most rows, and may leave too few to show that it is low.
+
+    The evidence for a limit grows with its margin, and with the root of the rows that are decided.
+    """
+    nearest = _nearest(path, training)
+    margins = -_excess(bounds, training)[nearest].max(axis=1)
+    evidence = margins * np.sqrt(1 - _values(training, DEFERRAL_RATE.name)[nearest])
+    return int(np.where(evidence > 0, evidence, 0).argmax())
+
+
+def _promising(bounds: Bounds, task: Task, training: TrainingScores) -> Array:
+    """The rays that no other beat in training on both safety and the goal, the safest first.
+
+    This is Pareto Testing (Laufer-Goldshtein et al.).
+    """
+    goal = _values(training, bounds.minimize or bounds.maximize or task.axes[0])
+    danger = _danger(bounds, training, among=~np.isnan(goal))
+    defined = np.flatnonzero(~np.isnan(goal + danger))
+    if not len(defined):
+        return defined
+    danger = danger[defined]
+    cost = goal[defined] * (-1 if bounds.maximize else 1)
+    order = np.argsort(danger, kind="stable")
+    return np.asarray(defined[order[~dominated(np.column_stack([danger, cost]))[order]]])
+
+
+def _danger(bounds: Bounds, training: TrainingScores, among: Array | bool = True) -> Floats:
+    """Each ray's excess over its nearest limit, in standard errors. NaN where that is unknown.
+
+    Without errors, the unit is each metric's spread `among` the rays.
+    """
+    excess = _excess(bounds, training)
+    if training.errors:
+        unknown = [None] * len(training.rays)
+        units = np.array(
+            [training.errors.get(each.metric, unknown) for each in bounds.limits], float
+        ).T
+    else:
+        defined = excess[among & ~np.isnan(excess.sum(axis=1))]
+        units = defined.std(axis=0) if len(defined) else np.ones(len(bounds.limits))
+    # A metric that is exact by construction is safe even on its limit.
+    exact = np.where(excess <= 0, -_CERTAIN, _CERTAIN) if training.errors else excess
+    return np.asarray(
+        np.where(units == 0, exact, excess / np.where(units == 0, 1, units)).max(axis=1)
+    )
+
+
+def _chain_first(rays: Floats, chain: Array, lead_share: float) -> tuple[Floats, Floats]:
+    """The other rays follow with a little of the risk, in case training has misled."""
+    order = np.concatenate([chain, np.setdiff1d(np.arange(len(rays)), chain)])
+    shares = np.full(len(rays), (1 - _LIKELY_SHARE) / len(rays))
+    shares[: len(chain)] += _LIKELY_SHARE * (1 - lead_share) / len(chain)
+    shares[0] += _LIKELY_SHARE * lead_share
+    return rays[order], shares
+
+
+def _excess(bounds: Bounds, training: TrainingScores) -> Floats:
+    """`[rays, limits]`"""
+    return np.column_stack(
+        [(_values(training, each.metric) - each.value) * each.sign for each in bounds.limits]
+    )
+
+
+def _values(training: TrainingScores, metric: str) -> Floats:
+    """NaN where it is undefined, or is newer than the bundle."""
+    return np.array(training.metrics.get(metric, [None] * len(training.rays)), float)

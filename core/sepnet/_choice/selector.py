@@ -1,0 +1,136 @@
+"""A model's own front, and the rays that are selected on it."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+
+import numpy as np
+
+from .._arrays import Floats
+from .._bundle import Certificate, TrainingScores
+from .._errors import InputError
+from .._pareto import DEFAULT_RAYS, PhiValue, RayScores, Sweep, dominated, dominating, spread_rays
+from .._task import Bounds, Task
+from .evaluator import Evaluator
+from .lattice import search_lattice
+from .search import nearest_ray, search, search_with_confidence
+
+Allowed = tuple[str, ...]
+
+_CACHED_SELECTIONS = 1_024
+_ONE_ERROR = 0.16  # the risk whose limits lie one standard error out
+
+
+def training_scores_of(score: Callable[[Floats], RayScores], task: Task) -> TrainingScores:
+    """Every metric along the lattice. `score` scores a ray, on rows that are not held out."""
+    rays = search_lattice(len(task.axes))
+    scores = [*map(score, rays)]
+
+    def rounded(each: RayScores, name: str) -> float | None:
+        return float(f"{each.metrics[name]:.4g}") if name in each.metrics else None
+
+    def error(each: RayScores, name: str) -> float | None:
+        limits = each.limits.get(name)
+        return float(f"{np.ptp(limits(_ONE_ERROR)) / 2:.3g}") if limits else None
+
+    metrics = {name: [rounded(each, name) for each in scores] for name in task.metrics}
+    errors = {name: [error(each, name) for each in scores] for name in task.metrics}
+    return TrainingScores(rays=rays.tolist(), metrics=metrics, errors=errors)
+
+
+def front_to_store(evaluator: Evaluator, task: Task, phi: PhiValue) -> Sweep:
+    """The default front, as a manifest keeps it."""
+    rays = spread_rays(DEFAULT_RAYS, len(task.objectives))
+    return Sweep(rows=len(evaluator.rows), scores=evaluator.sweep(rays, phi))
+
+
+class Selector:
+    """Searches rays on the held-out rows, or without those among the stored front's rays."""
+
+    def __init__(
+        self,
+        task: Task,
+        holdout: Evaluator | None,
+        stored: Sweep,
+        training: TrainingScores | None,
+        certificates: Sequence[Certificate] = (),
+    ) -> None:
+        self._task = task
+        self._holdout = holdout
+        self._training = training
+        self._certificates = certificates
+        self.stored = stored
+        objectives = len(task.axes)
+        self._lattice = search_lattice(objectives)
+        # With a default front's rays, so that nothing chosen here is dominated in its plot.
+        self._rays = np.vstack([self._lattice, spread_rays(DEFAULT_RAYS, objectives)])
+        self.select = lru_cache(_CACHED_SELECTIONS)(self._select)
+        self.snap = lru_cache(_CACHED_SELECTIONS)(self._snap)
+
+    def front(self, phi: PhiValue, allow: Allowed = ()) -> list[RayScores]:
+        if self._holdout:
+            return self._holdout.sweep(self._rays, phi, allow)
+        if allow:
+            raise InputError(
+                "Scoring only some options needs held-out rows, and this bundle has none. Give "
+                "`allow` with a ray when you predict, or train again without --no-holdout.",
+                code="too_few_rows",
+            )
+        return self.stored.scores
+
+    def score(self, ray: tuple[float, ...], phi: PhiValue, allow: Allowed = ()) -> RayScores:
+        """The ray's scores, or without held-out rows those of the nearest stored ray."""
+        if self._holdout is None:
+            return nearest_ray(self.front(phi, allow), ray)
+        return self._holdout.sweep([ray], phi, allow)[0]
+
+    def dominating(self, scores: RayScores, phi: PhiValue, allow: Allowed = ()) -> list[RayScores]:
+        """The points of the front that dominate these scores."""
+        front = self.front(phi, allow)
+        costs = self._task.minimised(front)
+        better = dominating(costs, self._task.minimised([scores])[0]) & ~dominated(costs)
+        return [front[index] for index in np.flatnonzero(better)]
+
+    def _select(self, bounds: Bounds, phi: PhiValue) -> RayScores:
+        if self._holdout and self._holdout.phi_for(phi) != phi:
+            raise InputError(
+                "This bundle keeps its held-out rows' outputs only for the alpha and lambda that "
+                "training found. Leave those out, or train again with --keep-inputs.",
+                code="invalid_phi",
+            )
+        for each in self._certificates:
+            if (each.bounds.stated(), each.phi) == (bounds.stated(), phi):
+                scores = self.score(tuple(each.ray), phi, bounds.allow)
+                return scores.model_copy(update={"ray": each.ray})
+        if bounds.is_certified:
+            return self.certify(bounds, phi)
+        holdout = self._holdout
+        score = partial(holdout.sweep, phi=phi, allow=bounds.allow) if holdout else None
+        return search(self.front(phi, bounds.allow), bounds, self._task, score)
+
+    def certify(
+        self, bounds: Bounds, phi: PhiValue, known: Sequence[Sequence[float]] = ()
+    ) -> RayScores:
+        """The best ray that holds with the bounds' confidence, as those in `known` do."""
+        if self._holdout is None:
+            raise InputError(
+                "A bound can be shown to hold only on held-out rows, and this bundle has none. "
+                "Train it again without --no-holdout. With a confidence of none, the stored "
+                "estimates are bound, which promises nothing of new rows.",
+                code="too_few_rows",
+            )
+        score = partial(self._holdout.sweep, phi=phi, allow=bounds.allow)
+        labels = self._holdout.rows.labels
+        return search_with_confidence(
+            bounds,
+            self._task,
+            self._lattice,
+            score,
+            len(labels),
+            self._training,
+            score(known),
+            labels.draws,
+        )
+
+    def _snap(self, ray: tuple[float, ...], phi: PhiValue, allow: Allowed) -> list[float]:
+        better = self.dominating(self.score(ray, phi, allow), phi, allow)
+        return nearest_ray(better, ray).ray if better else [*ray]

@@ -1,0 +1,20 @@
+"""The kinds of target. Each owns all that is particular to it, so no other code asks its kind.
+
+A new kind is a subclass of `Target` in a file of its own, and a line in `TARGETS`. Its half in the
+trainer is in `sepnet_trainer._targets`.
+"""
+
+from .classes import ClassTarget
+from .costs import Costs
+from .decision import DecisionTarget
+from .numeric import NumericTarget
+from .options import OptionOutcome, OptionTarget, OutcomeFormat
+from .target import Target
+
+TARGETS: dict[str, type[Target]] = {
+    "classes": ClassTarget,
+    "numeric": NumericTarget,
+    "decision": DecisionTarget,
+    "options": OptionTarget,
+}
+"""By the `kind` that a manifest stores."""

@@ -1,0 +1,135 @@
+"""A target whose label is a decision: the ray moves the label, and leaves the probabilities be."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from ..._arrays import Array, Floats, Tensors
+from ..._documents import ClassPrediction
+from ..._errors import quote
+from ..._onnx import Builder
+from ..._series import Series
+from ..._tables import Format
+from .classes import ClassTarget
+from .costs import Costs
+from .target import lead_of
+
+
+class DecisionTarget(ClassTarget):
+    """The target of a decision rule.
+
+    The output is a `ClassTarget`'s logits, as many margins, and with deferral one margin more.
+    The class with the highest margin is decided on. Of two classes, the one margin is the second's,
+    which wins from 0. A row is deferred if its last margin is above 0.
+    """
+
+    is_decided = True
+    remedy_for_rare_class = "a higher --cost for missing it"
+
+    kind: Literal["decision"] = "decision"  # type: ignore[assignment]
+    threshold: float = Field(default=0.5, exclude=True)
+    """Unused: the costs and the ray set the threshold."""
+    costs: Costs | None = None
+    defers: bool = False
+
+    @property
+    def can_defer(self) -> bool:
+        return self.defers
+
+    @property
+    def user_costs(self) -> Costs | None:
+        return self.costs
+
+    @property
+    def extra_columns(self) -> Mapping[str, Format]:
+        return self.costs.formats if self.costs else {}
+
+    @property
+    def stakes(self) -> Costs:
+        """What the decisions minimise. Without costs of the user's, that is the error."""
+        return self.costs or Costs.of_errors(len(self.classes))
+
+    @property
+    def margins(self) -> slice:
+        """The margins' place in the output. The logits come before it."""
+        width = 1 if self.binary else len(self.classes)
+        return slice(width, 2 * width)
+
+    def decode(self, output: Array) -> Floats:
+        return super().decode(output[:, : self.margins.start])
+
+    def decide(self, output: Array, predicted: Floats) -> Array:
+        margins = output[:, self.margins]
+        return (margins[:, 0] >= 0).astype(np.int64) if self.binary else margins.argmax(axis=1)
+
+    def deferred(self, output: Array) -> Array:
+        return output[:, -1] > 0 if self.defers else super().deferred(output)
+
+    def boundaries(self, output: Array) -> dict[str, Floats]:
+        output = output.astype(np.float64)
+        margins = self._leads(output[:, self.margins])
+        if self.defers:
+            margins[f"decided by the model for {quote(self.name)}"] = -output[:, -1]
+        return margins
+
+    def predict(self, output: Array) -> Tensors:
+        parts = super().predict(output)
+        return parts | {"deferred": self.deferred(output)} if self.defers else parts
+
+    def present(self, parts: Tensors) -> list[ClassPrediction]:
+        rows = super().present(parts)
+        if self.defers:
+            for row, deferred in zip(rows, parts["deferred"].tolist(), strict=True):
+                row["deferred"] = deferred
+        return rows
+
+    def tabulate(self, parts: Tensors) -> Tensors:
+        columns = super().tabulate(parts)
+        if self.defers:
+            columns[f"{self.name}.deferred"] = np.where(parts["deferred"], "true", "false")
+        return columns
+
+    def series(self, output: Array) -> list[Series]:
+        series = super().series(output)
+        if self.defers:
+            series.append(Series(f"{self.name}.deferred", self.deferred(output), ["false", "true"]))
+        return series
+
+    def explained(self, output: Array) -> tuple[str, Floats]:
+        """The margin decides. The probabilities would show nothing of the ray or the costs."""
+        margins = output[:, self.margins].astype(np.float64)
+        if not self.binary:
+            return lead_of(margins, self.classes)
+        negative, positive = map(quote, self.classes)
+        return f"margin of {positive} over {negative}", margins[:, 0]
+
+    def freeze(self, op: Builder, output: str, sample: Array) -> dict[str, str]:
+        start = self.margins.start
+        logits = op("Slice", output, [0], [start], [1])
+        if self.binary:
+            margin = op("Gather", output, start, axis=1)
+            decisions = op.cast(op("GreaterOrEqual", margin, 0.0), np.int64)
+        else:
+            margins = op("Slice", output, [start], [self.margins.stop], [1])
+            decisions = op("ArgMax", margins, axis=1, keepdims=0)
+        parts = {
+            "label": op("Gather", self.classes, decisions),
+            "probabilities": self._freeze_probabilities(op, logits, start),
+        }
+        if self.defers:
+            parts["deferred"] = op("Greater", op("Gather", output, -1, axis=1), 0.0)
+        return parts
+
+    def differ(self, parts: Tensors, others: Tensors, tolerance: float) -> bool:
+        """The probabilities do not show the decisions. Rounding may tip a row on the edge."""
+        decisions = parts.keys() - {"probabilities"}
+        tipped = max(np.count_nonzero(parts[name] != others[name]) for name in decisions)
+        return bool(tipped > 1) or super().differ(parts, others, tolerance)
+
+    def constant_output(self, labels: Array, weights: Floats) -> Array:
+        """It gives every row the most common class, and defers none."""
+        logits = super().constant_output(labels, weights)
+        logits = np.diff(logits) if self.binary else logits
+        return np.concatenate([logits, logits, [-1.0] if self.defers else []])

@@ -1,0 +1,6 @@
+"""The SEPNets that read base models' logits, whatever those models read. A target chooses one."""
+
+from .choice import ChoiceHead
+from .head import Head, HeadData
+from .residual import ResidualHead
+from .rule import RuleHead
