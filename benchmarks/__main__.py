@@ -4,6 +4,7 @@ from cyclopts import App
 BENCHMARKS = (
     "fairness:fairness",
     "fairness:published_split",
+    "true_fronts:true_fronts",
     "multi_target:multi_target",
     "deferral:deferral",
     "text.quality:routing",

@@ -12,11 +12,9 @@ import pandas as pd
 
 from benchmarks.datasets import Dataset
 from sepnet import Model
-from sepnet._runtime import Call
 from sepnet_trainer import Config, train
 
 RAYS = 25
-FAIRNESS_WEIGHTS = np.linspace(0, 1, RAYS)
 
 
 def fit_sepnet(
@@ -31,18 +29,16 @@ def fit_sepnet(
         return model, time.process_time() - start
 
 
-def labels_along_front(model: Model, data: Dataset, rows: pd.DataFrame) -> list[np.ndarray]:
-    """From the most accurate end to the fair end. The rows are encoded once."""
+def labels_along_front(
+    model: Model, data: Dataset, rows: pd.DataFrame, rays: int = RAYS
+) -> list[np.ndarray]:
+    """From the most accurate end to the fair end. The base models run once."""
     predictor = model._predictor
     phi = predictor.manifest.phi.found
-    batch = predictor.prepare(Call(rows, predictor.resolve(phi)))
-    (call,) = batch.calls
-    labels = []
-    for weight in FAIRNESS_WEIGHTS:
-        trade_off = predictor.resolve(phi, (1 - weight, weight))
-        (result,) = predictor.run(batch._replace(calls=[call.at(trade_off)]))
-        labels.append(result.arrays()[f"{data.targets[0]}.label"].astype(int))
-    return labels
+    at_ray = predictor.network.over(predictor.runner.score(predictor.encoder.encode(rows).tensors))
+    (target,) = predictor.task.targets
+    outputs = (at_ray(ray, phi)[0] for ray in np.linspace([1, 0], [0, 1], rays))
+    return [target.predict(each)["label"].astype(int) for each in outputs]
 
 
 def errors_and_gaps(
