@@ -151,8 +151,10 @@ def _hmda_races(*names: str) -> Callable[[pd.Series], pd.Series]:
         "White": [5],
         "Black": [3],
         "Asian": [2, *range(21, 28)],
-        "Indigenous": [1, 4, *range(41, 45)],  # American Indian, Alaska Native, Pacific Islander
+        "American Indian": [1],
+        "Pacific Islander": [4, *range(41, 45)],
     }
+    codes["Indigenous"] = codes["American Indian"] + codes["Pacific Islander"]
     return lambda race: race.map({code: name for name in names for code in codes[name]})
 
 
@@ -173,6 +175,13 @@ CASES = {
     ),
     "diabetes-age": Case(diabetes, "age", "parity", _age_bands(30, 70), tunable=False),
 }
+HMDA_FIVE_RACES = Case(
+    hmda,
+    "race",
+    "parity",
+    _hmda_races("White", "Black", "Asian", "American Indian", "Pacific Islander"),
+    tunable=False,
+)
 MULTI_TARGET: dict[str, Callable[[], Dataset]] = {
     "student": student,
     "jura": jura,

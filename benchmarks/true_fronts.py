@@ -4,7 +4,7 @@ A rule is scored by each row's true chance of each label and group, so its figur
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from unittest import mock
 
 import moocore
@@ -16,6 +16,7 @@ from scipy.special import expit, softmax
 from benchmarks import harness
 from benchmarks.datasets import Dataset
 from benchmarks.report import print_header, print_row
+from sepnet import Model
 from sepnet_trainer._modalities.headed import HeadTraining
 
 TRAINING_ROWS = 20_000
@@ -122,17 +123,7 @@ def measure(population: Population, seed: int) -> Scores:
     scored, truth = population.draw(SCORED_ROWS, 2 * seed + 2)
     data = Dataset(training, ["y"], "group")
     settings = {"fairness": [population.gap], "independent_rows": True, "seed": seed}
-    # The base models' guess at the groups is in no answer, so it is taken from training.
-    with mock.patch.object(
-        HeadTraining, "export", autospec=True, side_effect=HeadTraining.export
-    ) as spy:
-        model, _ = harness.fit_sepnet(data, training, None, **settings)
-    logits = spy.call_args.args[0].base.predict(
-        model._predictor.encoder.encode(scored).tensors["features"]
-    )
-    groups = softmax(logits[:, 1:] * [0, 1] if logits.shape[1] == 2 else logits[:, 1:], axis=1)
-    own = expit(logits[:, :1] * [-1, 1])[:, :, None] * groups[:, None]
-
+    model, own = fit_with_chances(data, scored, **settings)
     fronts = (
         harness.labels_along_front(model, data, scored, RAYS),
         best_rules(own, population.gap),
@@ -143,6 +134,21 @@ def measure(population: Population, seed: int) -> Scores:
     return Scores(
         *(moocore.hypervolume(each, ref=reference) / np.prod(reference) for each in points)
     )
+
+
+def fit_with_chances(
+    data: Dataset, scored: pd.DataFrame, **settings: Any
+) -> tuple[Model, np.ndarray]:
+    """A model of all the data, and its base models' chances `[scored rows, labels, groups]`."""
+    # Their guess at the groups is in no answer, so it is taken from training.
+    with mock.patch.object(
+        HeadTraining, "export", autospec=True, side_effect=HeadTraining.export
+    ) as spy:
+        model, _ = harness.fit_sepnet(data, data.frame, None, **settings)
+    features = model._predictor.encoder.encode(scored).tensors["features"]
+    logits = spy.call_args.args[0].base.predict(features)
+    groups = softmax(logits[:, 1:] * [0, 1] if logits.shape[1] == 2 else logits[:, 1:], axis=1)
+    return model, expit(logits[:, :1] * [-1, 1])[:, :, None] * groups[:, None]
 
 
 def errors_and_gaps(selected: np.ndarray, chances: np.ndarray, gap: str) -> np.ndarray:

@@ -25,7 +25,7 @@ def test_onnx_computes_what_lightgbm_does_on_missing_unseen_and_borderline_value
     x[:, 1:][rng.random((rows, 2)) < 0.1] = np.nan
     truth = np.digitize(signal, [0, 1][: classes - 1]) if classes else signal
     column = LabelColumn.of("y", classes, truth.astype(float), np.ones(rows))
-    with Boosting(x, [2], {}, np.arange(rows) % 5, seed=0).by_fold([column]) as texts:
+    with Boosting(x, [2], {}, np.arange(rows) % 5).by_fold([column]) as texts:
         boosters = [lightgbm.Booster(model_str=text) for text in texts]
     forest = Forest([Member(booster, 1, 0.2) for booster in boosters], 1 + column.width)
     model = graph_of(forest)

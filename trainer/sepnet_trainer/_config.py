@@ -127,6 +127,9 @@ class Config(Schedule):
     false_positive_rate or false_negative_rate. Repeatable."""
     defer: bool = False
     """Let the model pass a row to a person. It adds the objective deferral_rate."""
+    reviewer: str | None = None
+    """Who decides a deferred row: perfect, an error rate such as 0.05, or the column of their
+    decisions. Rates and gaps are then those of model and reviewer together. It implies --defer."""
     monotone: Annotated[Names, BeforeValidator(_with_directions)] = []
     """COL:up or COL:down. Raising the column never lowers, or never raises, the prediction."""
     text: Names = []
@@ -198,5 +201,5 @@ def outcome_name(entry: object) -> str:
 
 def decision_flags(config: Config) -> list[str]:
     """Those that were given of the flags under which the ray steers a decision rule."""
-    names = ("score", "base", "cost", "objective", "defer")
+    names = ("score", "base", "cost", "objective", "defer", "reviewer")
     return [f"--{name}" for name in names if getattr(config, name)]

@@ -304,7 +304,9 @@ def _holds_quantities(cells: pl.Series) -> bool:
 
 
 def _names_a_trade_off(config: Config) -> bool:
-    return bool(config.fair or config.split_errors or config.objective or config.defer)
+    return bool(
+        config.fair or config.split_errors or config.objective or config.defer or config.reviewer
+    )
 
 
 def _declared(given: Settings) -> set[str]:

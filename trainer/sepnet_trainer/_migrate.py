@@ -9,10 +9,13 @@ from copy import copy
 from dataclasses import replace
 
 from sepnet._errors import InputError
-from sepnet._inputs import FEATURES, DateColumn, TableEncoder
+from sepnet._inputs import FEATURES, DateColumn, NumericColumn, TableEncoder
+from ._base_models import find_inputs
 from ._config import Config, EarlierConfig
 from ._modalities import Modality, ModuleModality, TabularModality
 from ._run import checksum, reproducibly
+from ._split import Subset
+from ._targets import trainer_of
 
 
 def earlier_tables(prepare: Callable[[Config], Modality], config: Config) -> list[Modality]:
@@ -24,7 +27,13 @@ def earlier_tables(prepare: Callable[[Config], Modality], config: Config) -> lis
         return []
     if not isinstance(data, TabularModality):
         return [data]
+    _without_log_odds(data)
     data.data_sha256 = _checksum_without_costs(data)
+    if trainer_of(data.split.task.targets[0]).needs_base_models(data.split.task):
+        data.notes.append(
+            "An earlier sepnet began this run. Its base models are kept, and the rule on them is "
+            "solved afresh."
+        )
     return [data] if data.texts else [data, _without_calendar(data)]
 
 
@@ -42,6 +51,22 @@ def earlier_module(data: ModuleModality) -> Modality:
 def _checksum_without_costs(data: TabularModality) -> str:
     parts = (replace(rows, labels=replace(rows.labels, extras={})) for rows in data.rows.values())
     return checksum(parts, data.texts)
+
+
+def _without_log_odds(data: TabularModality) -> None:
+    """Encode a score as the releases did, whether or not that ties its probabilities."""
+    columns = data.encoder.columns
+    plain = [
+        c.model_copy(update={"as_log_odds": False}) if isinstance(c, NumericColumn) else c
+        for c in columns
+    ]
+    if plain != columns:
+        data.encoder = TableEncoder(columns=plain)
+        for part, rows in data.rows.items():
+            data.rows[part] = replace(
+                rows, inputs=data.encoder.encode(data.split.tables[part]).tensors
+            )
+        data.inputs = find_inputs(data.encoder, data.split, data.rows[Subset.TRAINING])
 
 
 def _without_calendar(data: TabularModality) -> TabularModality:

@@ -29,8 +29,10 @@ def training_scores_of(score: Callable[[Floats], RayScores], task: Task) -> Trai
         return float(f"{each.metrics[name]:.4g}") if name in each.metrics else None
 
     def error(each: RayScores, name: str) -> float | None:
-        limits = each.limits.get(name)
-        return float(f"{np.ptp(limits(_ONE_ERROR)) / 2:.3g}") if limits else None
+        if name not in each.limits:
+            return None
+        low, high = each.limits[name](_ONE_ERROR)
+        return float(f"{abs(high - low) / 2:.3g}")
 
     metrics = {name: [rounded(each, name) for each in scores] for name in task.metrics}
     errors = {name: [error(each, name) for each in scores] for name in task.metrics}

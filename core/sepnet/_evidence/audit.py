@@ -205,7 +205,12 @@ def _limits(predictor: Predictor, chosen: Point, is_given: bool) -> Iterator[str
         )
     elif not task.options:
         yield "The model was trained with no sensitive column, so no groups are compared."
-    if any(metric.kind is DEFERRAL_RATE for metric in task.metrics.values()):
+    if any(target.has_reviewer for target in task.targets):
+        yield (
+            "Rates and gaps count a case that is passed to a person with what the reviewer that "
+            "training was told of would decide. Another reviewer would give other figures."
+        )
+    elif any(target.can_defer for target in task.targets):
         yield (
             "What a person decides of the cases passed to them is not measured. Every figure but "
             "the error and the cost counts the model's own guess for those cases."

@@ -98,7 +98,7 @@ def _one_decision(
     (scores,) = given.sweep([setting.ray], setting.phi)
     held_out = predictor.selector.score(setting.ray, setting.phi)
     for name, metric in predictor.task.metrics.items():
-        if metric.kind is not SELECTION_RATE:
+        if metric.kind is not SELECTION_RATE or name not in scores.metrics:
             continue
         now = scores.metrics[name]
         before = held_out.metrics.get(name, now)

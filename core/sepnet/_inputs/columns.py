@@ -38,6 +38,7 @@ from .dates import DATE, CalendarPart, calendar_nodes, date_nodes
 
 _ANY_VALUE = -math.inf, math.inf
 _PROBED_DATES = 26
+_LEAST = 1e-300  # keeps the log-odds of 0 and of 1 finite
 _PLAIN_NUMBER = r"[-+]?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 
 
@@ -59,6 +60,8 @@ class NumericColumn(_Column):
     format: NumberFormat = NumberFormat()
     seen: tuple[float, float] | None = None
     """The least and the greatest finite value in training."""
+    as_log_odds: bool = Field(default=False, exclude_if=lambda is_set: not is_set)
+    """Whether its feature is a probability's log-odds, since a float32 would tie those near 1."""
 
     @cached_property
     def reader(self) -> NumberFormat:
@@ -82,7 +85,12 @@ class NumericColumn(_Column):
         return [*spread, math.nan, *self.reader.sentinels]
 
     def freeze(self, op: Builder) -> list[str]:
-        return [op("Div", op("Sub", self.freeze_raw(op), self.centre), self.scale)]
+        values = self.freeze_raw(op)
+        if not self.as_log_odds:
+            return [op("Div", op("Sub", values, self.centre), self.scale)]
+        within = op("Clip", op("Where", op("IsNaN", values), 0.0, values), 0.0, 1.0)
+        odds = op("Div", op("Add", within, _LEAST), op("Add", op("Sub", 1.0, within), _LEAST))
+        return [op("Add", op("Log", odds), op("Sub", values, within))]
 
     def freeze_raw(self, op: Builder) -> str:
         """The values in their own units."""
@@ -222,6 +230,12 @@ class CategoricalColumn(_Unscaled):
 Column = Annotated[
     NumericColumn | DateColumn | BooleanColumn | CategoricalColumn, Field(discriminator="kind")
 ]
+
+
+def log_odds(values: Floats) -> Floats:
+    """The feature of a column that is read `as_log_odds`. It goes on rising beyond 0 and 1."""
+    within = values.clip(0, 1)
+    return np.asarray(np.log((within + _LEAST) / (1 - within + _LEAST)) + (values - within))
 
 
 def plausible_range(column: Column) -> tuple[float, float]:

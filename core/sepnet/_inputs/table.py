@@ -20,6 +20,7 @@ from .columns import (
     DateColumn,
     NumericColumn,
     cells_as_read,
+    log_odds,
     plausible_range,
     series_of,
     typical_cell,
@@ -171,6 +172,9 @@ class TableEncoder(Encoder):
             values = offset + column.centre
             rounded = np.round(values * grain) / grain
             decoded.append((column, np.where(np.isfinite(rounded), rounded + 0.0, values)))
+        for index in self._probabilities:
+            halves = np.tanh(tensors[FEATURES][:, index].astype(np.float64) / 2)
+            decoded[index] = self.columns[index], ((1 + halves) / 2).round(_FEATURE_DIGITS - 1)
         return decoded
 
     @cached_property
@@ -216,6 +220,11 @@ class TableEncoder(Encoder):
         return {c.name: np.resize(np.array(c.probes(), c.dtype), rows) for c in self.columns}
 
     @cached_property
+    def _probabilities(self) -> list[int]:
+        """The positions of the columns whose features are log-odds."""
+        return [at for at, each in enumerate(self.columns) if getattr(each, "as_log_odds", False)]
+
+    @cached_property
     def _scaling(self) -> tuple[Floats, Floats, Floats]:
         """Each is one row, since NumPy is quickest on a lone record if the shapes are equal."""
         scaling = [(each.unit, each.centre, each.scale) for each in self.columns]
@@ -232,6 +241,8 @@ class TableEncoder(Encoder):
     def _features(self, values: Floats) -> Floats:
         units, centres, scales = self._scaling
         scaled = (values / units - centres) / scales
+        for index in self._probabilities:
+            scaled[:, index] = log_odds(values[:, index])
         if not self.calendar:
             return scaled
         parts = (calendar_feature(values[:, index], part) for index, part in self.calendar)

@@ -37,6 +37,8 @@ from .objectives import (
     ERROR,
     FALSE_NEGATIVE_RATE,
     FALSE_POSITIVE_RATE,
+    FINAL_COST,
+    FINAL_ERROR,
     LOG_LOSS,
     MAXIMISED_OUTCOME,
     MINIMISED_OUTCOME,
@@ -69,6 +71,7 @@ from .targets import (
     OptionOutcome,
     OptionTarget,
     OutcomeFormat,
+    Reviewer,
     Target,
 )
 from .task import MAX_OBJECTIVES, Metric, ObjectiveSpec, Task, check_objectives

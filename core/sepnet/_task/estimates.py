@@ -55,7 +55,7 @@ class Tally(NamedTuple):
 
     @staticmethod
     def of(weights: Floats) -> "Tally":
-        return Tally(np.asarray(weights.sum()), np.asarray((weights**2).sum()))
+        return Tally(np.asarray(weights.sum()), np.asarray(weights @ weights))
 
     def with_row(self, weight: Floats) -> "Tally":
         return Tally(self.total + weight, self.squares + weight**2)
@@ -124,16 +124,18 @@ class Proportions:
 def share_of(is_hit: Array, weights: Floats, clusters: Array | None) -> Estimate:
     """The weighted share of the rows that are hits."""
     hits = weights * is_hit
-    share = Proportions(Tally.of(hits), Tally.of(weights - hits), weights.max())
+    misses = weights - hits
+    share = Proportions(Tally.of(hits), Tally.of(misses), weights.max())
     if clusters is not None:
-        own = [_sums(clusters, each)[:, None] for each in (hits, weights - hits)]
+        own = [_sums(clusters, each)[:, None] for each in (hits, misses)]
         share = share.clustered(own[0], own[1], np.zeros(len(own[0]), int))
 
     def limits(risk: float) -> tuple[float, float]:
         low, high = share.limits(risk)
         return low.item(), high.item()
 
-    return Estimate(share.values.item(), limits)
+    found, missed = share.hits.total.item(), share.misses.total.item()
+    return Estimate(found / (found + missed) if found or missed else math.nan, limits)
 
 
 def _sums(keys: Array, values: Floats) -> Floats:
@@ -247,8 +249,10 @@ class Means:
             values = sums / np.where(weights > 0, weights, 1)
         index = np.intp(0) if groups is None else groups
 
-        def total(terms: Floats) -> Floats:
-            return np.asarray(terms.sum()[None] if groups is None else np.bincount(groups, terms))
+        def total(terms: Floats, factors: Array) -> Floats:
+            if groups is None:
+                return np.array([terms @ factors])
+            return np.asarray(np.bincount(groups, terms * factors))
 
         def largest(terms: Floats) -> Floats:
             if groups is None:
@@ -257,14 +261,14 @@ class Means:
             np.maximum.at(found, groups, terms)
             return found
 
-        shares = weights / total(weights)[index]
-        means = total(shares * values)
-        rows = 1 / total(shares**2)
+        shares = weights / total(weights, np.ones(len(weights)))[index]
+        means = total(shares, values)
+        rows = 1 / total(shares, shares)
         influence = shares * (values - means[index])
         above = np.maximum(influence, 0)
         below = above - influence
-        squares_above = total(above**2)
-        squares_below = total(below**2)
+        squares_above = total(above, above)
+        squares_below = total(below, below)
         if tail is None:
             unseen_below = means / rows
             unseen_above = (1 - means) / rows
@@ -272,7 +276,7 @@ class Means:
             unseen_below = largest(below) * tail.growth(squares_below, squares_above, rows)
             unseen_above = largest(above) * tail.growth(squares_above, squares_below, rows)
         squares = squares_above + squares_below
-        cubes = total(influence**2 * influence)
+        cubes = total(influence**2, influence)
         return Means(means, rows, squares, cubes, unseen_below, unseen_above)
 
     def limits(self, risk: float) -> tuple[Floats, Floats]:

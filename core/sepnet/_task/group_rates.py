@@ -34,6 +34,56 @@ class Rate(Enum):
     FALSE_POSITIVE = "false_positive_rate"
 
 
+class _Groups:
+    """The groups that have rows, and all that is counted of them whatever the predictions."""
+
+    def __init__(self, outcome: Outcome, grouping: str) -> None:
+        membership = outcome.labels.groups[grouping]
+        is_grouped = membership.index != NO_GROUP
+        self.ungrouped = int(np.count_nonzero(outcome.all_weights[~is_grouped]))
+        self.weights = outcome.ended_weights * is_grouped
+        self.is_unweighted = bool((self.weights == self.weights**2).all())
+        self.is_labelled = outcome.weights > 0
+        index = membership.index.clip(min=0)
+        is_present = np.bincount(index, self.weights, len(membership.groups)) > 0
+        self.names = list(compress(membership.groups, is_present))
+        self.absent = list(compress(membership.groups, ~is_present))
+        self.index = (is_present.cumsum() - 1).clip(min=0)[index]
+        self.rows = self.count(True)
+        self._truth, self._classes = outcome.truth, len(outcome.target.class_names)
+
+    def count(self, among: Array | bool) -> Array:
+        """How many rows each group has `among` some, which may be given by their chances."""
+        counts = np.bincount(self.index, (self.weights > 0) * among, len(self.names))
+        return counts.round().astype(int)
+
+    @cached_property
+    def rows_by_class(self) -> Array:
+        """`[groups, classes]`, of the rows that have a label."""
+        cells = self.index * self._classes + self._truth
+        counted = cells[self.is_labelled & (self.weights > 0)]
+        counts = np.bincount(counted, minlength=len(self.names) * self._classes)
+        return counts.reshape(-1, self._classes)
+
+    @cached_property
+    def heaviest(self) -> dict[Rate, Floats]:
+        """The largest weight among the rows that each rate is of, `[groups, classes]`."""
+        classes = self._classes
+        # The rows without a label have a column of their own.
+        column = np.where(self.is_labelled, self._truth, classes)
+        cells = np.zeros(len(self.names) * (classes + 1))
+        np.maximum.at(cells, self.index * (classes + 1) + column, self.weights)
+        by_class = cells.reshape(-1, classes + 1)
+        in_class = by_class[:, :-1]
+        second, first = np.hsplit(np.sort(in_class)[:, -2:], 2)
+        heaviest = {
+            Rate.SELECTION: np.broadcast_to(by_class.max(axis=1, keepdims=True), in_class.shape),
+            Rate.TRUE_POSITIVE: in_class,
+            Rate.FALSE_POSITIVE: np.where(in_class == first, second, first),
+        }
+        return {rate: each[:, int(classes == 2) :] for rate, each in heaviest.items()}
+
+
 class GroupRates:
     """One target's predictions, tallied for each group that has rows.
 
@@ -47,20 +97,17 @@ class GroupRates:
         positive = self.target.positive_class
         self._counted = [positive] if positive else self.target.class_names
         """The classes whose rates are compared."""
-        membership = outcome.groups[grouping]
-        is_grouped = membership.index != NO_GROUP
-        self._ungrouped = int(np.count_nonzero(outcome.all_weights[~is_grouped]))
-        self._weights = outcome.all_weights * is_grouped
-        self._is_labelled = outcome.weights > 0
-        index = membership.index.clip(min=0)
-        is_present = np.bincount(index, self._weights, len(membership.groups)) > 0
-        self._groups = list(compress(membership.groups, is_present))
-        self._absent = list(compress(membership.groups, ~is_present))
-        self._index = (is_present.cumsum() - 1).clip(min=0)[index]
+        if (key := (self.target.name, grouping)) not in outcome.labels.cache:
+            outcome.labels.cache[key] = _Groups(outcome, grouping)
+        self._groups: _Groups = outcome.labels.cache[key]
 
     def require_two(self) -> None:
-        if len(self._groups) < 2:
-            found = f"only the group {listing(self._groups)}" if self._groups else "no group"
+        if len(self._groups.names) < 2:
+            found = (
+                f"only the group {listing(self._groups.names)}"
+                if self._groups.names
+                else "no group"
+            )
             raise UndefinedMetricError(
                 f"Column {quote(self._grouping)} holds {found}; a gap needs two or more."
             )
@@ -71,12 +118,13 @@ class GroupRates:
             self._outcome.weights_among()  # which refuses rows without any label
         rates = self._class_rates[rate]
         relation = "is not" if rate is Rate.FALSE_POSITIVE else "is"
-        for group, label in np.argwhere(np.isnan(rates.values))[:1]:
+        if not (totals := rates.hits.total + rates.misses.total).all():
+            group, label = np.argwhere(totals == 0)[0]
+            name, column = quote(self._groups.names[group]), quote(self._grouping)
             raise UndefinedMetricError(
-                f"Group {quote(self._groups[group])} of column {quote(self._grouping)} has no row "
-                f"whose {quote(self.target.name)} {relation} "
-                f"{quote(self._counted[label])}, "
-                f"so its {rate.value.replace('_', ' ')} is undefined."
+                f"Group {name} of column {column} has no row whose {quote(self.target.name)} "
+                f"{relation} {quote(self._counted[label])}, so its "
+                f"{rate.value.replace('_', ' ')} is undefined."
             )
         return rates
 
@@ -84,18 +132,22 @@ class GroupRates:
         """Each group's mean, with the reason to withhold limits if a group is too small."""
         outcome = self._outcome
         means = Means.of(
-            outcome.predicted, self._weights, outcome.clusters, PREDICTION_TAIL, self._index
+            outcome.predicted,
+            self._groups.weights,
+            outcome.clusters,
+            PREDICTION_TAIL,
+            self._groups.index,
         )
         smallest = int(means.rows.argmin())
-        whose = f"the group {quote(self._groups[smallest])} of column {quote(self._grouping)}"
+        whose = f"the group {quote(self._groups.names[smallest])} of column {quote(self._grouping)}"
         return means, PREDICTION_TAIL.shortage(means.rows[smallest], whose)
 
     def estimate(self, value: float, limits: ConfidenceLimits, rates: Sequence[Rate]) -> Estimate:
         """The estimate of a metric that compares these rates. An absent group voids its limits."""
-        if self._absent:
+        if self._groups.absent:
             reason = (
-                f"No row belongs to {listing(self._absent)} in column {quote(self._grouping)}, so "
-                "nothing is known of that group."
+                f"No row belongs to {listing(self._groups.absent)} in column "
+                f"{quote(self._grouping)}, so nothing is known of that group."
             )
             return Estimate(value, withheld=reason)
         return Estimate(
@@ -103,30 +155,30 @@ class GroupRates:
         )
 
     def _scarcest(self, rate: Rate) -> Scarcest:
-        rows = self._rows
+        rows = self._groups.rows
         target = self.target
         if rate is Rate.SELECTION or not target.class_names:
-            return Scarcest(self._grouping, self._groups[rows.argmin()], int(rows.min()))
-        counts = self._rows_by_class
+            return Scarcest(self._grouping, self._groups.names[rows.argmin()], int(rows.min()))
+        counts = self._groups.rows_by_class
         relation = "is"
         if rate is Rate.FALSE_POSITIVE:
             counts, relation = counts.sum(axis=1, keepdims=True) - counts, "is not"
         counts = counts[:, -len(self._counted) :]
-        group, label = np.argwhere(counts == counts.min())[0]
+        group, label = divmod(int(counts.argmin()), counts.shape[1])
         name = quote(self._counted[label])
         among = f"whose {quote(target.name)} {relation} {name}"
-        return Scarcest(self._grouping, self._groups[group], int(counts.min()), among)
+        return Scarcest(self._grouping, self._groups.names[group], int(counts.min()), among)
 
     def report(self) -> GroupReport:
         """Each group's figures. Of several classes, it is about the one with the widest gap."""
         target = self.target
         outcome = self._outcome
         report = GroupReport(target=target.name, column=self._grouping, rates={}, ratios={})
-        report["ungrouped_rows"] = self._ungrouped
-        figures: dict[str, Array] = {"rows": self._rows}
+        report["ungrouped_rows"] = self._groups.ungrouped
+        figures: dict[str, Array] = {"rows": self._groups.rows}
         if not target.class_names:
             figures["mean_prediction"] = self._mean_by_group(outcome.predicted)
-            figures["mean_label"] = self._mean_by_group(outcome.truth, self._is_labelled)
+            figures["mean_label"] = self._mean_by_group(outcome.truth, self._groups.is_labelled)
         else:
             shown = int(np.ptp(self._class_rates[Rate.SELECTION].values, axis=0).argmax())
             report["label"] = self._counted[shown]
@@ -135,11 +187,13 @@ class GroupRates:
                 if values.max() > 0:  # NaN, where a group lacks the rate, is not
                     report["ratios"][rate.value] = float(values.min() / values.max())
             bins, surplus = outcome.calibration
-            by_bin = np.abs(self._tally(bins, CALIBRATION_BINS, surplus * self._is_labelled))
-            figures["calibration_error"] = by_bin.sum(axis=1) / self._totals(self._is_labelled)
+            by_bin = np.abs(self._tally(bins, CALIBRATION_BINS, surplus * self._groups.is_labelled))
+            figures["calibration_error"] = by_bin.sum(axis=1) / self._totals(
+                self._groups.is_labelled
+            )
             if target.can_defer:
                 figures["deferral_rate"] = self._mean_by_group(outcome.deferred)
-        for position, group in enumerate(self._groups):
+        for position, group in enumerate(self._groups.names):
             own = ((name, values[position].item()) for name, values in figures.items())
             report["rates"][group] = {name: value for name, value in own if not math.isnan(value)}
         return report
@@ -158,20 +212,20 @@ class GroupRates:
                 with np.errstate(invalid="ignore"):  # a rate of no rows, which is left out below
                     low, high = (each[:, shown] for each in rates.limits(risk))
                 limits[rate.value] = low, high
-            selected = outcome.decisions == label
-            positive = self._is_labelled & (outcome.truth == label)
-            negative = self._is_labelled & ~positive
+            selected = outcome.expected(lambda labels: labels == label)
+            positive = self._groups.is_labelled & (outcome.truth == label)
+            negative = self._groups.is_labelled & ~positive
             counts = {"selected": selected, "positives": positive, "negatives": negative}
             counts |= {
-                "true_positives": selected & positive,
-                "false_positives": selected & negative,
+                "true_positives": selected * positive,
+                "false_positives": selected * negative,
             }
             if target.can_defer:
                 counts["deferred"] = outcome.deferred
                 limits["deferral_rate"] = self._deferral_limits(risk)
         elif not (predictions := self.mean_predictions())[1]:
             limits["mean_prediction"] = predictions[0].limits(risk)
-        tallies = {name: self._rows_by_group(among).tolist() for name, among in counts.items()}
+        tallies = {name: self._groups.count(among).tolist() for name, among in counts.items()}
         report["counts"] = {}
         report["intervals"] = {}
         for position, (group, own) in enumerate(report["rates"].items()):
@@ -183,26 +237,11 @@ class GroupRates:
             }
         return report
 
-    @cached_property
-    def _rows(self) -> Array:
-        return self._rows_by_group(True)
-
-    @cached_property
-    def _rows_by_class(self) -> Array:
-        """`[groups, classes]`, of the rows that have a label."""
-        classes = self._outcome.predicted.shape[1]
-        cells = self._index * classes + self._outcome.truth
-        counted = cells[self._is_labelled & (self._weights > 0)]
-        return np.bincount(counted, minlength=len(self._groups) * classes).reshape(-1, classes)
-
-    def _rows_by_group(self, among: Array | bool) -> Array:
-        return np.bincount(self._index[(self._weights > 0) & among], minlength=len(self._groups))
-
     def _deferral_limits(self, risk: float) -> tuple[Floats, Floats]:
         outcome = self._outcome
         shares = (
-            outcome.share(outcome.deferred, self._weights * (self._index == group))
-            for group in range(len(self._groups))
+            outcome.share(outcome.deferred, self._groups.weights * (self._groups.index == group))
+            for group in range(len(self._groups.names))
         )
         low, high = np.transpose([each.limits(risk) for each in shares if each.limits])
         return low, high
@@ -210,17 +249,18 @@ class GroupRates:
     @cached_property
     def _class_rates(self) -> dict[Rate, Proportions]:
         """Each is `[groups, classes]`. Two classes give one column."""
-        sums = partial(self._hits_and_misses, self._index, len(self._groups))
-        totals, squares = sums(self._weights), sums(self._weights**2)
+        sums = partial(self._hits_and_misses, self._groups.index, len(self._groups.names))
+        totals = sums(self._groups.weights)
+        squares = totals if self._groups.is_unweighted else sums(self._groups.weights**2)
         rates = {}
-        for rate, heaviest in self._heaviest().items():
+        for rate, heaviest in self._groups.heaviest.items():
             hits, misses = map(Tally, totals[rate], squares[rate])
             rates[rate] = Proportions(hits, misses, heaviest)
         if self._outcome.clusters is None:
             return rates
-        cells, groups = cells_by_group(self._outcome.clusters, self._index)
+        cells, groups = cells_by_group(self._outcome.clusters, self._groups.index)
         assert groups is not None
-        by_cell = self._hits_and_misses(cells, len(groups), self._weights)
+        by_cell = self._hits_and_misses(cells, len(groups), self._groups.weights)
         return {rate: each.clustered(*by_cell[rate], groups) for rate, each in rates.items()}
 
     def _hits_and_misses(
@@ -228,7 +268,6 @@ class GroupRates:
     ) -> dict[Rate, tuple[Floats, Floats]]:
         """The sums of these weights among the rows that share an index, `[count, classes]`."""
         truth = self._outcome.truth
-        decisions = self._outcome.decisions
         classes = self._outcome.predicted.shape[1]
 
         def cells(column: Array, among: Array | bool = True) -> Floats:
@@ -238,12 +277,14 @@ class GroupRates:
         def other_classes(sums: Floats) -> Floats:
             return np.asarray(sums.sum(axis=1, keepdims=True) - sums)
 
-        is_right = self._is_labelled & (decisions == truth)
-        is_wrong = self._is_labelled & ~is_right
-        selected = cells(decisions)
-        true_positives = cells(truth, is_right)
-        false_negatives = cells(truth, is_wrong)
-        false_positives = cells(decisions, is_wrong)
+        selected, true_positives, false_negatives, false_positives = np.zeros((4, count, classes))
+        for labels, chance in self._outcome.endings:
+            is_right = self._groups.is_labelled & (labels == truth)
+            is_wrong = self._groups.is_labelled & ~is_right
+            selected += chance * cells(labels)
+            true_positives += chance * cells(truth, is_right)
+            false_negatives += chance * cells(truth, is_wrong)
+            false_positives += chance * cells(labels, is_wrong)
         negatives = other_classes(true_positives + false_negatives)
         pairs = {
             Rate.SELECTION: (selected, other_classes(selected)),
@@ -252,23 +293,6 @@ class GroupRates:
         }
         counted = np.s_[:, int(classes == 2) :]
         return {rate: (hits[counted], misses[counted]) for rate, (hits, misses) in pairs.items()}
-
-    def _heaviest(self) -> dict[Rate, Floats]:
-        """The largest weight among the rows that each rate is of, `[groups, classes]`."""
-        classes = self._outcome.predicted.shape[1]
-        # The rows without a label have a column of their own.
-        column = np.where(self._is_labelled, self._outcome.truth, classes)
-        cells = np.zeros(len(self._groups) * (classes + 1))
-        np.maximum.at(cells, self._index * (classes + 1) + column, self._weights)
-        cells = cells.reshape(-1, classes + 1)
-        in_class = cells[:, :-1]
-        second, first = np.hsplit(np.sort(in_class)[:, -2:], 2)
-        heaviest = {
-            Rate.SELECTION: np.broadcast_to(cells.max(axis=1, keepdims=True), in_class.shape),
-            Rate.TRUE_POSITIVE: in_class,
-            Rate.FALSE_POSITIVE: np.where(in_class == first, second, first),
-        }
-        return {rate: each[:, int(classes == 2) :] for rate, each in heaviest.items()}
 
     def _mean_by_group(self, values: Array, among: Array | bool = True) -> Floats:
         return self._tally(values=values * among)[:, 0] / self._totals(among)
@@ -280,6 +304,8 @@ class GroupRates:
 
     def _tally(self, column: Array | int = 0, columns: int = 1, values: Array | int = 1) -> Floats:
         """Weighted sums, `[groups, columns]`."""
-        cells = len(self._groups) * columns
-        sums = np.bincount(self._index * columns + column, self._weights * values, cells)
+        cells = len(self._groups.names) * columns
+        sums = np.bincount(
+            self._groups.index * columns + column, self._groups.weights * values, cells
+        )
         return np.asarray(sums.reshape(-1, columns), dtype=np.float64)

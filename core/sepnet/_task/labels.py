@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -119,6 +121,11 @@ class Labels:
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    @cached_property
+    def cache(self) -> dict[object, Any]:
+        """What scores derive from these labels alone, and so need not derive at every ray."""
+        return {}
 
     def is_known(self, target: Target) -> Array:
         """Which rows have a label for the target. A label that is a tensor must be whole."""

@@ -1,6 +1,6 @@
 """One target's predictions beside its labels: what scores are taken from."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,7 @@ import numpy as np
 from .._arrays import Array, Floats, Tensors
 from .._errors import quote
 from .estimates import Estimate, Means, Tail, share_of
-from .labels import Labels, Membership
+from .labels import Labels
 from .targets import Target
 from .undefined import NoLabelsError, NothingDecidedError, UndefinedMetricError
 
@@ -26,38 +26,27 @@ class Outcome:
     truth: Array
     weights: Floats
     """With 0 for a row that has no label, whose `truth` means nothing."""
-    all_weights: Floats
-    """For a score that needs no label."""
-    clusters: Array | None
     extras: Tensors
-    groups: Mapping[str, Membership]
-    """By grouping."""
+    labels: Labels
     about: str | None = None
     """Of the outcomes that options have, the one to score."""
 
     @staticmethod
     def of(target: Target, output: Array, labels: Labels) -> "Outcome":
         predicted = target.decode(output)
-        labelled = labels.is_known(target)
-        given = labels.targets[target.name]
-        try:
-            truth = target.truth(given, labelled, predicted)
-        except ValueError:
-            raise UndefinedMetricError(
-                f"The labels of {quote(target.name)} have shape {list(given.shape[1:])}, which a "
-                f"built-in score cannot compare with an output of shape {list(output.shape[1:])}."
-            ) from None
-        return Outcome(
-            target=target,
-            output=output,
-            predicted=predicted,
-            truth=truth,
-            weights=labels.weights * labelled,
-            all_weights=labels.weights,
-            clusters=labels.clusters,
-            extras={name: np.where(labelled, each, 0) for name, each in labels.extras.items()},
-            groups=labels.groups,
-        )
+        if (key := (target.name, predicted.shape)) not in labels.cache:
+            labels.cache[key] = _as_scored(target, labels, predicted, output.shape)
+        truth, weights, extras = labels.cache[key]
+        return Outcome(target, output, predicted, truth, weights, extras, labels)
+
+    @property
+    def all_weights(self) -> Floats:
+        """The weights for a score that needs no label."""
+        return self.labels.weights
+
+    @property
+    def clusters(self) -> Array | None:
+        return self.labels.clusters
 
     @cached_property
     def decisions(self) -> Array:
@@ -69,15 +58,43 @@ class Outcome:
         return self.target.deferred(self.output)
 
     @cached_property
+    def endings(self) -> list[tuple[Array, float]]:
+        """The labels that rows may end with, after any review, and the chance of each."""
+        if not self.target.has_reviewer:
+            return [(self.decisions, 1.0)]
+        reviews = self.target.reviews(self.truth, self.extras)
+        return [(np.where(self.deferred, own, self.decisions), chance) for own, chance in reviews]
+
+    def expected(self, of_labels: Callable[[Array], Array]) -> Array:
+        """For each row, the mean over its `endings` of a function of the labels."""
+        (labels, _), *others = self.endings
+        if not others:
+            return of_labels(labels)
+        return np.asarray(sum(chance * of_labels(labels) for labels, chance in self.endings))
+
+    @cached_property
+    def selected(self) -> Array:
+        """The chance that each row ends with the positive label."""
+        return self.expected(lambda labels: labels == 1)
+
+    @property
+    def ended_weights(self) -> Floats:
+        """The weights of the rows whose ending is known. A reviewer's depends on the true label."""
+        return self.weights_among() if self.target.has_reviewer else self.all_weights
+
+    @cached_property
     def calibration(self) -> tuple[Array, Floats]:
         """For each row: the bin of its probability, and that probability less what came true.
 
         The probability is that of the positive class, or among several of the predicted one.
         """
-        claimed = np.ones_like(self.truth) if self.predicted.shape[1] == 2 else self.decisions
-        probability = self.predicted[np.arange(len(claimed)), claimed]
-        bins = np.nan_to_num(probability * CALIBRATION_BINS).astype(np.int64)
-        return bins.clip(max=CALIBRATION_BINS - 1), probability - (self.truth == claimed)
+        if self.predicted.shape[1] == 2:
+            probability, is_true = self.predicted[:, 1], self.truth == 1
+        else:
+            probability = self.predicted[np.arange(len(self.truth)), self.decisions]
+            is_true = self.truth == self.decisions
+        bins = np.fmin(probability * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.int64)
+        return bins, probability - is_true
 
     @property
     def is_constant(self) -> bool:
@@ -93,11 +110,19 @@ class Outcome:
 
     def weights_among(self, among: Array | bool = True, what: str = "a label") -> Floats:
         """The weights, with 0 for the rows that are not `among` those that have `what`."""
+        weights = self.weights if among is True else self.weights * among
+        if weights.max() > 0:
+            return weights
         if not self.weights.any():
             raise NoLabelsError(f"No row has a label in column {quote(self.target.name)}.")
-        weights = self.weights * among
-        if not weights.any():
-            raise UndefinedMetricError(f"No row has {what} in column {quote(self.target.name)}.")
+        raise UndefinedMetricError(f"No row has {what} in column {quote(self.target.name)}.")
+
+    def class_weights(self, position: int) -> Floats:
+        """The weights among the rows that truly have one of two classes."""
+        if (key := (self.target.name, position)) not in self.labels.cache:
+            what = f"the {'positive' if position else 'negative'} class"
+            self.labels.cache[key] = self.weights_among(self.truth == position, what)
+        weights: Floats = self.labels.cache[key]
         return weights
 
     def decided_weights(self, worst: float) -> Floats:
@@ -127,3 +152,20 @@ class Outcome:
             return finish(max(0.0, low.item())), finish(high.item())
 
         return Estimate(value, limits)
+
+
+def _as_scored(
+    target: Target, labels: Labels, predicted: Floats, shape: tuple[int, ...]
+) -> tuple[Array, Floats, Tensors]:
+    """A target's labels, the weights and the extra columns, with 0 where there is no label."""
+    labelled = labels.is_known(target)
+    given = labels.targets[target.name]
+    try:
+        truth = target.truth(given, labelled, predicted)
+    except ValueError:
+        raise UndefinedMetricError(
+            f"The labels of {quote(target.name)} have shape {list(given.shape[1:])}, which a "
+            f"built-in score cannot compare with an output of shape {list(shape[1:])}."
+        ) from None
+    extras = {name: np.where(labelled, each, 0) for name, each in labels.extras.items()}
+    return truth, labels.weights * labelled, extras

@@ -14,9 +14,10 @@ from .._pareto import RayScores, format_numbers
 from .estimates import Estimate
 from .group_rates import GroupRates
 from .labels import Labels
+from .objectives import DEFERRAL_RATE
 from .outcome import Outcome
 from .targets import Target
-from .task import Task
+from .task import Metric, Task
 from .undefined import NoLabelsError, NothingDecidedError, UndefinedMetricError
 
 UserScore = Callable[[Array, Array], float]
@@ -54,6 +55,10 @@ class Scorer:
         def by_group(target: str, grouping: str) -> GroupRates:
             return GroupRates(outcome(target), grouping)
 
+        def outcome_of(metric: Metric) -> Outcome:
+            own = outcome(metric.target)
+            return replace(own, about=metric.outcome) if metric.outcome else own
+
         def measure(name: str) -> Estimate:
             metric = task.metrics[name]
             if metric.kind.score is None:
@@ -63,8 +68,7 @@ class Scorer:
                 return metric.kind.score(by_group(metric.target, metric.grouping))
             if metric.kind.needs_groups:
                 return metric.kind.score([by_group(metric.target, each) for each in labels.groups])
-            own = outcome(metric.target)
-            return metric.kind.score(replace(own, about=metric.outcome) if metric.outcome else own)
+            return metric.kind.score(outcome_of(metric))
 
         found = {}
         reasons = {}
@@ -84,14 +88,16 @@ class Scorer:
                     raise
         for name, each in found.items():
             metric = task.metrics[name]
-            if metric.kind.needs_label and not metric.outcome and metric.target in labels.selective:
+            if metric.target in labels.selective and _reads_label(metric, task):
                 found[name] = Estimate(each.value, withheld=labels.selective[metric.target])
         reasons |= {name: each.withheld for name, each in found.items() if each.withheld}
         weights = [*map(float, ray)]
         for name, weight in zip(task.axes, weights, strict=True):
-            is_exact = weight == 1 and task.metrics[name].kind.is_zero_at_corner
-            if is_exact and name in found and not found[name].value:
-                found[name] = Estimate.exactly(0.0)
+            metric = task.metrics[name]
+            at_corner = metric.kind.at_corner if weight == 1 and name in found else None
+            if at_corner and (exact := at_corner(outcome_of(metric))) is not None:
+                found[name] = Estimate.exactly(exact)
+                reasons.pop(name, None)
         metrics = {name: each.value for name, each in found.items()}
         check_finite(weights, metrics)
         reported = [task.metrics[name] for name in found if only is None]
@@ -108,6 +114,12 @@ class Scorer:
             unlabelled=unlabelled,
             scarcest={name: each.scarcest for name, each in found.items() if each.scarcest},
         )
+
+
+def _reads_label(metric: Metric, task: Task) -> bool:
+    """Whether a metric is of the labelled rows alone. The outcomes of options test themselves."""
+    is_reviewed = task.target(metric.target).has_reviewer and metric.kind is not DEFERRAL_RATE
+    return (metric.kind.needs_label or is_reviewed) and not metric.outcome
 
 
 def trivial_scores(task: Task, labels: Labels) -> dict[str, float]:

@@ -112,6 +112,11 @@ class Task(Spec):
         """The network's outputs with every other option ruled out, unless `allow` is empty."""
         return [outputs[0] + self.targets[0].penalty(allow)] if allow else outputs
 
+    def with_objectives(self, objectives: Sequence[ObjectiveSpec]) -> "Task":
+        """A new task, since a copy would keep what was cached of the old objectives."""
+        fields = {name: getattr(self, name) for name in Task.model_fields}
+        return Task.model_validate(fields | {"objectives": objectives})
+
     def target(self, name: str) -> Target:
         return next(target for target in self.targets if target.name == name)
 
@@ -182,7 +187,7 @@ class Task(Spec):
         for target in self.targets:
             for name in target.extra_columns:
                 is_known = np.isfinite(labels.extras[name]) | ~labels.is_known(target)
-                table.check(name, is_known, "a cost in every labelled row")
+                table.check(name, is_known, f"{target.about_extra(name)} in every labelled row")
         read = (*readings.values(), weights, *extras.values())
         return labels, [each for _, own in read for each in own]
 

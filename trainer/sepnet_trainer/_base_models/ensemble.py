@@ -7,7 +7,7 @@ better than a conditioned network can. The SEPNet is left with the trade-off its
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import compress, islice
 from typing import NamedTuple
 
@@ -77,32 +77,40 @@ def fit_ensemble(
     boosted = [*compress(columns, has_trees)]
     if spec.monotone and not all(has_trees):
         raise InputError("Too few rows have a label for --monotone. Add rows.")
-    booster = Boosting(features, spec.categorical, spec.monotone, folds, run.schedule.seed)
+    booster = Boosting(features, spec.categorical, spec.monotone, folds)
+
+    @cache
+    def trees_of(*texts: str) -> list[tuple[list[lightgbm.Booster], Tensor] | None]:
+        """For each column that has trees: the folds' models, and their out-of-fold logits."""
+        boosters = map(load_booster, texts)
+        by_column = ([*islice(boosters, FOLDS * each)] for each in has_trees)
+        return [
+            (own, _trees_out_of_fold(own, column, features, folds)) if own else None
+            for own, column in zip(by_column, columns, strict=True)
+        ]
 
     def fit() -> tuple[dict[str, Tensor], list[str]]:
         names = dict.fromkeys(column.name for column in columns)
         run.say(f"Fitting the base models for {listing(names)}")
         with booster.by_fold(boosted) as trees:
-            weights = mlps.state_dict()
-            if not spec.monotone:
-                track = partial(run.track, total=MAX_CHECKS, label="networks: round")
-                rows = torch.from_numpy(features)
-                weights = fit_mlps(mlps, rows, columns, torch.from_numpy(folds), track)
-            return weights, list(run.track(trees, len(boosted) * FOLDS, "boosted trees: model"))
+            texts = [*run.track(trees, len(boosted) * FOLDS, "boosted trees: model")]
+        if spec.monotone:
+            return mlps.state_dict(), texts
+        track = partial(run.track, total=MAX_CHECKS, label="networks: round")
+        rivals = [each[1] if each else None for each in trees_of(*texts)]
+        rows, parts = torch.from_numpy(features), torch.from_numpy(folds)
+        return fit_mlps(mlps, rows, columns, parts, rivals, track), texts
 
     weights, texts = run.once(spec.stage, fit)
     mlps.load_state_dict(weights)
-    all_boosters = map(load_booster, texts)
     out_of_fold = _mlp_out_of_fold(mlps.eval(), features, folds)
-
     members: list[Member] = []
     mlp_shares = torch.ones(out_of_fold.shape[1])
     first = 0
-    for column, is_boosted in zip(columns, has_trees, strict=True):
+    for column, fitted in zip(columns, trees_of(*texts), strict=True):
         own = slice(first, first + column.width)
-        if is_boosted:
-            boosters = list(islice(all_boosters, FOLDS))
-            trees = _trees_out_of_fold(boosters, column, features, folds)
+        if fitted:
+            boosters, trees = fitted
             share = 1 if spec.monotone else _best_share(column, trees, out_of_fold[:, own])
             out_of_fold[:, own] = out_of_fold[:, own].lerp(trees, share)
             mlp_shares[own] = 1 - share

@@ -3,14 +3,13 @@
 They are smooth where trees are stepped, and share what they learn between targets.
 """
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from copy import deepcopy
 from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from sepnet._arrays import Array
 from sepnet._inputs import FEATURES
@@ -31,6 +30,9 @@ _LEARNING_RATE = 0.01
 _WEIGHT_DECAY = 0.1
 _CHECKED_ROWS = 8_000
 _PATIENCE = 2
+_SHARES = torch.linspace(0, 1, 5)[:, None, None]
+_MIN_GAIN = 0.001  # of the loss beside the trees
+_CATCHING_UP = 0.01  # of their own loss, in one round
 MAX_CHECKS = 60
 
 
@@ -111,7 +113,7 @@ class _Layer(nn.Module):
         self.bias = nn.Parameter(bias.repeat(FOLDS, 1, 1))
 
     def forward(self, x: Tensor) -> Tensor:
-        return x @ self.weight + self.bias
+        return torch.baddbmm(self.bias, x.expand(FOLDS, -1, -1), self.weight)
 
 
 class FoldMlps(nn.Module):
@@ -125,10 +127,10 @@ class FoldMlps(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """`[folds, rows, outputs]`"""
-        x = self.first(self.expansion(features)[None]).relu()
+        x = self.first(self.expansion(features)[None]).relu_()
         if self.training:  # one mask for all folds, since drawing it is a large part of a step
-            x = x * (torch.rand(x.shape[1:]) > _DROPOUT) / (1 - _DROPOUT)
-        outputs: Tensor = self.last(self.second(x).relu())
+            x = x * ((torch.rand(x.shape[1:]) > _DROPOUT) / (1 - _DROPOUT))
+        outputs: Tensor = self.last(self.second(x).relu_())
         return outputs
 
     def nodes(self, op: Builder, shares: Tensor) -> str:
@@ -150,41 +152,64 @@ def fit_mlps(
     features: Tensor,
     columns: Sequence[LabelColumn],
     folds: Tensor,
+    trees: Sequence[Tensor | None],
     track: Callable[[Iterable[int]], Iterable[int]],
 ) -> dict[str, Tensor]:
-    """The weights from when the loss on the left-out folds was lowest."""
-    labels = [column.tensors() for column in columns]
-    left_out = folds == torch.arange(FOLDS)[:, None]  # [folds, rows]
+    """The weights from when the loss on the left-out folds was lowest.
 
-    def loss(network: nn.Module, rows: Tensor, counted: Tensor) -> Tensor:
-        outputs = network(features[rows]).split([column.width for column in columns], dim=-1)
-        parts = [
-            (row_losses(column.classes, output, truth[rows]) * weights[rows] * counted).mean()
-            for column, output, (truth, weights) in zip(columns, outputs, labels, strict=True)
-        ]
-        return torch.stack(parts).sum()
+    `trees` has the out-of-fold logits of each column's trees. Training stops early where the MLPs
+    add no more to those.
+    """
+    labels = [column.tensors() for column in columns]
+    widths = [column.width for column in columns]
+    checked = torch.randperm(len(features))[:_CHECKED_ROWS]
+
+    def losses(outputs: Iterable[Tensor], rows: Tensor) -> Iterator[Tensor]:
+        for column, output, (truth, weights) in zip(columns, outputs, labels, strict=True):
+            yield row_losses(column.classes, output, truth[rows]) * weights[rows]
+
+    @torch.no_grad()
+    def left_out_losses() -> tuple[float, float]:
+        """The loss of the MLPs alone, and that of their best blend with the trees."""
+        outputs = average(features[checked])[folds[checked], torch.arange(len(checked))]
+        blends = (
+            own[None] if other is None else own.lerp(other[checked], _SHARES)
+            for own, other in zip(outputs.split(widths, dim=1), trees, strict=True)
+        )
+        by_share = [each.mean(dim=1) for each in losses(blends, checked)]
+        return float(sum(each[0] for each in by_share)), float(sum(each.min() for each in by_share))
 
     steps_per_check = min(60, max(15, len(features) // _BATCH))
+    average = deepcopy(mlps).eval()
+    parameters, averaged = [*mlps.parameters()], [*average.parameters()]
     optimiser = torch.optim.AdamW(
-        mlps.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
+        parameters, _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
     )
-    average = AveragedModel(mlps, multi_avg_fn=get_ema_multi_avg_fn(1 - 1 / steps_per_check)).eval()
-    checked = torch.randperm(len(features))[:_CHECKED_ROWS]
-    lowest = torch.inf
-    best_check = 0
+    own: list[float] = []
+    blended: list[float] = []
     best = deepcopy(mlps.state_dict())
     for check in track(range(MAX_CHECKS)):
-        for rows in torch.randint(len(features), (steps_per_check, _BATCH)):
+        batches = torch.randint(len(features), (steps_per_check, _BATCH))
+        for step, rows in enumerate(batches, 1 + check * steps_per_check):
             optimiser.zero_grad()
-            loss(mlps, rows, ~left_out[:, rows]).backward()
+            is_trained_on = folds[rows] != torch.arange(FOLDS)[:, None]
+            total = sum(losses(mlps(features[rows]).split(widths, dim=2), rows), torch.zeros(()))
+            (total * is_trained_on).mean().backward()
             optimiser.step()
-            average.update_parameters(mlps)
-        with torch.no_grad():
-            current = loss(average, checked, left_out[:, checked]).item()
-        if current < lowest:
-            lowest = current
-            best_check = check
-            best = deepcopy(average.module.state_dict())
-        if check - best_check >= _PATIENCE:
+            with torch.no_grad():
+                for mean, latest in zip(averaged, parameters, strict=True):
+                    mean.lerp_(latest, 1 / min(step, steps_per_check))
+        for history, loss in zip((own, blended), left_out_losses(), strict=True):
+            history.append(loss)
+        if own[-1] == min(own):
+            best = deepcopy(average.state_dict())
+        if check - np.argmin(own) >= _PATIENCE or _add_no_more(own, blended):
             break
     return best
+
+
+def _add_no_more(own: Sequence[float], blended: Sequence[float]) -> bool:
+    """Whether the blend with the trees has stopped gaining, and the MLPs are not catching up."""
+    if len(own) < 3:
+        return False
+    return blended[-1] > (1 - _MIN_GAIN) * blended[-2] and own[-1] > (1 - _CATCHING_UP) * own[-2]

@@ -22,7 +22,11 @@ from .mlps import FOLDS
 _MAX_CLASSES = 12  # each costs its own trees, in training and in every prediction
 _MAX_ROWS = 200_000  # for one fold's model; the folds between them still see a larger table
 _MAX_ROUNDS = 400
-_PATIENCE = 20
+_PATIENCE = 10
+# The folds stop where little is left to gain, since they only score the training rows. The model
+# that is served has more rows, and goes on for longer.
+_MIN_GAIN = 3e-4
+_MORE_ROUNDS = 1.25
 _FEW_TREES = 200  # so few are cheap, and come of few rows, where their average is worth the most
 # The folds run side by side, and no result depends on the number of cores. On macOS, LightGBM
 # also brings a second OpenMP runtime, whose worker threads crash beside torch's.
@@ -43,12 +47,13 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Boosting:
+    """Its draws of rows and columns follow no seed, which would only tip the close decisions."""
+
     features: Array
     categorical: Sequence[int]
     monotone: Mapping[int, int]
     """By feature, the direction of its effect."""
     folds: Array
-    seed: int
 
     @contextmanager
     def by_fold(self, columns: Sequence[LabelColumn]) -> Iterator[Iterator[str]]:
@@ -62,16 +67,19 @@ class Boosting:
         def fit(job: tuple[LabelColumn, int]) -> str:
             """Without one fold, and stopped early on it."""
             column, fold = job
-            rng = np.random.default_rng([self.seed, fold])
+            rng = np.random.default_rng(fold)
             return lightgbm.train(
                 self._settings(column, rng),
                 self._dataset(column, self.folds != fold, _MAX_ROWS, rng),
                 _MAX_ROUNDS,
                 valid_sets=[self._dataset(column, self.folds == fold, _MAX_ROWS // FOLDS, rng)],
-                callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False), unless_abandoned],
+                callbacks=[
+                    lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=_MIN_GAIN),
+                    unless_abandoned,
+                ],
             ).model_to_string()
 
-        pool = ThreadPoolExecutor(max(1, available_cpus() - 1))  # the MLPs train on the other one
+        pool = ThreadPoolExecutor(available_cpus())
         try:
             yield pool.map(fit, product(columns, range(FOLDS)))
         finally:
@@ -84,8 +92,8 @@ class Boosting:
         """The folds' models, or if they are large one on all rows, which costs a fifth to run."""
         if sum(each.num_trees() for each in by_fold) <= _FEW_TREES:
             return by_fold
-        rounds = round(np.mean([each.current_iteration() for each in by_fold]))
-        rng = np.random.default_rng([self.seed, FOLDS])
+        rounds = round(_MORE_ROUNDS * np.mean([each.current_iteration() for each in by_fold]))
+        rng = np.random.default_rng(FOLDS)
         everything = self._dataset(column, True, _MAX_ROWS, rng)
         return [lightgbm.train(self._settings(column, rng), everything, rounds)]
 

@@ -15,7 +15,7 @@ _PLACEHOLDER = "{option}"
 _NAME = re.compile(r"[^\W\d][\w -]*")
 _FOR_TARGETS = (
     *("target", "fair", "split_errors", "score", "base", "cost", "objective", "defer", "monotone"),
-    *("positive", "threshold"),
+    *("positive", "threshold", "reviewer"),
 )
 
 

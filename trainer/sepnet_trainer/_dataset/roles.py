@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from sepnet._errors import InputError, listing, quote
 from sepnet._tables import Table, fold, match_names
-from sepnet._task import OptionTarget
+from sepnet._task import OptionTarget, Reviewer
 from .._config import Config
 from .costs import CostTerm, parse_costs
 from .options import columns_of_other_options, find_option_target
@@ -21,6 +21,7 @@ _SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__")
 _INDEX = "a row index"
 _OTHER_OPTION = "the outcome of an option that was not named"
 _BAND_EDGES = re.compile(r":\s*(-?[\d.][^+,]*(?:,\s*-?[\d.]+\s*(?=[+,]|$))*)(?=[+,]|$)")
+_MAX_REVIEWER_ERROR = 0.5
 _DIRECTIONS = {"up": 1, "down": -1}
 
 
@@ -42,6 +43,7 @@ class Roles:
     base_texts: list[str]
     """The texts that it must read. They are not among `texts`, which sepnet's own models read."""
     costs: list[CostTerm]
+    reviewer: Reviewer | None
     monotone: dict[str, int]
     """1 for a column that never lowers the prediction, and -1 for one that never raises it."""
     kinds: dict[str, str]
@@ -94,6 +96,9 @@ def assign_roles(table: Table, config: Config) -> Roles:
     ):
         if column:
             not_inputs[table.find(column)] = why
+    reviewer = _reviewer(table, config.reviewer) if config.reviewer else None
+    if reviewer and reviewer.column:
+        not_inputs[reviewer.column] = "the reviewer's decision"
     if config.split_entity and (entity := table.find(config.split_entity)) not in texts:
         not_inputs[entity] = "the entity of the split"
     for name in (name for columns in sensitive for name in columns):
@@ -127,6 +132,7 @@ def assign_roles(table: Table, config: Config) -> Roles:
         score=score,
         has_base=bool(config.base),
         costs=costs,
+        reviewer=reviewer,
         monotone=monotone,
         kinds=kinds,
         missing=_missing(table, config),
@@ -189,6 +195,20 @@ def _edges(column: str, written: str) -> list[float]:
     raise InputError(
         f"The bands of {quote(column)} are {quote(written)}. Give rising numbers, such as "
         f"{column}:25,60."
+    )
+
+
+def _reviewer(table: Table, written: str) -> Reviewer:
+    if fold(written) == "perfect":
+        return Reviewer()
+    if any(map(str.isalpha, written.lower().replace("e-", ""))):
+        return Reviewer(column=table.find(written))
+    with suppress(ValueError):
+        if 0 <= float(written) <= _MAX_REVIEWER_ERROR:
+            return Reviewer(error=float(written))
+    raise InputError(
+        f"--reviewer is {quote(written)}. It takes perfect, a column, or how often the reviewer is "
+        f"wrong, from 0 to {_MAX_REVIEWER_ERROR}: for 5%, write 0.05."
     )
 
 

@@ -3,4 +3,5 @@
 from .choice import ChoiceHead
 from .head import Head, HeadData
 from .residual import ResidualHead
-from .rule import RuleHead
+from .rule import ProbabilityHead, RuleHead
+from .terms import LINEAR_TERMS, can_solve

@@ -22,8 +22,12 @@ from sepnet._onnx import PHI, RAY, Builder
 from sepnet._task import Labels, Task
 from .._export import IR_VERSION, OPSET, output_names
 from .._objectives import LabelColumn
-from .._seo import Film, Inputs, SEPNet, named_layers
+from .._run import Run
+from .._seo import Film, Inputs, Problem, SEPNet, Validation, named_layers
 
+LEARNING_RATE = 0.01
+BURN_IN = 0.6
+"""A head cannot overfit, so an early epoch that validates best was only lucky with a noisy gap."""
 _LEAK = 0.1  # without it, FiLM can switch off every unit for a stretch of rays, for good
 _WIDTH = 32
 _TREES_OPSET = 5
@@ -43,6 +47,7 @@ class HeadData(NamedTuple):
     is_monotone: bool
     """Whether a decision must never fall as the base models' probability rises."""
     held_out_rows: int
+    run: Run
 
 
 class Mlp(nn.Module):
@@ -61,26 +66,18 @@ class Mlp(nn.Module):
         return output
 
 
-class RowlessMlp(Mlp):
-    """An MLP that reads no row: the ray and phi, through FiLM, are all that varies."""
-
-    def __init__(self, outputs: int) -> None:
-        super().__init__(1, outputs)
-
-    def forward(self, inputs: Inputs) -> list[Tensor]:
-        return [self.layers(self.last.weight.new_ones(1, 1))]
-
-
 class Head(SEPNet, ABC):
     """A SEPNet that turns the base models' logits into each target's output."""
 
     backbone: Mlp
-    batch_size: int
-    rays_per_step: int
     output_widths: Sequence[int]
 
     def __init__(self, backbone: Mlp, objectives: int, example: Inputs) -> None:
         super().__init__(backbone, named_layers(backbone, ["first", "second"]), objectives, example)
+
+    @abstractmethod
+    def problem(self, data: HeadData, validation: Validation) -> Problem:
+        """What SEO trains it on."""
 
     @abstractmethod
     def signals(self, logits: Array, features: Array) -> Tensors:
@@ -132,15 +129,6 @@ def split_nodes(op: Builder, x: str, widths: Sequence[int]) -> list[str]:
     return [
         op("Slice", x, [end - width], [end], [1]) for end, width in zip(ends, widths, strict=True)
     ]
-
-
-def probability_nodes(op: Builder, logits: str, classes: int) -> str:
-    """Of two classes, that of the second alone."""
-    return op("Sigmoid" if classes == 2 else "Softmax", logits)
-
-
-def probability(logits: Tensor, classes: int) -> Tensor:
-    return logits.sigmoid() if classes == 2 else logits.softmax(dim=1)
 
 
 def _film(op: Builder, film: Film, x: str, condition: str) -> str:

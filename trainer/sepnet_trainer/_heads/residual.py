@@ -7,12 +7,15 @@ from torch import Tensor, nn
 
 from sepnet._arrays import Array, Tensors
 from sepnet._onnx import Builder
-from .._objectives import LabelColumn
-from .._seo import Inputs
-from .head import Head, HeadData, Mlp, probability, probability_nodes, split_nodes
+from .._objectives import LabelColumn, TrainingLabels, losses_of
+from .._seo import Batch, Inputs, Problem, Validation, shuffled_batches
+from .head import BURN_IN, LEARNING_RATE, Head, HeadData, Mlp, split_nodes
 
 _LOGITS = "base"
 _MIN_DEVIATION = 0.02
+_BATCH = 2_048  # large, because a gap is a difference of rates within a batch
+_STEPS = 16  # in an epoch, since the head is small however many rows there are
+_PROBE_ROWS = 16_384
 
 
 class _Correction(Mlp):
@@ -38,8 +41,6 @@ class ResidualHead(Head):
     """A head that adds a learnt correction to the logits of each target, which starts at 0."""
 
     backbone: _Correction
-    batch_size = 2_048  # large, because a gap is a difference of rates within a batch
-    rays_per_step = 2
 
     def __init__(self, data: HeadData) -> None:
         logits = torch.from_numpy(data.logits)
@@ -52,13 +53,32 @@ class ResidualHead(Head):
             scale = self.backbone.scale
             scale[: len(scale) - sum(self.backbone.widths[targets:])] = torch.inf
 
+    def problem(self, data: HeadData, validation: Validation) -> Problem:
+        logits = torch.from_numpy(data.logits)
+        labels = TrainingLabels(data.task, data.columns, _BATCH, logits)
+
+        def batch(rows: Tensor) -> Batch:
+            return Batch({_LOGITS: logits[rows]}, labels.take(rows))
+
+        return Problem(
+            network=self,
+            losses=losses_of(labels),
+            batches=lambda _: map(batch, shuffled_batches(len(logits), _BATCH, _STEPS)),
+            steps=_STEPS,
+            rays_per_step=2,
+            learning_rate=LEARNING_RATE,
+            probe=[batch(torch.arange(0, len(logits), 1 + len(logits) // _PROBE_ROWS))],
+            validation=validation,
+            burn_in=BURN_IN,
+        )
+
     def signals(self, logits: Array, features: Array) -> Tensors:
         return {_LOGITS: logits}
 
     def nodes(self, op: Builder, logits: str) -> list[str]:
         mlp = self.backbone
         base = split_nodes(op, logits, mlp.widths)
-        likely = [probability_nodes(op, z, n) for z, n in zip(base, mlp.classes, strict=True) if n]
+        likely = [_probability_nodes(op, z, n) for z, n in zip(base, mlp.classes, strict=True) if n]
         signals = op("Concat", *base[: mlp.targets], *likely, axis=1)
         x = op("Div", op("Sub", signals, mlp.centre), mlp.scale)
         changes = split_nodes(op, self._mlp_nodes(op, x), self.output_widths)
@@ -67,5 +87,14 @@ class ResidualHead(Head):
 
 def _signals(base: Sequence[Tensor], classes: Sequence[int], targets: int) -> Tensor:
     """The targets' outputs as they are, and the probability of every class and group."""
-    likely = [probability(z, n) for z, n in zip(base, classes, strict=True) if n]
+    likely = [_probability(z, n) for z, n in zip(base, classes, strict=True) if n]
     return torch.cat([*base[:targets], *likely], dim=1)
+
+
+def _probability_nodes(op: Builder, logits: str, classes: int) -> str:
+    """Of two classes, that of the second alone."""
+    return op("Sigmoid" if classes == 2 else "Softmax", logits)
+
+
+def _probability(logits: Tensor, classes: int) -> Tensor:
+    return logits.sigmoid() if classes == 2 else logits.softmax(dim=1)

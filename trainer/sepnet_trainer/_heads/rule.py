@@ -1,208 +1,201 @@
-"""The head that decides: the rule of least expected cost, moved by multipliers that the ray sets.
-
-Every rate of a decision rule is a sum over rows, with weights that depend on the probabilities of
-the class, p, and of the groups, q. So the best rule for any trade-off between cost and rates gives
-a class the margin
-
-    -E[cost of deciding on it] + u(q) + p v(q),
-
-where u and v are linear. Their coefficients are Lagrange multipliers, and are all that the SEPNet
-learns. Of two classes, v is bounded so that the margin never falls as p rises.
-
-The best rows to defer are those of the highest expected cost (Chow), so the SEPNet sets how many.
-"""
-
-from typing import NamedTuple
+"""The heads that label a row by the best rule for the ray: a decision's, and a classifier's."""
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from sepnet._arrays import Array, Floats, Tensors
-from sepnet._inputs import FEATURES
-from sepnet._onnx import RAY, Builder
-from sepnet._task import COST, DEFERRAL_RATE, ERROR, DecisionTarget, Task
-from .._objectives import probabilities
+from sepnet._onnx import Builder
+from sepnet._task import ClassTarget, Costs, DecisionTarget
 from .._piecewise import PiecewiseLinear, ranks
 from .._seo import Inputs
-from .head import Head, HeadData, RowlessMlp, probability, probability_nodes, split_nodes
+from .head import HeadData, split_nodes
+from .solved import SolvedHead, margin_nodes, margins_of
+from .terms import RuleTerms
 
-_MIN_DECIDED_ROWS = 150
-_MIN_DEVIATION = 0.005
-_MIN_SLOPE = 0.01  # as a share of the margin's slope in p without multipliers
+_MIN_DECIDED_ROWS = 150  # held-out ones, which the far end leaves to measure an error on
 _NO_RISK = 1e-200  # nearer to underflow, libraries disagree on a probability
 _RISK_LEVELS = np.linspace(0, 1, 65)
+_RANKED_ROWS = 4_096
+_MAX_LOGIT = 60.0
 
 
-class CostFeature(NamedTuple):
-    """Where the rule finds a column that a cost depends on."""
+class _Labelling(SolvedHead):
+    """A head that gives each class a margin. Of two classes, the one margin is the second's."""
 
-    mean: float
-    """It stands in for a missing value."""
-    position: int | None = None
-    """Among the features, unless the column is no input."""
-    centre: float = 0.0
-    scale: float = 1.0
-
-    def values(self, features: Array) -> Floats:
-        if self.position is None:
-            return np.full(len(features), self.mean)
-        values = features[:, self.position].astype(np.float64) * self.scale + self.centre
-        return np.where(np.isnan(values), self.mean, values)
-
-    def nodes(self, op: Builder) -> str:
-        if self.position is None:
-            return op.constant(self.mean)
-        feature = op.cast(op("Gather", FEATURES, [self.position], axis=1), float)
-        values = op("Add", op("Mul", feature, self.scale), self.centre)
-        return op("Where", op("IsNaN", values), self.mean, values)
-
-
-class RuleHead(Head):
-    """The first label column is the target's, and the rest are groupings."""
-
-    batch_size = 4_096
-    rays_per_step = 3
-
-    def __init__(self, target: DecisionTarget, data: HeadData) -> None:
-        task, columns, logits, features = data.task, data.columns, data.logits, data.features
-        width = columns[0].width
-        terms = 1 + sum(column.width for column in columns[1:])
-        mlp = RowlessMlp(2 * width * terms + 1)
-        super().__init__(mlp, len(task.objectives), {"": torch.ones(1)})
-        self.output_widths = [2 * width + target.defers]
-        self._target = target
-        self._widths = [column.width for column in columns]
-        self._classes = [column.classes for column in columns]
-        self._cost_features = {name: _cost_feature(name, data) for name in target.stakes.per_unit}
-        # The far end of the front must leave enough rows to measure an error on.
-        self._max_deferred = float(np.clip(1 - _MIN_DECIDED_ROWS / data.held_out_rows, 0.5, 0.9))
-        self.gates = nn.Buffer(_gates(task, terms), persistent=False)
-
-        expected = self._expected_costs(logits, features)
-        self._unit = float(np.ptp(expected, axis=1).mean()) or 1.0
-        self._risk_rank = _risk_rank(expected.min(axis=1) / self._unit)
-        groups = self._groups(logits)
-        self._centre = np.append(0, groups.mean(axis=0)[1:])
-        self._scale = np.append(1, groups.std(axis=0)[1:].clip(min=_MIN_DEVIATION))
-
-    def forward(self, inputs: Inputs, ray: Tensor, phi: Tensor) -> list[Tensor]:
-        (raw,) = super().forward(inputs, ray, phi)
-        steering, deferring = (ray @ self.gates).split([len(self._scale), 1], dim=1)
-        multipliers = steering * raw[:, :-1].view(-1, len(self._scale))
-        u, v = (inputs["groups"] @ multipliers.T).chunk(2, dim=1)
-        if self._target.binary:
-            v = v.maximum(inputs["least v"])
-        parts = [inputs["logits"], inputs["margins"] + u + inputs["p"] * v]
-        if self._target.defers:
-            parts.append(self._max_deferred * deferring * raw[:, -1:].sigmoid() - inputs["riskier"])
-        return [torch.cat(parts, dim=1)]
+    def __init__(
+        self, data: HeadData, stakes: Costs, reviewer: Floats | None = None, min_slope: float = 0.0
+    ) -> None:
+        """Under a promise of monotonicity, a margin rises with the probability by `min_slope`."""
+        terms = RuleTerms(data, stakes, reviewer)
+        super().__init__(terms.programme, data)
+        self.chances, self.matrix, self.reviewed = terms.chances, terms.matrix, terms.reviewed
+        self.width = data.columns[0].width
+        self._min_slope = min_slope if data.is_monotone and data.task.groupings else None
 
     def signals(self, logits: Array, features: Array) -> Tensors:
-        target = self._target
-        own = logits[:, : self._widths[0]]
-        expected = self._expected_costs(logits, features) / self._unit
-        signals = {
-            "logits": own,
-            "p": probability(torch.tensor(own), self._classes[0]).numpy(),
-            "groups": (self._groups(logits) - self._centre) / self._scale,
-            "margins": -np.diff(expected) if target.binary else -expected,
-        }
-        if target.binary:
-            # The margin's slope in p is its value at p = 1 less that at p = 0.
-            ends = np.tile([-1.0, 1.0], (len(own), 1))
-            slope = -np.diff(target.stakes.expected(ends, self._costs(features))) / self._unit
-            signals["least v"] = _MIN_SLOPE * np.abs(slope) - slope
-        if target.defers:
-            signals["riskier"] = 1 - self._risk_rank(expected.min(axis=1))[:, None]
-        return {name: each.astype(np.float32) for name, each in signals.items()}
+        likely, facts = self.chances.of(logits, features)
+        joint = (likely[:, :, None] * facts).reshape(len(likely), -1)
+        own = logits[:, : self.width].astype(float)
+        signals = {"logits": own, "likely": likely, "terms": joint @ self.matrix}
+        if self.reviewed is not None:
+            signals["reviewed"] = joint @ self.reviewed
+        if self._min_slope is not None:  # a term at a probability of 1, less that at 0
+            signals["slopes"] = (facts * [[-1.0], [1.0]]).reshape(len(likely), -1) @ self.matrix
+        return signals
 
-    def nodes(self, op: Builder, logits: str) -> list[str]:
-        target = self._target
-        width = self._widths[0]
-        columns = split_nodes(op, op.cast(logits, float), self._widths)
-        p, *q = map(probability_nodes, [op] * len(columns), columns, self._classes)
-        every_p = _both_probabilities(op, columns[0]) if target.binary else p
-        expected = self._expected_cost_nodes(op, every_p)
-        margins = _difference(op, expected) if target.binary else op("Neg", expected)
+    def signal_nodes(self, op: Builder, logits: str) -> dict[str, str]:
+        likely, facts = self.chances.nodes(op, logits)
+        joint = op("Flatten", op("Mul", op("Unsqueeze", likely, [2]), facts))
+        own = op("Slice", logits, [0], [self.width], [1])
+        signals = {"logits": own, "likely": likely, "terms": op("MatMul", joint, self.matrix)}
+        if self.reviewed is not None:
+            signals["reviewed"] = op("MatMul", joint, self.reviewed)
+        if self._min_slope is not None:
+            ends = op("Flatten", op("Mul", facts, [[-1.0], [1.0]]))
+            signals["slopes"] = op("MatMul", ends, self.matrix)
+        return signals
 
-        raw = op.cast(self._mlp_nodes(op, op.constant(np.ones((1, 1), np.float32))), float)
-        gates = op("MatMul", op.cast(RAY, float), self.gates.double())
-        steering, deferring = split_nodes(op, gates, [len(self._scale), 1])
-        multipliers, how_many = split_nodes(op, raw, [self.backbone.last.out_features - 1, 1])
-        if self.gates[:, 0].any():
-            ones = op("Add", op("Mul", op("Slice", p, [0], [1], [1]), 0.0), 1.0)
-            groups = op("Div", op("Sub", op("Concat", ones, *q, axis=1), self._centre), self._scale)
-            shaped = op("Reshape", multipliers, [0, 2 * width, len(self._scale)])
-            shaped = op("Mul", op("Unsqueeze", steering, [1]), shaped)
-            sums = op("ReduceSum", op("Mul", op("Unsqueeze", groups, [1]), shaped), [2], keepdims=0)
-            u, v = split_nodes(op, sums, [width, width])
-            if target.binary:
-                slope = _difference(op, self._expected_cost_nodes(op, op.constant([[-1.0, 1.0]])))
-                v = op("Max", v, op("Sub", op("Mul", op("Abs", slope), _MIN_SLOPE), slope))
-            margins = op("Add", op("Add", margins, u), op("Mul", p, v))
-        parts = [columns[0], margins]
-        if target.defers:
-            share = op("Mul", op("Mul", deferring, op("Sigmoid", how_many)), self._max_deferred)
-            rank = self._risk_rank.nodes(op, op("ReduceMin", expected, [1]))
-            parts.append(op("Sub", share, op("Sub", 1.0, rank)))
-        return [op.cast(op("Concat", *parts, axis=1), np.float32)]
+    def margins(self, inputs: Inputs, multipliers: Tensor) -> Tensor:
+        losses = self.losses(inputs["terms"], multipliers)
+        if self.width > 1:
+            return margins_of(losses)
+        margin = -losses.diff(dim=1)
+        if self._min_slope is None:
+            return margin
+        lack = self._min_slope + self.losses(inputs["slopes"], multipliers).diff(dim=1)
+        return margin + inputs["likely"][:, 1:] * lack.relu()
 
-    def _costs(self, features: Array) -> Tensors:
-        return {name: each.values(features) for name, each in self._cost_features.items()}
-
-    def _expected_costs(self, logits: Array, features: Array) -> Floats:
-        likely = probabilities(torch.tensor(logits[:, : self._widths[0]]).double()).numpy()
-        return self._target.stakes.expected(likely, self._costs(features))
-
-    def _expected_cost_nodes(self, op: Builder, likely: str) -> str:
-        stakes = self._target.stakes
-        costs = op("MatMul", likely, stakes.fixed)
-        for name, matrix in stakes.per_unit.items():
-            part = op("Mul", op("MatMul", likely, matrix), self._cost_features[name].nodes(op))
-            costs = op("Add", costs, part)
-        return op("Div", costs, self._unit)
-
-    def _groups(self, logits: Array) -> Floats:
-        """A column of ones, and then the probability of each group."""
-        columns = torch.tensor(logits).double().split(self._widths, dim=1)
-        likely = map(probability, columns[1:], self._classes[1:])
-        return np.hstack([np.ones((len(logits), 1)), *likely])
+    def margin_nodes(self, op: Builder, signals: dict[str, str], multipliers: str) -> str:
+        if self.width > 1:
+            return margin_nodes(op, self.loss_nodes(op, signals["terms"], multipliers))
+        # Of two classes, one product gives the difference of the losses.
+        signed = op("Mul", multipliers, np.repeat([1.0, -1.0], self.sums))
+        margin = op("ReduceSum", op("Mul", signals["terms"], signed), [1])
+        if self._min_slope is None:
+            return margin
+        slope = op("ReduceSum", op("Mul", signals["slopes"], signed), [1])
+        lack = op("Max", op("Sub", self._min_slope, slope), 0.0)
+        return op("Add", margin, op("Mul", op("Slice", signals["likely"], [1], [2], [1]), lack))
 
 
-def _cost_feature(name: str, data: HeadData) -> CostFeature:
-    mean = float(np.nanmean(data.labels.extras[name]))
-    for position, column in enumerate(data.feature_columns):
-        if column.name == name:
-            return CostFeature(mean, position, column.centre, column.scale)
-    return CostFeature(mean)
+class RuleHead(_Labelling):
+    """The head of a decision, which keeps the base models' probabilities.
 
-
-def _gates(task: Task, terms: int) -> Tensor:
-    """`[objectives, terms + 1]`: whose weight is a factor of each multiplier, and of deferral.
-
-    So weight on the cost alone gives exactly the cheapest rule, no weight on fairness gives a rule
-    that ignores the groups, and weight on deferral alone defers exactly nothing.
+    With a reviewer, a row is deferred if that has the lowest loss. Without one, nothing says what
+    deferring brings, and the rows of the highest expected cost are deferred (Chow). The ray's
+    weights on the cost and on deferral then set only how many.
     """
-    kinds = [objective.metric.kind for objective in task.objectives]
-    constant = [kind not in (COST, ERROR, DEFERRAL_RATE) for kind in kinds]
-    by_group = [kind.by_group or kind.needs_groups for kind in kinds]
-    deferring = [kind is not DEFERRAL_RATE for kind in kinds]
-    return torch.tensor([constant, *[by_group] * (terms - 1), deferring]).T.float()
+
+    def __init__(self, target: DecisionTarget, data: HeadData) -> None:
+        super().__init__(data, target.stakes, _reviewers_labels(target, data))
+        self.output_widths = [2 * self.width + target.defers]
+        self._risk_rank = None
+        if target.defers and self.reviewed is None:
+            rows = slice(None, None, 1 + len(data.logits) // _RANKED_ROWS)
+            terms = super().signals(data.logits[rows], data.features[rows])["terms"]
+            self._risk_rank = _risk_rank(terms[:, :: self.sums].min(axis=1))
+            self._most = float(np.clip(1 - _MIN_DECIDED_ROWS / data.held_out_rows, 0.5, 0.9))
+
+    def signals(self, logits: Array, features: Array) -> Tensors:
+        signals = super().signals(logits, features)
+        if self._risk_rank:
+            risks = signals["terms"][:, :: self.sums].min(axis=1, keepdims=True)
+            signals["riskier"] = 1 - self._risk_rank(risks)
+        return signals
+
+    def output(self, inputs: Inputs, ray: Tensor, multipliers: Tensor) -> Tensor:
+        parts = [inputs["logits"], self.margins(inputs, multipliers)]
+        if self.reviewed is not None:
+            best = self.losses(inputs["terms"], multipliers).amin(dim=1, keepdim=True)
+            parts.append(best - (inputs["reviewed"] * multipliers).sum(dim=1, keepdim=True))
+        elif self._risk_rank:  # the cost is the first objective, and deferral the second
+            share = ray[:, :1] / ray[:, :2].sum(dim=1, keepdim=True).clamp(min=_NO_RISK)
+            parts.append(self._most * share - inputs["riskier"])
+        return torch.cat(parts, dim=1)
+
+    def output_nodes(self, op: Builder, logits: str, ray: str, multipliers: str) -> str:
+        signals = self.signal_nodes(op, logits)
+        parts = [signals["logits"], self.margin_nodes(op, signals, multipliers)]
+        if self.reviewed is not None:
+            best = op("ReduceMin", self.loss_nodes(op, signals["terms"], multipliers), [1])
+            deferred = op("ReduceSum", op("Mul", signals["reviewed"], multipliers), [1])
+            parts.append(op("Sub", best, deferred))
+        elif self._risk_rank:
+            costs = op("Slice", signals["terms"], [0], [self.answers * self.sums], [1], [self.sums])
+            riskier = op("Sub", 1.0, self._risk_rank.nodes(op, op("ReduceMin", costs, [1])))
+            on_cost, on_deferral = split_nodes(op, ray, [1, 1])
+            share = op("Div", on_cost, op("Max", op("Add", on_cost, on_deferral), _NO_RISK))
+            parts.append(op("Sub", op("Mul", share, self._most), riskier))
+        return op("Concat", *parts, axis=1)
 
 
-def _both_probabilities(op: Builder, logit: str) -> str:
-    """Each of two classes' probability. 1 - p would lose the digits that rank the surest rows."""
-    return op("Softmax", op("Mul", logit, [0.0, 1.0]))
+class ProbabilityHead(_Labelling):
+    """The head of a classifier, which moves each probability so that it gives the rule's label.
+
+    Of two classes, the new probability q is the nearest to the base models' p in log loss under a
+    price on q: it solves `q - p + price * q * (1 - q) = 0`. The price is such that q reaches the
+    threshold where the margin reaches 0. Of more classes, the margins are the probabilities.
+    """
+
+    def __init__(self, target: ClassTarget, data: HeadData) -> None:
+        self._threshold = t = target.threshold
+        stakes = (
+            Costs(fixed=[[0, t], [1 - t, 0]])
+            if target.binary
+            else Costs.of_errors(len(target.classes))
+        )
+        super().__init__(data, stakes, min_slope=1.01 - 4 * t * (1 - t))
+        self.output_widths = [self.width]
+
+    def output(self, inputs: Inputs, ray: Tensor, multipliers: Tensor) -> Tensor:
+        margins, likely, t = self.margins(inputs, multipliers), inputs["likely"], self._threshold
+        if self.width > 1:
+            moved = 2 * (margins - margins.mean(dim=1, keepdim=True)) + 1 / self.width
+            return moved.maximum(likely / (2 * self.width)).clamp(min=_NO_RISK).log()
+        price = (likely[:, 1:] - t - margins) / (t * (1 - t))
+        half = inputs["logits"].clamp(-_MAX_LOGIT, _MAX_LOGIT) / 2
+        return half + (half.sinh() - price * half.cosh()).asinh()
+
+    def output_nodes(self, op: Builder, logits: str, ray: str, multipliers: str) -> str:
+        signals = self.signal_nodes(op, logits)
+        margins, likely, t = (
+            self.margin_nodes(op, signals, multipliers),
+            signals["likely"],
+            self._threshold,
+        )
+        if self.width > 1:
+            centred = op("Sub", margins, op("ReduceMean", margins, [1]))
+            moved = op("Add", op("Mul", centred, 2.0), 1 / self.width)
+            return op(
+                "Log", op("Max", moved, op("Max", op("Div", likely, 2.0 * self.width), _NO_RISK))
+            )
+        lead = op("Sub", op("Slice", likely, [1], [2], [1]), t)
+        price = op("Div", op("Sub", lead, margins), t * (1 - t))
+        # ONNX Runtime has the hyperbolic functions only in single precision.
+        half = op("Div", op("Clip", signals["logits"], -_MAX_LOGIT, _MAX_LOGIT), 2.0)
+        up, down = (op("Div", op("Exp", each), 2.0) for each in (half, op("Neg", half)))
+        x = op("Sub", op("Sub", up, down), op("Mul", price, op("Add", up, down)))
+        size = op("Add", op("Abs", x), op("Sqrt", op("Add", op("Mul", x, x), 1.0)))
+        return op("Add", half, op("Mul", op("Sign", x), op("Log", size)))
 
 
-def _difference(op: Builder, costs: str) -> str:
-    """What deciding on the second of two classes saves."""
-    return op("Sub", *split_nodes(op, costs, [1, 1]))
+def _reviewers_labels(target: DecisionTarget, data: HeadData) -> Floats | None:
+    """The chance that the reviewer gives each label, `[true classes, labels]`."""
+    classes = len(target.classes)
+    if (reviewer := target.reviewer) is None:
+        return None
+    if reviewer.column is None:
+        return np.where(np.eye(classes), 1 - reviewer.error, reviewer.error / (classes - 1))
+    truth, weights = data.columns[0].truth.astype(int), data.columns[0].weights
+    given = np.nan_to_num(data.labels.extras[reviewer.column]).astype(int)
+    counts = np.bincount(truth * classes + given, weights, classes**2).reshape(classes, classes)
+    smoothed = counts + np.eye(classes) * 1e-9  # for a class that no training row has
+    return np.asarray(smoothed / smoothed.sum(axis=1, keepdims=True))
 
 
 def _risk_rank(risks: Floats) -> PiecewiseLinear:
-    """Rounded, since knots that differ only by rounding would make a cliff of a tie."""
+    """The rank of a risk. Knots are rounded, or two that nearly tie would make a cliff."""
     rounded = [float(f"{risk:.3g}") if abs(risk) > _NO_RISK else 0.0 for risk in risks]
     rank = ranks(np.array(rounded), _RISK_LEVELS)
     if len(rank.knots) == 1:  # no row is riskier than another, so none is deferred

@@ -152,9 +152,9 @@ class HeadOnBackbone(EndToEnd):
         scores = validation.inputs[FEATURES]
         base = blend([Scores(slice(0, scores.shape[1]), torch.from_numpy(scores))], columns)
         logits = base.out_of_fold.numpy()
-        data = HeadData(task, columns, labels, logits, scores, (), False, len(self._holdout))
+        data = HeadData(task, columns, labels, logits, scores, (), False, len(self._holdout), run)
         self._head_training = HeadTraining(base, data)
-        return self._head_training.problem(validation, run)
+        return self._head_training.problem(validation)
 
     def export(self, trained: Trained, run: Run) -> Export:
         holdout = self._scored(self._holdout.take(self.split.is_unseen))
@@ -187,7 +187,7 @@ def end_to_end_problem(
 ) -> Problem:
     rows = len(labels)
     size, steps = recipe.epoch(rows, _MIN_BATCH_FOR_GAPS if task.groupings else _MIN_BATCH, run)
-    training = TrainingLabels(task, label_columns_of(task, labels), labels, size)
+    training = TrainingLabels(task, label_columns_of(task, labels), size)
 
     def batch(rows: Tensor) -> Batch:
         inputs = {name: torch.from_numpy(each) for name, each in read(rows.numpy()).items()}

@@ -38,6 +38,7 @@ from .._dataset import (
 from .._split import IDENTIFIER_NAME, Split
 
 _SAMPLE = 20_000
+_TOLD_APART = 0.99
 _SERIAL_DATES = np.arange(32_874, 51_136)  # 1990 to 2039
 _PROSE = "free text"
 _UNREADABLE = "numbers or dates in an unknown format"
@@ -75,6 +76,8 @@ def choose_features(split: Split) -> Features:
             values = table.read(name, format).values
             why = _why_values_are_useless(name, format, values)
             column = _fit_values(name, format, _known(values[split.is_training]))
+            if name == roles.score and column and _ties_probabilities(column, _known(values)):
+                column = column.model_copy(update={"as_log_odds": True})
             notes += _serial_date_notes(name, _known(values))
         else:
             why = _why_categories_are_useless(schema.count(table, name).rows, len(table))
@@ -133,6 +136,14 @@ def _why_categories_are_useless(counts: Counter[str], rows: int) -> str | None:
             return _UNREADABLE
         return _PROSE if words > 3 else "an identifier"
     return _PROSE if words > 10 else None
+
+
+def _ties_probabilities(column: Column, values: Floats) -> bool:
+    """Whether these are probabilities, but for a few codes, of which a float32 would tie many."""
+    distinct = np.unique(values)
+    kept = np.unique(np.float32((distinct - column.centre) / column.scale))
+    is_probability = np.sum((distinct < 0) | (distinct > 1)) <= FEW
+    return bool(is_probability and len(kept) < _TOLD_APART * len(distinct))
 
 
 def _repeats(table: Table, name: str) -> str | None:

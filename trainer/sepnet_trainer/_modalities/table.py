@@ -96,9 +96,10 @@ class TabularModality(Modality):
             feature_columns=self.encoder.columns,
             is_monotone=bool(self.inputs.monotone or self.inputs.score),
             held_out_rows=len(self.rows[Subset.HOLDOUT]),
+            run=run,
         )
         self.head_training = HeadTraining(base, data)
-        return self.head_training.problem(self.rows[Subset.VALIDATION], run)
+        return self.head_training.problem(self.rows[Subset.VALIDATION])
 
     def export(self, trained: Trained, run: Run) -> Export:
         holdout = self.rows[Subset.HOLDOUT].take(self.split.is_unseen)

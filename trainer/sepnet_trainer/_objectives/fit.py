@@ -17,7 +17,6 @@ from sepnet._task import (
     Target,
 )
 from .._seo import Loss
-from .decisions import rate_loss
 from .labels import LabelBatch, TrainingLabels, row_losses, weighted_mean
 from .surrogate import Surrogate
 
@@ -30,8 +29,6 @@ _SIDES = {OVERESTIMATE: 1, UNDERESTIMATE: -1}
 
 
 def _loss(metric: Metric, labels: TrainingLabels) -> Loss:
-    if labels.task.target(metric.target).is_decided:
-        return rate_loss(metric, labels)
     if metric.kind in _ERROR_RATES:
         # Each grows without bound at the other's corner, so a measured span would be arbitrary.
         one_sided = partial(_one_sided_loss, _ERROR_RATES.index(metric.kind))

@@ -12,15 +12,12 @@ from torch.nn import functional
 from sepnet._arrays import Array, Floats
 from sepnet._task import (
     NO_GROUP,
-    Costs,
     Labels,
     Metric,
     Task,
 )
 from .._seo import Loss
 
-ROW_WEIGHTS = "weights"
-"""In a batch's labels: each row's weight, whichever labels it has."""
 _CERTAIN_LOGIT = 20.0
 
 
@@ -91,8 +88,6 @@ class LabelBatch(NamedTuple):
     truth: Tensor
     weights: Tensor
     """0 where there is no label."""
-    costs: Tensor | None = None
-    """For a decision: what deciding on each class is expected to cost, by `base`."""
 
 
 class TrainingLabels:
@@ -102,7 +97,6 @@ class TrainingLabels:
         self,
         task: Task,
         columns: Sequence[LabelColumn],
-        labels: Labels,
         batch_size: int,
         base: Tensor | None = None,
     ):
@@ -117,20 +111,11 @@ class TrainingLabels:
         batches = [
             LabelBatch(z, *each.tensors()) for z, each in zip(logits, self.columns, strict=True)
         ]
-        for index, target in enumerate(task.targets):
-            if target.is_decided:
-                stakes = target.user_costs or Costs.of_errors(len(target.class_names))
-                costs = stakes.expected(probabilities(logits[index]).numpy(), labels.extras)
-                batches[index] = batches[index]._replace(
-                    costs=torch.tensor(costs).float().nan_to_num()
-                )
         self._tensors = {
             f"{part} {index}": tensor
             for index, batch in enumerate(batches)
             for part, tensor in batch._asdict().items()
-            if tensor is not None
         }
-        self._tensors[ROW_WEIGHTS] = torch.tensor(labels.weights / labels.weights.mean()).float()
 
     def take(self, rows: Tensor) -> dict[str, Tensor]:
         """The labels of a `Batch` of these rows."""
@@ -160,14 +145,12 @@ class TrainingLabels:
     def _positions(self, metric: Metric) -> list[int]:
         names = [column.name for column in self.columns]
         groups = [names.index(metric.grouping, len(self.task.targets))] if metric.grouping else []
-        if metric.kind.needs_groups:
-            groups = [*range(len(self.task.targets), len(names))]
         return [names.index(metric.target), *groups]
 
 
 def _batch_of(position: int, labels: Mapping[str, Tensor]) -> LabelBatch:
     names = (f"{part} {position}" for part in LabelBatch._fields)
-    return LabelBatch(*(labels[name] for name in names if name in labels))
+    return LabelBatch(*(labels[name] for name in names))
 
 
 def probabilities(logits: Tensor) -> Tensor:

@@ -13,8 +13,6 @@ from torch import Tensor
 from sepnet._task import ClassTarget, Rate, Target
 from .labels import LabelBatch, probabilities
 
-_SOFTNESS = 0.1  # as a share of the mean margin
-_MIN_TEMPERATURE = 1e-4
 _LOGIT_SOFTNESS = 0.3  # as a share of the base models' mean distance from the threshold
 _MIN_LOGIT_TEMPERATURE = 0.1
 
@@ -29,23 +27,12 @@ class Relaxed(NamedTuple):
         return self.real + self.smooth - self.smooth.detach()
 
 
-def decisions(target: ClassTarget, output: Tensor, rows: LabelBatch) -> Relaxed:
+def _decisions(target: ClassTarget, output: Tensor, rows: LabelBatch) -> Relaxed:
     """`[rows, classes]`"""
-    if target.is_decided:
-        width = rows.base.shape[1]
-        return choices(output[:, width : 2 * width])
     # Weak base models leave many rows near the threshold, where a rate moves quickly.
     spread = (rows.base - target.threshold_logit).abs().mean()
     temperature = (_LOGIT_SOFTNESS * spread).clamp(_MIN_LOGIT_TEMPERATURE, 1)
     return _relaxed((output - target.threshold_logit) / temperature)
-
-
-def choices(margins: Tensor) -> Relaxed:
-    """The highest margin is chosen. A lone margin is that of the second of two over the first."""
-    centred = margins if margins.shape[1] == 1 else margins - margins.amax(dim=1, keepdim=True)
-    # Margins are small where a class is rare, and so must the temperature be.
-    temperature = (_SOFTNESS * centred.detach().abs().mean()).clamp(min=_MIN_TEMPERATURE)
-    return _relaxed(margins / temperature)
 
 
 def _relaxed(logits: Tensor) -> Relaxed:
@@ -53,7 +40,7 @@ def _relaxed(logits: Tensor) -> Relaxed:
     return Relaxed(_one_hot(soft.argmax(dim=1), soft.shape[1]), soft)
 
 
-def membership(rows: LabelBatch) -> Relaxed:
+def _membership(rows: LabelBatch) -> Relaxed:
     """`[rows, classes]`: each row's class or group."""
     likely = probabilities(rows.base)
     return Relaxed(_one_hot(rows.truth, likely.shape[1]), likely)
@@ -67,12 +54,12 @@ def group_rates(
     For a numeric target, the rate is the mean prediction.
     """
     weights = (rows.weights * (groups.weights > 0))[:, None]
-    in_group = membership(groups)
+    in_group = _membership(groups)
     if target.class_names:
         target = cast(ClassTarget, target)
         counted = slice(int(target.binary), None)
-        decided = Relaxed(*(each[:, counted] for each in decisions(target, output, rows)))
-        in_class = Relaxed(*(each[:, counted] for each in membership(rows)))
+        decided = Relaxed(*(each[:, counted] for each in _decisions(target, output, rows)))
+        in_class = Relaxed(*(each[:, counted] for each in _membership(rows)))
     else:
         decided = Relaxed(output.detach(), output)
         in_class = Relaxed(torch.ones_like(output), torch.ones_like(output))

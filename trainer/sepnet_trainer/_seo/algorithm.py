@@ -37,7 +37,7 @@ def optimise(
     phi = PhiValue(schedule.alpha, schedule.lambda_)
     learner = Learner(problem, descent, phi, run)
     tracker = BestEpochTracker(problem, schedule.epochs, learner.network)
-    if saved := run.restore("seo"):
+    if saved := run.restore(problem.stage):
         phi = PhiValue(*saved["phi"])
         learner.load_state_dict(saved["learner"])
         tracker.load_state_dict(saved["logbook"])  # the tracker's key in stored checkpoints
@@ -74,7 +74,7 @@ def optimise(
             phi = strategy.step(phi, noise, fitness, epoch.hypervolume)
 
         state = {"phi": [*phi], "learner": learner.state_dict(), "logbook": tracker.state_dict()}
-        run.save("seo", state)
+        run.save(problem.stage, state)
         run.say(_progress(epoch, schedule.epochs))
 
     run.say(f"Keeping the best from epoch {tracker.first_eligible} on:")

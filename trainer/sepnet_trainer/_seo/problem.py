@@ -61,6 +61,8 @@ class Problem:
     validation: Validation
     burn_in: float = 0.0
     """The share of the epochs, at the start, that the best one is not chosen from."""
+    stage: str = "seo"
+    """The name of its checkpoint, which another kind of network must not resume."""
 
 
 def validation_on(

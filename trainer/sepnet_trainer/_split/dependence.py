@@ -88,6 +88,8 @@ def find_dependence(
     roles = schema.roles
     others = [table.find(name) for name in (config.weight, config.split_time) if name]
     no_traits = {*roles.targets, *chain(*roles.sensitive), *roles.texts, *others}
+    if roles.reviewer and roles.reviewer.column:
+        no_traits.add(roles.reviewer.column)
     columns = [_read(tables, schema, name) for name in table.names if name not in no_traits]
     dropped = find_columns(table, config.drop)
     recurring = [each for each in columns if roles.kinds.get(each.name) == "categorical"]

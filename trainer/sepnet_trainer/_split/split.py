@@ -70,7 +70,9 @@ def split_table(
 
     The schema covers the columns that the task reads, and the `inputs`.
     """
-    rng = np.random.default_rng(config.seed)
+    is_earlier = isinstance(config, EarlierConfig)
+    # Every seed holds out the same rows, so models compare, and none can be tried for luckier ones.
+    rng = np.random.default_rng(config.seed if is_earlier else 0)
     _check_size(table, len(table), "row")
     schema = _infer_schema(table, roles, config, inputs)
     task = infer_task(schema, config)
@@ -82,10 +84,9 @@ def split_table(
     for name in (*roles.targets, *dict.fromkeys(chain(*roles.sensitive))):
         notes += schema.spelling_notes(name)
     notes += _unlabelled_notes(task, labels)
-    notes += [note for t in task.targets for note in trainer_of(t).notes(t, table, labels)]
+    notes += [note for t in task.targets for note in trainer_of(t).notes(t, task, table, labels)]
     counted = _has_label(task, labels)
     _check_size(table, int(counted.sum()), "labelled row")
-    is_earlier = isinstance(config, EarlierConfig)
     is_drawn = not (is_earlier or pictures or config.split_time or Subset.HOLDOUT in given)
     # A gap or a selection rate is of all the cases, and only the accepted may have a label.
     if is_drawn and _is_bounded(task) and _is_readable(table.take(~counted), schema):

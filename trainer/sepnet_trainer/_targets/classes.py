@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import cast
 
 from sepnet._errors import InputError, TooLargeError, listing, quote, suggestion
 from sepnet._tables import BooleanFormat, Categories, CategoryFormat, NumberFormat, fold
 from sepnet._task import (
+    ERROR,
     FALSE_NEGATIVE_RATE,
     FALSE_POSITIVE_RATE,
     LOG_LOSS,
@@ -18,10 +20,12 @@ from sepnet._task import (
 )
 from .._config import Config
 from .._dataset import Schema
+from .._heads import Head, HeadData, ProbabilityHead, can_solve
 from .._objectives import LabelColumn, named_objectives, own_objective
 from .target_trainer import TargetTrainer, label_counts
 
 MAX_CLASSES = 500
+_MAX_SOLVED_CELLS = 400  # classes times groups
 
 
 class ClassTrainer(TargetTrainer[ClassTarget]):
@@ -71,8 +75,32 @@ class ClassTrainer(TargetTrainer[ClassTarget]):
         values = labels.targets[target.name]
         return [LabelColumn.of(target.name, len(target.classes), values, labels.weights)]
 
+    def settled(self, task: Task) -> Task:
+        """A solved head makes the fewest errors, so the error is what it is shown and chosen by."""
+        own, *others = task.objectives
+        target = cast(ClassTarget, task.targets[0])
+        if own.metric.kind is LOG_LOSS and target.threshold == 0.5 and _is_solved(task):
+            return task.with_objectives([own_objective(target, ERROR), *others])
+        return task
+
+    def needs_base_models(self, task: Task) -> bool:
+        return _is_solved(task)
+
+    def head(self, data: HeadData) -> Head:
+        if _is_solved(data.task):
+            return ProbabilityHead(cast(ClassTarget, data.task.targets[0]), data)
+        return super().head(data)
+
     def _about_positive(self, target: ClassTarget) -> str:
         return f"positive from probability {target.threshold:g}"
+
+
+def _is_solved(task: Task) -> bool:
+    """Whether the best rule is known for the task's objectives, and of a size to be stored."""
+    target, *others = task.targets
+    cells = len(target.class_names) * sum(len(each.groups) for each in task.groupings)
+    kinds = (each.metric.kind for each in task.objectives if each.metric.kind is not LOG_LOSS)
+    return not others and cells <= _MAX_SOLVED_CELLS and all(map(can_solve, kinds))
 
 
 def _ordered(counts: Counter[str]) -> list[str]:

@@ -2,14 +2,30 @@
 
 from typing import cast
 
-from sepnet._errors import InputError, quote
-from sepnet._task import COST, ERROR, ClassTarget, DecisionTarget, ObjectiveSpec, Task
+from sepnet._errors import InputError, listing, quote, suggestion
+from sepnet._tables import Table
+from sepnet._task import (
+    COST,
+    DEFERRAL_RATE,
+    ERROR,
+    FINAL_COST,
+    FINAL_ERROR,
+    WORST_GROUP_RECALL,
+    ClassTarget,
+    DecisionTarget,
+    Labels,
+    Metric,
+    ObjectiveSpec,
+    Task,
+)
 from .._config import Config, decision_flags
 from .._dataset import Schema, costs_of
-from .._heads import Head, HeadData, RuleHead
-from .._objectives import own_objective
+from .._heads import LINEAR_TERMS, Head, HeadData, RuleHead
+from .._objectives import named_objectives, own_objective
 from .classes import ClassTrainer
 from .numeric import NumericTrainer
+
+_RATES = {kind.name: kind for kind in (*LINEAR_TERMS, WORST_GROUP_RECALL)}
 
 
 class DecisionTrainer(ClassTrainer):
@@ -32,11 +48,38 @@ class DecisionTrainer(ClassTrainer):
             classes=target.classes,
             format=target.format,
             costs=costs_of(roles.costs, target, schema.table, formats) if roles.costs else None,
-            defers=config.defer,
+            defers=config.defer or roles.reviewer is not None,
+            reviewer=roles.reviewer,
         )
 
     def objectives(self, target: ClassTarget, task: Task) -> list[ObjectiveSpec]:
-        return [own_objective(target, COST if target.user_costs else ERROR)]
+        with_costs, without = (FINAL_COST, FINAL_ERROR) if target.has_reviewer else (COST, ERROR)
+        deferral = [Metric(target=target.name, kind=DEFERRAL_RATE)] if target.can_defer else []
+        own = own_objective(target, with_costs if target.user_costs else without)
+        return [own, *named_objectives(deferral, short=True)]
+
+    def further_objectives(
+        self, target: ClassTarget, task: Task, config: Config
+    ) -> list[ObjectiveSpec]:
+        metrics = []
+        for written in dict.fromkeys(part for each in config.objective for part in each.split(",")):
+            name = written.strip().removeprefix(f"{target.name}.")
+            if name not in _RATES:
+                advice = suggestion(name, _RATES)
+                raise InputError(f"There is no --objective {quote(written)}. {advice}")
+            if _RATES[name].needs_groups and not task.groupings:
+                raise InputError(f"{name} needs a sensitive column. Name one with --fair.")
+            metrics.append(Metric(target=target.name, kind=_RATES[name]))
+        return named_objectives(metrics, short=True)
+
+    def notes(self, target: ClassTarget, task: Task, table: Table, labels: Labels) -> list[str]:
+        if not target.can_defer or target.has_reviewer or len(task.objectives) == 2:
+            return []
+        return [
+            f"{listing(task.names[2:])} will count a deferred row with the model's own label, as "
+            "if nobody reviewed it. Say who does, with --reviewer perfect, --reviewer 0.05 for one "
+            "who is wrong that often, or --reviewer COLUMN."
+        ]
 
     def needs_base_models(self, task: Task) -> bool:
         return True
@@ -60,5 +103,5 @@ def _check_flags(target: ClassTarget, config: Config, flag: str) -> None:
             f"With {flag}, the costs set the threshold. In place of --threshold, give --cost "
             f"false_positive={target.threshold:g} --cost false_negative={1 - target.threshold:g}."
         )
-    if config.split_errors and (config.cost or config.defer):
+    if config.split_errors and (config.cost or config.defer or config.reviewer):
         raise InputError("--split-errors replaces the objective that --cost and --defer act on.")

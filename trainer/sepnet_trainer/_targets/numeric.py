@@ -51,7 +51,7 @@ class NumericTrainer(TargetTrainer[NumericTarget]):
         values = (labels.targets[target.name] - target.centre) / target.scale
         return [LabelColumn.of(target.name, 0, values, labels.weights)]
 
-    def notes(self, target: NumericTarget, table: Table, labels: Labels) -> list[str]:
+    def notes(self, target: NumericTarget, task: Task, table: Table, labels: Labels) -> list[str]:
         """The reader knows a row of totals by its label, and this finds one that has none."""
         values = labels.targets[target.name]
         if not np.isclose(values[-1], np.nansum(values[:-1]), 1e-4, 0):

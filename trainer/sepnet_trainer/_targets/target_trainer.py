@@ -36,11 +36,19 @@ class TargetTrainer(ABC, Generic[Kind]):
     def label_columns(self, target: Kind, labels: Labels) -> list[LabelColumn]:
         """What the base models must learn for it."""
 
+    def further_objectives(self, target: Kind, task: Task, config: Config) -> list[ObjectiveSpec]:
+        """The objectives of its own flags that come last in the ray, after any gaps."""
+        return []
+
     def split_objectives(self, target: Kind, *, short: bool) -> list[ObjectiveSpec]:
         """What takes the place of its `objectives` under --split-errors."""
         raise InputError(
             f"--split-errors needs two classes or a number, and {quote(target.name)} has not."
         )
+
+    def settled(self, task: Task) -> Task:
+        """The task once it has all its objectives, for one whose first target is of this kind."""
+        return task
 
     def fitted(self, target: Kind, training: Labels) -> Kind:
         """The target with whatever it takes from the training rows alone."""
@@ -49,7 +57,7 @@ class TargetTrainer(ABC, Generic[Kind]):
     def check_labels(self, target: Kind, labels: Labels, unit: str) -> None:
         """Refuse labels that cannot train or score it. `unit` is what to call one of the rows."""
 
-    def notes(self, target: Kind, table: Table, labels: Labels) -> list[str]:
+    def notes(self, target: Kind, task: Task, table: Table, labels: Labels) -> list[str]:
         """Warnings about its labels."""
         return []
 

@@ -57,13 +57,16 @@ def infer_task(schema: Schema, config: Config) -> Task:
         else:
             objectives += trainer.objectives(target, task)
     objectives += [o for each in SURROGATES for o in each.requested(config, task, find_targets)]
+    objectives += [
+        o for t in task.targets for o in trainer_of(t).further_objectives(t, task, config)
+    ]
     for metric in (objective.metric for objective in objectives):
         if not metric.kind.suits(target := task.target(metric.target)):
             unsuited = f"{metric.kind.name} does not suit {quote(target.name)}"
             what = ", ".join(trainer_of(target).read_as(target).values())
             raise InputError(f"{unsuited} ({what}). Name another target.")
     check_objectives(objectives, trainer_of(task.targets[0]).how_to_add_objective)
-    return Task.model_validate(dict(task) | {"objectives": objectives})
+    return trainer_of(task.targets[0]).settled(task.with_objectives(objectives))
 
 
 def label_columns_of(task: Task, labels: Labels) -> list[LabelColumn]:

@@ -10,6 +10,8 @@ from . import decisions, fit, gaps, options
 from .decisions import (
     COST,
     DEFERRAL_RATE,
+    FINAL_COST,
+    FINAL_ERROR,
     PRECISION,
     RECALL,
     SELECTION_RATE,

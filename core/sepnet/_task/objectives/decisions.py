@@ -15,17 +15,20 @@ from .fit import ERROR, FALSE_NEGATIVE_RATE, FALSE_POSITIVE_RATE
 from .kind import ObjectiveKind, has_two_classes
 
 
-def _cost(outcome: Outcome) -> Estimate:
+def _cost(outcome: Outcome, *, is_final: bool = False) -> Estimate:
+    """The mean cost of the rows that the model decides, or of all as they finally end."""
     target = outcome.target
     stakes = target.user_costs
     assert stakes is not None
     incurred = partial(stakes.incurred, columns=outcome.extras)
-    classes = range(len(target.class_names))
-    possible = np.array(
-        [incurred(np.full_like(outcome.truth, c), outcome.decisions) for c in classes]
-    )
-    weights = outcome.decided_weights(worst=possible.max())
-    costs = incurred(outcome.truth, outcome.decisions)
+    classes = [np.full_like(outcome.truth, each) for each in range(len(target.class_names))]
+    labels = [each for each, _ in outcome.endings] if is_final else []
+    possible = np.array([incurred(c, own) for c in classes for own in (outcome.decisions, *labels)])
+    if is_final:
+        weights, costs = outcome.weights_among(), outcome.expected(partial(incurred, outcome.truth))
+    else:
+        weights = outcome.decided_weights(worst=possible.max())
+        costs = incurred(outcome.truth, outcome.decisions)
     extremes = possible.min(), possible.max()
     fixed = float(np.min(stakes.fixed)), float(np.max(stakes.fixed))
     allowed = keeping_sign(possible) if stakes.per_unit else fixed
@@ -33,31 +36,36 @@ def _cost(outcome: Outcome) -> Estimate:
     return bounded_mean(costs, weights, outcome.clusters, extremes, allowed, whose)
 
 
+def _final_error(outcome: Outcome) -> Estimate:
+    is_wrong = outcome.expected(lambda labels: labels != outcome.truth)
+    return outcome.share(is_wrong, outcome.weights_among())
+
+
 def _deferral_rate(outcome: Outcome) -> Estimate:
     return outcome.share(outcome.deferred, outcome.all_weights)
 
 
 def _selection_rate(outcome: Outcome) -> Estimate:
-    return outcome.share(outcome.decisions == 1, outcome.all_weights)
+    return outcome.share(outcome.selected, outcome.ended_weights)
 
 
 def _precision(outcome: Outcome) -> Estimate:
-    selected = outcome.weights_among() * (outcome.decisions == 1)
+    selected = outcome.weights_among() * outcome.selected
     if not selected.any():
         raise NothingDecidedError("No row is selected, so the precision is 0/0.", worst=0.0)
     return outcome.share(outcome.truth == 1, selected)
 
 
 def _recall(outcome: Outcome) -> Estimate:
-    positives = outcome.weights_among(outcome.truth == 1, "the positive class")
-    return outcome.share(outcome.decisions == 1, positives)
+    positives = outcome.class_weights(1)
+    return outcome.share(outcome.selected, positives)
 
 
 def _f1(outcome: Outcome) -> Estimate:
     """It rises with the share of true positives among all rows but the true negatives."""
-    counted = (outcome.truth == 1) | (outcome.decisions == 1)
-    weights = outcome.weights_among(counted, "the positive class")
-    share, share_limits, *_ = outcome.share(outcome.truth == outcome.decisions, weights)
+    is_positive = outcome.truth == 1
+    weights = outcome.weights_among(np.maximum(is_positive, outcome.selected), "the positive class")
+    share, share_limits, *_ = outcome.share(is_positive * outcome.selected, weights)
     assert share_limits is not None
 
     def f1(share: float) -> float:
@@ -115,6 +123,24 @@ COST = ObjectiveKind(
     unit="cost",
     family=ERROR.family,
 )
+FINAL_COST = ObjectiveKind(
+    "final_cost",
+    "mean cost of a decision, the reviewer's included",
+    partial(_cost, is_final=True),
+    lambda target: target.has_reviewer and target.user_costs is not None,
+    title="average cost of a decision, after review",
+    unit="cost",
+    family=ERROR.family,
+)
+FINAL_ERROR = ObjectiveKind(
+    "final_error",
+    "share of wrong labels, the reviewer's included",
+    _final_error,
+    lambda target: target.has_reviewer,
+    title="share of wrong decisions on {target}, after review",
+    unit="share",
+    family=ERROR.family,
+)
 DEFERRAL_RATE = _low(
     "deferral_rate",
     "share of rows passed to a person",
@@ -123,7 +149,7 @@ DEFERRAL_RATE = _low(
     title="share of cases passed to a person",
     stands_alone=True,
     needs_label=False,
-    is_zero_at_corner=True,
+    at_corner=lambda outcome: None if outcome.deferred.any() else 0.0,
 )
 SELECTION_RATE = _low(
     "selection_rate",
@@ -162,6 +188,8 @@ WORST_GROUP_RECALL = _high(
 )
 KINDS: list[ObjectiveKind[Any]] = [
     COST,
+    FINAL_COST,
+    FINAL_ERROR,
     DEFERRAL_RATE,
     SELECTION_RATE,
     PRECISION,

@@ -15,9 +15,10 @@ _MIN_PROBABILITY = 1e-15
 
 
 def _log_loss(outcome: Outcome) -> Estimate:
-    of_truth = outcome.predicted[np.arange(len(outcome.truth)), outcome.truth]
+    rows = len(outcome.truth)
+    of_truth = outcome.predicted.T.take(outcome.truth * rows + np.arange(rows))
     loss = outcome.mean_loss(-np.log(of_truth.clip(min=_MIN_PROBABILITY)), LOSS_TAIL)
-    if np.ptp(outcome.truth[outcome.weights > 0]) == 0:
+    if np.count_nonzero(np.bincount(outcome.truth, outcome.weights)) == 1:
         reason = "Every row has the same class, so the loss on any other is unknown."
         return Estimate(loss.value, withheld=reason)
     return loss
@@ -28,13 +29,13 @@ def _error(outcome: Outcome) -> Estimate:
 
 
 def _false_positives(outcome: Outcome) -> Estimate:
-    negatives = outcome.weights_among(outcome.truth == 0, "the negative class")
-    return outcome.share(outcome.decisions == 1, negatives)
+    negatives = outcome.class_weights(0)
+    return outcome.share(outcome.selected, negatives)
 
 
 def _false_negatives(outcome: Outcome) -> Estimate:
-    positives = outcome.weights_among(outcome.truth == 1, "the positive class")
-    return outcome.share(outcome.decisions == 0, positives)
+    positives = outcome.class_weights(1)
+    return outcome.share(1 - outcome.selected, positives)
 
 
 def _auc(outcome: Outcome) -> Estimate:
@@ -42,8 +43,8 @@ def _auc(outcome: Outcome) -> Estimate:
 
     It is the mean placement of either class (DeLong), and its limits combine those of the two.
     """
-    positives = outcome.weights_among(outcome.truth == 1, "the positive class")
-    negatives = outcome.weights_among(outcome.truth == 0, "the negative class")
+    positives = outcome.class_weights(1)
+    negatives = outcome.class_weights(0)
     _, rank = np.unique(outcome.predicted[:, 1], return_inverse=True)
 
     def share_outranked(weights: Floats) -> Floats:

@@ -45,8 +45,8 @@ class ObjectiveKind(Generic[ScoreInput]):
     """Whether it is scored on the `GroupRates` of all sensitive columns, and so needs one."""
     needs_label: bool = True
     """False if it is a rate of the predictions alone, and so counts every row."""
-    is_zero_at_corner: bool = False
-    """Whether all the weight on it makes it 0 by construction, on any rows."""
+    at_corner: Callable[[Outcome], float | None] | None = None
+    """The value that all the weight on it gives by construction, on any rows, if there is one."""
 
     by_group: ClassVar[bool] = False
     """Whether it compares groups, and so is scored from `GroupRates` and not an `Outcome`."""

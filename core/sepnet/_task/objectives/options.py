@@ -61,6 +61,13 @@ def _mean_outcome(outcome: Outcome) -> Estimate:
     return Estimate(estimate.value, withheld=reason) if reason else estimate
 
 
+def _best_constant(outcome: Outcome) -> float | None:
+    """With all the weight on an outcome that is constant, every row gets the best allowed."""
+    target = cast(OptionTarget, outcome.target)
+    chosen = target.constants[outcome.decisions, target.position(outcome.about)]
+    return float(chosen[0]) if (chosen == chosen[0]).all() else None
+
+
 def _possible(values: Floats) -> tuple[float, float]:
     """An outcome that is only ever 0 or 1 is a share."""
     logged = values[~np.isnan(values)]
@@ -96,6 +103,7 @@ _outcome = partial(
     suits=lambda target: bool(target.option_names),
     title="average {outcome}",
     stands_alone=True,
+    at_corner=_best_constant,
 )
 MAXIMISED_OUTCOME = _outcome("maximized_outcome", maximised=True)
 MINIMISED_OUTCOME = _outcome("minimized_outcome")

@@ -6,7 +6,7 @@ trainer is in `sepnet_trainer._targets`.
 
 from .classes import ClassTarget
 from .costs import Costs
-from .decision import DecisionTarget
+from .decision import DecisionTarget, Reviewer
 from .numeric import NumericTarget
 from .options import OptionOutcome, OptionTarget, OutcomeFormat
 from .target import Target

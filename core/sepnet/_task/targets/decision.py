@@ -11,10 +11,20 @@ from ..._documents import ClassPrediction
 from ..._errors import quote
 from ..._onnx import Builder
 from ..._series import Series
+from ..._spec import Spec
 from ..._tables import Format
 from .classes import ClassTarget
 from .costs import Costs
 from .target import lead_of
+
+
+class Reviewer(Spec):
+    """The person who decides a deferred row."""
+
+    error: float = 0.0
+    """How often they are wrong, at random. Each wrong class is then equally likely."""
+    column: str | None = None
+    """In place of that, the column of labelled rows that records what they decide."""
 
 
 class DecisionTarget(ClassTarget):
@@ -33,6 +43,7 @@ class DecisionTarget(ClassTarget):
     """Unused: the costs and the ray set the threshold."""
     costs: Costs | None = None
     defers: bool = False
+    reviewer: Reviewer | None = Field(default=None, exclude_if=lambda reviewer: reviewer is None)
 
     @property
     def can_defer(self) -> bool:
@@ -44,7 +55,26 @@ class DecisionTarget(ClassTarget):
 
     @property
     def extra_columns(self) -> Mapping[str, Format]:
-        return self.costs.formats if self.costs else {}
+        columns: dict[str, Format] = {**self.costs.formats} if self.costs else {}
+        if self.reviewer and self.reviewer.column:
+            columns[self.reviewer.column] = self.reader
+        return columns
+
+    def about_extra(self, column: str) -> str:
+        is_cost = self.costs and column in self.costs.formats
+        return "a cost" if is_cost else "the reviewer's decision (or give --reviewer as a rate)"
+
+    @property
+    def has_reviewer(self) -> bool:
+        return self.reviewer is not None
+
+    def reviews(self, truth: Array, extras: Tensors) -> list[tuple[Array, float]]:
+        assert self.reviewer is not None
+        error, classes = self.reviewer.error, len(self.classes)
+        if self.reviewer.column:
+            return [(extras[self.reviewer.column].astype(np.int64), 1.0)]
+        wrong = [((truth + step) % classes, error / (classes - 1)) for step in range(1, classes)]
+        return [(truth, 1 - error), *wrong] if error else [(truth, 1.0)]
 
     @property
     def stakes(self) -> Costs:

@@ -54,6 +54,11 @@ class Target(Spec):
         return False
 
     @property
+    def has_reviewer(self) -> bool:
+        """Whether its rates and gaps are those of the model and a reviewer together."""
+        return False
+
+    @property
     def user_costs(self) -> Costs | None:
         """What the user said that each decision costs."""
         return None
@@ -81,6 +86,10 @@ class Target(Spec):
         """The further columns that its scores read from labelled rows, such as a cost."""
         return {}
 
+    def about_extra(self, column: str) -> str:
+        """What a message calls a value of one of the `extra_columns`."""
+        return "a value"
+
     def truth(self, labels: Array, is_known: Array, predicted: Floats) -> Array:
         """The labels in the shape that scores read, with 0 for a missing one."""
         return np.where(is_known, labels.reshape(predicted.shape).T, 0).T
@@ -96,6 +105,10 @@ class Target(Spec):
     def deferred(self, output: Array) -> Array:
         """Which rows are passed to a person."""
         return np.zeros(len(output), bool)
+
+    def reviews(self, truth: Array, extras: Tensors) -> list[tuple[Array, float]]:
+        """The labels that the reviewer may give each row, with the chance of each."""
+        raise NotImplementedError
 
     def boundaries(self, output: Array) -> dict[str, Floats]:
         """By decision, in words: each row's margin, which is from 0 up if the row gets it."""

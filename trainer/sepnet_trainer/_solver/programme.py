@@ -1,0 +1,184 @@
+"""`Programme`: the objectives as functions of a rule, and the best rule for some weights."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from sepnet._arrays import Array, Floats
+
+TIE_BREAK = 1e-5
+_TEMPERATURE = 0.01  # of the spread of the rows' stakes
+_MAX_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What each row adds to each sum, by the answer that it gets."""
+
+    given: Floats
+    """`[answers, sums, rows]`"""
+    reviewed: Floats | None
+    """The same if the row is deferred, by the answer that the reviewer then gives."""
+    weights: Floats
+    """Of the rows. They add up to 1."""
+
+    def every(self, step: int) -> "Terms":
+        """The terms of every nth row."""
+        reviewed = None if self.reviewed is None else self.reviewed[..., ::step].copy()
+        weights = self.weights[::step]
+        return Terms(self.given[..., ::step].copy(), reviewed, weights / weights.sum())
+
+    def losses(self, multipliers: Floats) -> Floats:
+        """`[actions, rows]`: the loss of each answer, and last that of deferring to a reviewer."""
+        losses = (multipliers[:, None] @ self.given)[:, 0]
+        if self.reviewed is None:
+            return np.asarray(losses)
+        return np.vstack([losses, np.tensordot(multipliers, self.reviewed, 2)])
+
+    def rule(self, multipliers: Floats) -> Floats:
+        """`[actions, rows]`, with 1 for each row's action of the lowest loss."""
+        losses = self.losses(multipliers)
+        return np.asarray(losses.argmin(axis=0) == np.arange(len(losses))[:, None], float)
+
+    def sums(self, rule: Floats) -> Floats:
+        """`[answers, sums]` under a rule, which gives each row's chance of each action."""
+        shares = rule * self.weights
+        sums = (self.given @ shares[: len(self.given), :, None])[..., 0]
+        return np.asarray(sums if self.reviewed is None else sums + self.reviewed @ shares[-1])
+
+
+class Worst(NamedTuple):
+    """An objective that is the largest of some differences of rates, as a gap is.
+
+    Each rate is a position in the flattened sums. The position -1 stands for the number 1.
+    """
+
+    plus: Array
+    minus: Array
+    max_pressure: float
+    """The most weight that it can have, as a multiple of that of the other objectives."""
+    shifts: Floats | float = 0.0
+    """What is added to each expected difference, for what the real rows show."""
+    overshoot: float = 0.0
+    """The share by which its multipliers go on to grow, as its pressure nears the most."""
+
+    def differences(self, sums: Floats) -> Floats:
+        flat = np.append(sums, 1.0)
+        return np.asarray(flat[self.plus] - flat[self.minus])
+
+    def multipliers(self, duals: Floats, size: int) -> Floats:
+        """The multiplier of each sum, from that of each difference."""
+        raised, lowered = (
+            np.bincount(each % (size + 1), duals, size + 1) for each in (self.plus, self.minus)
+        )
+        return np.asarray(raised - lowered)[:size]
+
+
+class Solution(NamedTuple):
+    """A rule, as the multipliers `[answers, sums]` of its two kinds of objective."""
+
+    linear: Floats
+    of_rates: Floats
+    duals: Floats
+    """Where the search for a nearby rule may start."""
+
+    @property
+    def multipliers(self) -> Floats:
+        return self.linear + self.of_rates
+
+
+@dataclass(frozen=True)
+class Programme:
+    """Objectives that are each one sum over the answers, or the `Worst` of some rates."""
+
+    expected: Terms
+    """By the base models' probabilities."""
+    uses: Floats
+    """`[objectives, sums]`, with 1 where an objective is that sum."""
+    tie_break: Floats
+    """A slight weight on some sums, which decides between answers that are otherwise equal."""
+    worst: Mapping[int, Worst]
+    """By objective."""
+    slack: Floats | float = 0.0
+    """`[answers, sums]`: how far a rate is let off, for each unit of its multiplier."""
+
+    def values(self, solution: Solution) -> Floats:
+        """Each objective under a rule. Lower is better."""
+        sums = self.expected.sums(self.expected.rule(solution.multipliers))
+        values: Floats = self.uses @ sums.sum(axis=0)
+        sums -= self.slack * solution.of_rates
+        for objective, worst in self.worst.items():
+            values[objective] = (worst.differences(sums) + worst.shifts).max()
+        return values
+
+    def solve(self, weights: Floats, start: Solution | None = None) -> Solution:
+        """The rule with the lowest weighted sum of the objectives, where a `Worst` counts squared.
+
+        With a square, a gap closes by degrees, and only all of the weight closes it fully.
+        """
+        weights = weights / weights.sum()
+        linear = weights @ self.uses + self.tie_break
+        pressures = {
+            objective: weights[objective] / (linear.sum() + weights[objective] / worst.max_pressure)
+            for objective, worst in self.worst.items()
+        }
+        linear = np.tile(linear / linear.sum(), (len(self.expected.given), 1))
+        is_free = np.repeat([*pressures.values()], self._dual_counts) > 0
+        duals = np.zeros(len(is_free))
+        if is_free.any():
+            found = minimize(
+                self._negative_dual,
+                start.duals * is_free if start else duals,
+                args=(linear, pressures, self._temperature(linear)),
+                jac=True,
+                method="L-BFGS-B",
+                bounds=[(0, None if each else 0) for each in is_free],
+                options={"maxiter": _MAX_STEPS, "gtol": 1e-4, "ftol": 0},
+            )
+            duals = found.x
+        growth = [1 + w.overshoot * pressures[at] / w.max_pressure for at, w in self.worst.items()]
+        grown = duals * np.repeat(growth, self._dual_counts)
+        return Solution(linear, self._of_rates(grown, linear), duals)
+
+    def _temperature(self, linear: Floats) -> float:
+        losses = self.expected.losses(linear)
+        return _TEMPERATURE * float((losses - losses.mean(axis=0)).std(axis=1).mean() or 1)
+
+    @property
+    def _dual_counts(self) -> Array:
+        return np.array([len(each.plus) for each in self.worst.values()], int)
+
+    def _by_objective(self, duals: Floats) -> list[tuple[int, Worst, Floats]]:
+        ends = self._dual_counts.cumsum()
+        return [*zip(self.worst, self.worst.values(), np.split(duals, ends), strict=False)]
+
+    def _of_rates(self, duals: Floats, like: Floats) -> Floats:
+        parts = (worst.multipliers(own, like.size) for _, worst, own in self._by_objective(duals))
+        return np.asarray(sum(parts, np.zeros(like.size)).reshape(like.shape))
+
+    def _negative_dual(
+        self, duals: Floats, linear: Floats, pressures: Mapping[int, float], temperature: float
+    ) -> tuple[float, Floats]:
+        """The Lagrangian's least value over all rules, negated, and its gradient.
+
+        A soft minimum over each row's actions makes it smooth.
+        """
+        terms = self.expected
+        of_rates = self._of_rates(duals, linear)
+        losses = terms.losses(linear + of_rates)
+        least = losses.min(axis=0)
+        odds = np.exp(np.maximum((least - losses) / temperature, -30))
+        total = odds.sum(axis=0)
+        sums = terms.sums(odds / total) - self.slack * of_rates
+        value = (least - temperature * np.log(total)) @ terms.weights
+        value -= np.sum(self.slack * of_rates**2) / 2
+        gradients = []
+        for objective, worst, own in self._by_objective(duals):
+            accepted = own.sum() / pressures[objective] if pressures[objective] else 0.0
+            constant = worst.differences(np.zeros_like(sums)) + worst.shifts
+            value += own @ (constant - accepted / 2)
+            gradients.append(worst.differences(sums) + worst.shifts - accepted)
+        return -float(value), -np.concatenate(gradients)
