@@ -61,7 +61,9 @@ def _print_table(title: str, fits: list[tuple[Model, np.ndarray]], scored: pd.Da
             gaps = np.abs(approved @ differences(chances, "parity"))
             most = approved.mean() if "max" in choice else 1
             limits = np.full_like(gaps, gaps.max()), gaps
-            excesses = (cost(approved) / cost(_cheapest(chances, each, most)) - 1 for each in limits)
+            excesses = (
+                cost(approved) / cost(_cheapest(chances, each, most)) - 1 for each in limits
+            )
             decisions.append(approved)
             figures.append(
                 [approved.mean(), np.ptp(rates), np.ptp(rates[is_large]), cost(approved), *excesses]

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline, make_union
 
 from benchmarks import harness, specialists
@@ -40,7 +41,7 @@ def _boosting(fitted: pd.DataFrame, scored: pd.DataFrame, seed: int) -> np.ndarr
 def _regression(fitted: pd.DataFrame, scored: pd.DataFrame, _seed: int) -> np.ndarray:
     words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
     characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
-    regression = LogisticRegressionCV(Cs=[1, 3, 10, 30], cv=3, scoring="neg_log_loss")
+    regression = GridSearchCV(LogisticRegression(), {"C": [1, 3, 10]}, scoring="neg_log_loss", cv=3)
     model = make_pipeline(make_union(words, characters), regression)
     return model.fit(fitted.text, fitted.label).predict_proba(scored.text)[:, 1]
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from sepnet._task.targets.options import OptionOutcome, OptionTarget
 
 from sepnet._task.labels import Labels
 from sepnet._task.objectives.options import MINIMISED_OUTCOME
 from sepnet._task.outcome import Outcome
+from sepnet._task.targets.options import OptionOutcome, OptionTarget
 
 
 def mean_cost(costs, chosen, expected=0):

@@ -7,4 +7,5 @@ from .holdout import as_signals, evaluator_of, on_lattice, share_among
 from .lattice import Lattice
 from .search import nearest_ray, search
 from .selective import with_selective_marked
-from .selector import Selector, front_to_store, training_scores_of
+from .selector import Selector, front_to_store
+from .training_scores import training_scores_of

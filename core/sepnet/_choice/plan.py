@@ -9,9 +9,12 @@ from .._arrays import Array, Floats
 from .._bundle import TrainingScores
 from .._pareto import dominated
 from .._task import DEFERRAL_RATE, Bounds, Task
+from .mixtures import mixtures_near_best, rounded
 
 _PATH_STEPS = 100
 _FALLBACKS = 5
+_NEEDED = 2.0  # about the margin, in standard errors, that a ray needs to pass
+_NEAR, _STEP = (-8, 4), 0.5  # likewise: where a chain takes small steps, and how small
 _CERTAIN = 1e6  # standard errors
 _LIKELY_SHARE = 0.9  # of the risk, for the rays that are likeliest to pass
 _LEAD_SHARE = 0.8  # of that, for the surest. If it passes, its risk goes on to the next.
@@ -28,9 +31,37 @@ def plan_tests(
     start = favoured.pop()
     if not favoured and start is not None:
         return _path(start, bounds, task, training)
+    if len(near := rays_near_bounds(bounds, task, training)):
+        return _chain_first(np.vstack([near, lattice]), np.arange(len(near)), _LEAD_SHARE)
     if training and len(chain := _promising(bounds, task, training)):
         return _chain_first(np.array(training.rays), chain, _LEAD_SHARE if training.errors else 0)
     return lattice, np.full(len(lattice), 1 / len(lattice))
+
+
+def rays_near_bounds(bounds: Bounds, task: Task, training: TrainingScores | None) -> Floats:
+    """Of many objectives: rays that step from the safest to beyond the bounds, each the best there.
+
+    Near the bounds they are mixtures of the scored rays, of which none may use up two bounds.
+    """
+    none = np.empty((0, len(task.axes)))
+    if not (training and training.errors and bounds.limits and len(task.axes) > 2):
+        return none
+    if not len(chain := _promising(bounds, task, training)):
+        return none
+    rays, goal = np.array(training.rays), _goal(bounds, task, training)
+    excesses, errors = _excess(bounds, training), _errors(bounds, training)
+    anchors, shares = mixtures_near_best(excesses + _NEEDED * bounds.is_certified * errors, goal)
+    mixed = shares @ excesses[anchors] / (shares @ errors[anchors]).clip(min=1e-12)
+    danger = np.append(_danger(bounds, training)[chain], mixed.max(axis=1))
+    rays = np.vstack([rays[chain], shares @ rays[anchors]])
+    goal = np.append(goal[chain], shares @ goal[anchors])
+
+    order = np.lexsort((goal, np.ceil(danger / _STEP)))
+    order = order[goal[order] < np.minimum.accumulate(np.append(np.inf, goal[order]))[:-1]]
+    steps = np.ceil(np.diff(danger[order].clip(*_NEAR)) / _STEP).astype(int).clip(min=1)
+    places = [at + np.arange(count) / count for at, count in enumerate([*steps, 1])]
+    weights = (np.interp(np.hstack(places), range(len(order)), each) for each in rays[order].T)
+    return rounded(np.column_stack([*weights]))
 
 
 def _path(
@@ -92,15 +123,20 @@ def _promising(bounds: Bounds, task: Task, training: TrainingScores) -> Array:
 
     This is Pareto Testing (Laufer-Goldshtein et al.).
     """
-    goal = _values(training, bounds.minimize or bounds.maximize or task.axes[0])
+    goal = _goal(bounds, task, training)
     danger = _danger(bounds, training, among=~np.isnan(goal))
     defined = np.flatnonzero(~np.isnan(goal + danger))
     if not len(defined):
         return defined
     danger = danger[defined]
-    cost = goal[defined] * (-1 if bounds.maximize else 1)
     order = np.argsort(danger, kind="stable")
-    return np.asarray(defined[order[~dominated(np.column_stack([danger, cost]))[order]]])
+    return np.asarray(defined[order[~dominated(np.column_stack([danger, goal[defined]]))[order]]])
+
+
+def _goal(bounds: Bounds, task: Task, training: TrainingScores) -> Floats:
+    """Lower is better."""
+    goal = _values(training, bounds.minimize or bounds.maximize or task.axes[0])
+    return -goal if bounds.maximize else goal
 
 
 def _danger(bounds: Bounds, training: TrainingScores, among: Array | bool = True) -> Floats:
@@ -110,10 +146,7 @@ def _danger(bounds: Bounds, training: TrainingScores, among: Array | bool = True
     """
     excess = _excess(bounds, training)
     if training.errors:
-        unknown = [None] * len(training.rays)
-        units = np.array(
-            [training.errors.get(each.metric, unknown) for each in bounds.limits], float
-        ).T
+        units = _errors(bounds, training)
     else:
         defined = excess[among & ~np.isnan(excess.sum(axis=1))]
         units = defined.std(axis=0) if len(defined) else np.ones(len(bounds.limits))
@@ -122,6 +155,12 @@ def _danger(bounds: Bounds, training: TrainingScores, among: Array | bool = True
     return np.asarray(
         np.where(units == 0, exact, excess / np.where(units == 0, 1, units)).max(axis=1)
     )
+
+
+def _errors(bounds: Bounds, training: TrainingScores) -> Floats:
+    """`[rays, limits]`"""
+    unknown = [None] * len(training.rays)
+    return np.array([training.errors.get(each.metric, unknown) for each in bounds.limits], float).T
 
 
 def _chain_first(rays: Floats, chain: Array, lead_share: float) -> tuple[Floats, Floats]:

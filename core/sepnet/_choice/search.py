@@ -11,13 +11,13 @@ from .._bundle import TrainingScores
 from .._pareto import RayScores, dominated, rays_of, values_of
 from .._task import Bounds, Task
 from .certification import certified, holds, require_limits
+from .mixtures import rounded
 from .plan import plan_tests
 from .refusal import Attempt, refusal
 
 ScoreRays = Callable[[Floats], list[RayScores]]
 _FINER = 16  # `_refine` stops when its step is this many times smaller than at first,
 _GROWTH = 2  # or when the number of scored rays has grown by this factor
-_GRAIN = 10_000  # a ray's weights are rounded to four decimals, so that it can be typed
 
 
 def search(
@@ -148,5 +148,4 @@ def _around(ray: Floats, step: float) -> Floats:
     units = np.eye(len(ray))
     pairs = permutations(range(len(ray)), 2)
     moves = [min(step, ray[giver]) * (units[to] - units[giver]) for giver, to in pairs]
-    ends = (_GRAIN * (ray + moves).cumsum(axis=1)).round()
-    return np.asarray(np.diff(np.unique(ends, axis=0), axis=1, prepend=0) / _GRAIN)
+    return np.unique(rounded(ray + moves), axis=0)

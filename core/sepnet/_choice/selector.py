@@ -1,42 +1,22 @@
 """A model's own front, and the rays that are selected on it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache, partial
 
 import numpy as np
 
-from .._arrays import Floats
 from .._bundle import Certificate, TrainingScores
 from .._errors import InputError
 from .._pareto import DEFAULT_RAYS, PhiValue, RayScores, Sweep, dominated, dominating, spread_rays
 from .._task import Bounds, Task
 from .evaluator import Evaluator
 from .lattice import search_lattice
+from .plan import rays_near_bounds
 from .search import nearest_ray, search, search_with_confidence
 
 Allowed = tuple[str, ...]
 
 _CACHED_SELECTIONS = 1_024
-_ONE_ERROR = 0.16  # the risk whose limits lie one standard error out
-
-
-def training_scores_of(score: Callable[[Floats], RayScores], task: Task) -> TrainingScores:
-    """Every metric along the lattice. `score` scores a ray, on rows that are not held out."""
-    rays = search_lattice(len(task.axes))
-    scores = [*map(score, rays)]
-
-    def rounded(each: RayScores, name: str) -> float | None:
-        return float(f"{each.metrics[name]:.4g}") if name in each.metrics else None
-
-    def error(each: RayScores, name: str) -> float | None:
-        if name not in each.limits:
-            return None
-        low, high = each.limits[name](_ONE_ERROR)
-        return float(f"{abs(high - low) / 2:.3g}")
-
-    metrics = {name: [rounded(each, name) for each in scores] for name in task.metrics}
-    errors = {name: [error(each, name) for each in scores] for name in task.metrics}
-    return TrainingScores(rays=rays.tolist(), metrics=metrics, errors=errors)
 
 
 def front_to_store(evaluator: Evaluator, task: Task, phi: PhiValue) -> Sweep:
@@ -106,8 +86,12 @@ class Selector:
         if bounds.is_certified:
             return self.certify(bounds, phi)
         holdout = self._holdout
-        score = partial(holdout.sweep, phi=phi, allow=bounds.allow) if holdout else None
-        return search(self.front(phi, bounds.allow), bounds, self._task, score)
+        front = self.front(phi, bounds.allow)
+        if holdout is None:
+            return search(front, bounds, self._task, None)
+        score = partial(holdout.sweep, phi=phi, allow=bounds.allow)
+        near = score(rays_near_bounds(bounds, self._task, self._training))
+        return search([*front, *near], bounds, self._task, score)
 
     def certify(
         self, bounds: Bounds, phi: PhiValue, known: Sequence[Sequence[float]] = ()

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from sepnet._arrays import Floats
 from .programme import Programme, Solution
+from .spread import spread_factors
 
 # Steps between two corners: without a gap each is one pass over the rows, and with one a search.
 _LINEAR_STEPS = 128
@@ -83,6 +84,7 @@ def solve_dial(programme: Programme, track: Track) -> Dial:
             factors[other] = np.exp(middle)
             powers.append(np.clip((high - low) / (2 * math.log(3)), *_POWERS))
     power = float(np.exp(np.log(powers or [1]).mean()))
+    factors = spread_factors(programme, factors, power)
 
     lattice = Lattice.of(objectives, _SEARCHED_STEPS if programme.worst else 1)
     solutions: list[Solution] = []
