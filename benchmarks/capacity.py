@@ -61,9 +61,7 @@ def _print_table(title: str, fits: list[tuple[Model, np.ndarray]], scored: pd.Da
             gaps = np.abs(approved @ differences(chances, "parity"))
             most = approved.mean() if "max" in choice else 1
             limits = np.full_like(gaps, gaps.max()), gaps
-            excesses = (
-                cost(approved) / cost(_cheapest(chances, each, most)) - 1 for each in limits
-            )
+            excesses = (cost(approved) / cost(cheapest(chances, each, most)) - 1 for each in limits)
             decisions.append(approved)
             figures.append(
                 [approved.mean(), np.ptp(rates), np.ptp(rates[is_large]), cost(approved), *excesses]
@@ -79,7 +77,7 @@ def _costs(positive: np.ndarray) -> np.ndarray:
     return COSTS["false_positive"] * (1 - positive) - COSTS["false_negative"] * positive
 
 
-def _cheapest(chances: np.ndarray, gaps: np.ndarray, most: float) -> np.ndarray:
+def cheapest(chances: np.ndarray, gaps: np.ndarray, most: float) -> np.ndarray:
     """The rule of the least expected cost, within an expected gap for each pair of groups."""
     rows = np.vstack([differences(chances, "parity").T, np.ones(len(chances))])
     limits = [*gaps, most * len(chances)]

@@ -46,5 +46,6 @@ def test_most_of_the_risk_goes_to_the_ray_that_is_the_most_standard_errors_insid
     assert rays[0].tolist() == [0, 1]
     assert rays[shares.argmax()] == pytest.approx(RAYS[3])
     # Of 0.899, a fifth is divided among the three rays that are inside. Every step has 0.001.
-    assert shares[[0, 25, 50, 75]] == pytest.approx([0.0609, 0.7801, 0.0609, 0.001], abs=1e-4)
+    quarters = shares[np.isin(rays[:, 0], [0, 0.25, 0.5, 0.75])]
+    assert quarters == pytest.approx([0.0609, 0.7801, 0.0609, 0.001], abs=1e-4)
     assert shares.sum() == pytest.approx(1)

@@ -164,5 +164,5 @@ def test_rows_that_cannot_prove_a_bound_leave_it_unproven(run, bundle, adult_row
 
 
 def test_the_point_that_ignores_fairness_has_no_weight_on_it(mixed):
-    audit = mixed.audit(max={"parity_gap": 0.3, "amount.rmse": 400}, confidence=None)
+    audit = mixed.audit(max={"parity_gap": 0.1, "amount.rmse": 400}, confidence=None)
     assert audit["chosen"]["ray"][3:] != audit["comparison"]["point"]["ray"][3:] == [0, 0, 0]

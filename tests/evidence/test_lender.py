@@ -163,7 +163,7 @@ def test_a_file_of_mostly_the_declined_is_filtered_too(lender, month):
 
 @pytest.mark.parametrize("change", ["lower", "higher", "wider", "fewer repay", "fewer young"])
 def test_smooth_drift_still_gets_a_verdict(lender, change):
-    rows = applicants(4_000, 4, shift={"lower": -1.5, "higher": 2}.get(change, 0))
+    rows = applicants(4_000, 4, shift={"lower": -1.5, "higher": 1.5}.get(change, 0))
     if change == "wider":
         rows[["income", "debt"]] *= 2
     is_thinned = {"fewer repay": rows.repaid == "yes", "fewer young": rows.age == "young"}

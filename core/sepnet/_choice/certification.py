@@ -37,7 +37,8 @@ def certified(
     """
     inherited = 0.0
     for each, own in zip(scores, risks.tolist(), strict=True):
-        inherited = inherited + own if holds(each, limits, inherited + own) else 0.0
+        risk = inherited + own
+        inherited = risk if risk and holds(each, limits, risk) else 0.0
         if inherited:
             yield each
 

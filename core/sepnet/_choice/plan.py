@@ -14,7 +14,7 @@ from .mixtures import mixtures_near_best, rounded
 _PATH_STEPS = 100
 _FALLBACKS = 5
 _NEEDED = 2.0  # about the margin, in standard errors, that a ray needs to pass
-_NEAR, _STEP = (-8, 4), 0.5  # likewise: where a chain takes small steps, and how small
+_NEAR, _STEP = (-8, 12), 0.5  # likewise: where a chain takes small steps, and how small
 _CERTAIN = 1e6  # standard errors
 _LIKELY_SHARE = 0.9  # of the risk, for the rays that are likeliest to pass
 _LEAD_SHARE = 0.8  # of that, for the surest. If it passes, its risk goes on to the next.
@@ -58,10 +58,19 @@ def rays_near_bounds(bounds: Bounds, task: Task, training: TrainingScores | None
 
     order = np.lexsort((goal, np.ceil(danger / _STEP)))
     order = order[goal[order] < np.minimum.accumulate(np.append(np.inf, goal[order]))[:-1]]
-    steps = np.ceil(np.diff(danger[order].clip(*_NEAR)) / _STEP).astype(int).clip(min=1)
-    places = [at + np.arange(count) / count for at, count in enumerate([*steps, 1])]
-    weights = (np.interp(np.hstack(places), range(len(order)), each) for each in rays[order].T)
-    return rounded(np.column_stack([*weights]))
+    return _with_small_steps(rays[order], danger[order])[0]
+
+
+def _with_small_steps(rays: Floats, danger: Floats) -> tuple[Floats, Array]:
+    """A chain with more rays between those near the bounds, and where each of its own now is.
+
+    A ray that passes hands its risk on, so the further tests cost no confidence.
+    """
+    apart = np.abs(np.diff(np.nan_to_num(danger, nan=np.inf).clip(*_NEAR)))
+    steps = np.append(np.ceil(apart / _STEP).astype(int).clip(min=1), 1)
+    places = np.hstack([at + np.arange(count) / count for at, count in enumerate(steps)])
+    weights = (np.interp(places, range(len(rays)), each) for each in rays.T)
+    return rounded(np.column_stack([*weights])), steps.cumsum() - steps
 
 
 def _path(
@@ -81,6 +90,8 @@ def _path(
     if training and training.errors:
         shares[0] = shares[1]
         shares += _lead_shares(rays, bounds, training) * (1 - shares.sum())
+        rays, own = _with_small_steps(rays, _danger(bounds, training)[_nearest(rays, training)])
+        shares = np.bincount(own, shares)
     elif training and start == 0 and DEFERRAL_RATE.name in training.metrics:
         rays = np.roll(rays, -_surest_step(rays, bounds, training), axis=0)
     return rays, shares

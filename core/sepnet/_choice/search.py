@@ -11,13 +11,14 @@ from .._bundle import TrainingScores
 from .._pareto import RayScores, dominated, rays_of, values_of
 from .._task import Bounds, Task
 from .certification import certified, holds, require_limits
-from .mixtures import rounded
+from .mixtures import mixtures_near_best, rounded
 from .plan import plan_tests
 from .refusal import Attempt, refusal
 
 ScoreRays = Callable[[Floats], list[RayScores]]
 _FINER = 16  # `_refine` stops when its step is this many times smaller than at first,
 _GROWTH = 2  # or when the number of scored rays has grown by this factor
+_MIXING_ROUNDS = 20
 
 
 def search(
@@ -122,6 +123,24 @@ def nearest_ray(scores: Sequence[RayScores], ray: Sequence[float]) -> RayScores:
 
 def _reached(scores: Sequence[RayScores], bounds: Bounds) -> Floats:
     return values_of(scores, [limit.metric for limit in bounds.limits])
+
+
+def with_mixtures(
+    scores: list[RayScores], bounds: Bounds, task: Task, score: ScoreRays
+) -> list[RayScores]:
+    """These scores, and then again and again those of the mixture that promises most.
+
+    Where two bounds meet, no step of `_refine` stays within both.
+    """
+    name = bounds.maximize or bounds.minimize or task.axes[0]
+    limits, signs = np.transpose([(each.value, each.sign) for each in bounds.limits])
+    for _ in range(_MIXING_ROUNDS):
+        goal = values_of(scores, [name])[:, 0] * (-1 if bounds.maximize else 1)
+        anchors, shares = mixtures_near_best((_reached(scores, bounds) - limits) * signs, goal)
+        if len(anchors) < 2 or shares[0].max() == 1:
+            break
+        scores += score(rounded(shares[:1] @ rays_of(scores)[anchors]))
+    return scores
 
 
 def _refine(

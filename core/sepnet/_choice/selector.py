@@ -12,7 +12,7 @@ from .._task import Bounds, Task
 from .evaluator import Evaluator
 from .lattice import search_lattice
 from .plan import rays_near_bounds
-from .search import nearest_ray, search, search_with_confidence
+from .search import nearest_ray, search, search_with_confidence, with_mixtures
 
 Allowed = tuple[str, ...]
 
@@ -90,8 +90,9 @@ class Selector:
         if holdout is None:
             return search(front, bounds, self._task, None)
         score = partial(holdout.sweep, phi=phi, allow=bounds.allow)
-        near = score(rays_near_bounds(bounds, self._task, self._training))
-        return search([*front, *near], bounds, self._task, score)
+        if len(near := rays_near_bounds(bounds, self._task, self._training)):
+            front = with_mixtures([*front, *score(near)], bounds, self._task, score)
+        return search(front, bounds, self._task, score)
 
     def certify(
         self, bounds: Bounds, phi: PhiValue, known: Sequence[Sequence[float]] = ()

@@ -155,7 +155,7 @@ def diagnose(front: Front, targets: Sequence[Target]) -> list[str]:
         remedy = targets[0].remedy_for_rare_class
         notes.append(
             f"The front has collapsed: {constant} of {len(points)} rays give every row the same "
-            f"label. If one class is rare, {remedy} will tell rows apart. So may more --epochs."
+            f"label. If one class is rare, {remedy} will tell rows apart."
         )
     signs = np.where(np.isin(front["axes"], front["maximized"]), -1, 1)
     values = signs * np.array([point["values"] for point in points])

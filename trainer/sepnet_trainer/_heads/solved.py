@@ -7,6 +7,7 @@ of the ray a little. That keeps the ends, and the order of the rays between them
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -16,12 +17,13 @@ from sepnet._arrays import Floats
 from sepnet._onnx import RAY, Builder
 from sepnet._pareto import PhiValue
 from .._seo import Batch, Inputs, Loss, Problem, SEPNet, Validation
-from .._solver import Lattice, Programme, solve_dial
+from .._solver import Dial, Lattice, Programme, solve_dial
 from .head import BURN_IN, LEARNING_RATE, Head, HeadData, Mlp, split_nodes
 
 _MAX_LOG_SCALE = 0.1
 _STEPS = 2
-_SCORED_STEPS = 24
+_SCORED_STEPS, _SCORED_RAYS = 24, 130
+_FLOOR = 1e-30
 
 
 class _Spacing(Mlp):
@@ -34,24 +36,54 @@ class _Spacing(Mlp):
         return [self.layers(self.last.weight.new_ones(1, 1))]
 
 
-class _Interpolation(nn.Module):
-    """A table's values at any ray, linear within each simplex of the lattice (Freudenthal)."""
+class _Nearness(nn.Module):
+    """Each knot's share in the value at a ray, linear within each of Freudenthal's simplices."""
 
-    def __init__(self, lattice: Lattice, table: Floats) -> None:
+    def __init__(self, lattice: Lattice, view: Floats) -> None:
         super().__init__()
         self.steps = float(lattice.steps)
+        self.view = _constant(view)
+        # Where the view sees no weight, it takes its first.
+        self.floor = _constant(_FLOOR * np.eye(view.shape[1])[0])
         self.places = _constant((lattice.knots.cumsum(axis=1).T * lattice.steps).round())
-        self.table = _constant(table)
 
     def forward(self, ray: Tensor) -> Tensor:
+        ray = _summing_to_one(ray @ self.view + self.floor)
         apart = (ray.cumsum(dim=1) * self.steps)[:, :, None] - self.places  # [rays, weights, knots]
-        return (1 - apart.amax(dim=1) + apart.amin(dim=1)).relu() @ self.table
+        return (1 - apart.amax(dim=1) + apart.amin(dim=1)).relu()
 
     def nodes(self, op: Builder, ray: str) -> str:
+        ray = _summing_to_one_nodes(op, op("Add", op("MatMul", ray, self.view), self.floor))
         place = op("Unsqueeze", op("Mul", op("CumSum", ray, 1), self.steps), [2])
         apart = op("Sub", place, self.places)
         most, least = (op(each, apart, [1], keepdims=0) for each in ("ReduceMax", "ReduceMin"))
-        return op("MatMul", op("Max", op("Add", op("Sub", 1.0, most), least), 0.0), self.table)
+        return op("Max", op("Add", op("Sub", 1.0, most), least), 0.0)
+
+
+class _Multipliers(nn.Module):
+    """A `Dial`'s multipliers at any ray."""
+
+    def __init__(self, dial: Dial, scale: float) -> None:
+        super().__init__()
+        self.power = dial.power
+        self.views = nn.ModuleList(map(_Nearness, dial.lattices, dial.views))
+        self.table = _constant(dial.table / np.append(np.ones(dial.table.shape[1] - 1), scale))
+
+    def forward(self, ray: Tensor) -> Tensor:
+        shares, *others = (view(ray**self.power) for view in self.views)
+        for other in others:
+            shares = (shares[:, :, None] * other[:, None]).flatten(1)
+        found: Tensor = shares @ self.table
+        return found[:, :-1] / found[:, -1:]
+
+    def nodes(self, op: Builder, ray: str) -> str:
+        ray = ray if self.power == 1 else op("Pow", ray, self.power)
+        shares, *others = (cast(_Nearness, view).nodes(op, ray) for view in self.views)
+        for other in others:
+            both = op("Mul", op("Unsqueeze", shares, [2]), op("Unsqueeze", other, [1]))
+            shares = op("Flatten", both)
+        found = op("MatMul", shares, self.table)
+        return op("Div", *split_nodes(op, found, [self.table.shape[1] - 1, 1]))
 
 
 class SolvedHead(Head):
@@ -61,22 +93,17 @@ class SolvedHead(Head):
         objectives = len(programme.uses)
         super().__init__(_Spacing(objectives), objectives, {"": torch.ones(1)})
 
-        def track(rays: Iterable[Floats], total: int) -> Iterable[Floats]:
-            return data.run.track(rays, total, "solving the rule: ray")
+        def track(knots: Iterable[Any], total: int) -> Iterable[Any]:
+            return data.run.track(knots, total, "solving the rule: ray")
 
-        dial = solve_dial(programme, track)
         self.answers, self.sums, _ = programme.expected.given.shape
-        self.power = dial.power
-        self.dial = _Interpolation(dial.lattice, np.hstack([dial.factors, dial.of_rates]))
-        # A sum has the same linear multiplier for every answer.
-        self.uses = _constant(np.tile(programme.uses, self.answers))
-        self.tie_break = _constant(np.tile(programme.tie_break, self.answers))
+        self.dial = _Multipliers(solve_dial(programme, track), self.answers)
 
     def problem(self, data: HeadData, validation: Validation) -> Problem:
         """Only the rays move, so the dial is scored once, and any ray's scores are looked up."""
-        lattice = Lattice.of(self.objectives, _SCORED_STEPS)
+        (lattice,) = Lattice.finest([self.objectives], _SCORED_STEPS, _SCORED_RAYS)
         (scores,) = validation.fronts(self, lattice.knots, [PhiValue(1, 1)])
-        self.scores = _Interpolation(lattice, scores)
+        self.nearness, self.scores = _Nearness(lattice, np.eye(self.objectives)), _constant(scores)
         best, spans = scores.min(axis=0), np.ptp(scores, axis=0).clip(min=1e-12)
 
         def fronts(head: SEPNet, rays: Floats, phis: Sequence[PhiValue]) -> list[Floats]:
@@ -110,28 +137,16 @@ class SolvedHead(Head):
         (raw,) = super().forward(inputs, torch.full_like(ray, 1 / self.objectives), phi)
         ray = _summing_to_one(ray.double() * (_MAX_LOG_SCALE * raw.tanh()).double().exp())
         if not inputs:
-            return [self.scores(ray)]
-        factors, of_rates = self.dial(ray).tensor_split([self.objectives], dim=1)
-        linear = _summing_to_one(factors * ray**self.power) @ self.uses + self.tie_break
-        multipliers = self.answers * _summing_to_one(linear) + of_rates
-        return [self.output(inputs, ray, multipliers).float()]
+            return [self.nearness(ray) @ self.scores]
+        return [self.output(inputs, ray, self.dial(ray)).float()]
 
     def nodes(self, op: Builder, logits: str) -> list[str]:
-        def summing_to_one(x: str) -> str:
-            return op("Div", x, op("ReduceSum", x, [1]))
-
         even = op("Add", op("Mul", RAY, np.float32(0)), np.float32(1 / self.objectives))
         raw = self._mlp_nodes(op, op.constant(np.ones((1, 1), np.float32)), even)
         scales = op("Exp", op("Mul", op("Tanh", op.cast(raw, float)), _MAX_LOG_SCALE))
-        ray = summing_to_one(op("Mul", op.cast(RAY, float), scales))
-        widths = [self.objectives, self.answers * self.sums]
-        factors, of_rates = split_nodes(op, self.dial.nodes(op, ray), widths)
-        weights = summing_to_one(op("Mul", factors, op("Pow", ray, self.power)))
-        linear = op("Add", op("MatMul", weights, self.uses), self.tie_break)
-        multipliers = op("Add", op("Mul", summing_to_one(linear), float(self.answers)), of_rates)
-        return [
-            op.cast(self.output_nodes(op, op.cast(logits, float), ray, multipliers), np.float32)
-        ]
+        ray = _summing_to_one_nodes(op, op("Mul", op.cast(RAY, float), scales))
+        output = self.output_nodes(op, op.cast(logits, float), ray, self.dial.nodes(op, ray))
+        return [op.cast(output, np.float32)]
 
     @abstractmethod
     def output(self, inputs: Inputs, ray: Tensor, multipliers: Tensor) -> Tensor:
@@ -161,6 +176,10 @@ def margin_nodes(op: Builder, losses: str) -> str:
 
 def _summing_to_one(x: Tensor) -> Tensor:
     return x / x.sum(dim=1, keepdim=True)
+
+
+def _summing_to_one_nodes(op: Builder, x: str) -> str:
+    return op("Div", x, op("ReduceSum", x, [1]))
 
 
 def _constant(values: Floats) -> Tensor:

@@ -16,6 +16,7 @@ from sepnet._task import (
     FALSE_POSITIVE_RATE,
     FINAL_COST,
     FINAL_ERROR,
+    LOG_LOSS,
     PRECISION,
     RECALL,
     SELECTION_RATE,
@@ -29,7 +30,6 @@ from .._solver import TIE_BREAK, Programme, Terms, Worst, corrected
 from .chances import Chances
 from .head import HeadData
 
-_MAX_GAP_PRESSURE = 200.0  # more would only chase the last rows, whatever that cost
 _MAX_MATRIX = 2**24
 # The most rows, and terms, that the real rates are taken on and that each search goes over.
 _REAL_ROWS, _REAL_TERMS = 100_000, 2**24
@@ -54,7 +54,7 @@ LINEAR_TERMS: dict[ObjectiveKind[Any], Callable[[Population], Sequence[Sequence[
     PRECISION: lambda rows: [[0, rows.surest], [0, rows.surest - 1]],
 }
 """For a rate of two classes: what a row adds to it, by its true class and then by its label."""
-_OF_STAKES = (COST, ERROR, FINAL_COST, FINAL_ERROR)
+_OF_STAKES = (COST, ERROR, FINAL_COST, FINAL_ERROR, LOG_LOSS)
 
 
 def can_solve(kind: ObjectiveKind[Any]) -> bool:
@@ -74,6 +74,10 @@ class RuleTerms:
         self.chances = chances = Chances.fit(data, stakes)
         self._kinds = [each.metric.kind for each in data.task.objectives]
         self._linear = [k for k in self._kinds if k in LINEAR_TERMS or k is DEFERRAL_RATE]
+        # As a plain sum beside the cost alone, a middling weight would select nobody. So there the
+        # selection rate is a `Worst`, which counts squared: 1 less the share that is passed over.
+        is_alone = reviewer is None and {*self._linear} <= {SELECTION_RATE, DEFERRAL_RATE}
+        self._squared = SELECTION_RATE if is_alone else None
         self._classes = classes = len(stakes.fixed)
         self._reviewer = reviewer
         sizes = [column.classes for column in data.columns[1:]]
@@ -122,7 +126,9 @@ class RuleTerms:
         matrix = np.zeros((classes, facts.shape[2], classes, self.count))
         matrix[:, : len(self._costs), :, 0] = self._costs.swapaxes(0, 1)
         for at, kind in enumerate(self._linear, 1):
-            if kind in LINEAR_TERMS:
+            if kind is self._squared:
+                matrix[:, 0, 0, at] = 1
+            elif kind in LINEAR_TERMS:
                 matrix[:, 0, :, at] = LINEAR_TERMS[kind](self._population)
         shares = np.einsum("r,rc,rcf->cf", weights, likely, facts)
         # By true class and label: whether a row is among those that the label's rate is of.
@@ -150,25 +156,30 @@ class RuleTerms:
 
     def _programme(self, expected: Terms, real: Terms) -> Programme:
         uses = np.zeros((len(self._kinds), self.count))
+        worst = {}
         for objective, kind in enumerate(self._kinds):
             if kind in _OF_STAKES:
                 uses[objective, 0] = 1
+            elif self._compared[objective] or kind is self._squared:
+                worst[objective] = self._worst(objective)
             elif kind in self._linear and (kind is not DEFERRAL_RATE or self._reviewer is not None):
                 uses[objective, 1 + self._linear.index(kind)] = 1
-        worst = {at: self._worst(at) for at, rates in self._compared.items() if rates}
         step = self._step(len(expected.weights), _SOLVED_ROWS, _SOLVED_TERMS)
         programme = Programme(expected.every(step), uses, TIE_BREAK * np.eye(self.count)[0], worst)
         return corrected(programme, expected, real) if worst else programme
 
     def _worst(self, objective: int) -> Worst:
+        if self._kinds[objective] is self._squared:
+            passed_over = 1 + self._linear.index(SELECTION_RATE)
+            return Worst(np.array([-1]), np.array([passed_over]))
         labels = [1] if self._classes == 2 else range(self._classes)
         compared = [self._sums[each] for each in self._compared[objective]]
         rates = [np.add(sums, label * self.count) for sums in compared for label in labels]
         if self._kinds[objective] is WORST_GROUP_RECALL:
             recalls = np.concatenate(rates)
-            return Worst(np.full_like(recalls, -1), recalls, math.inf)
+            return Worst(np.full_like(recalls, -1), recalls)
         pairs = np.array([(a, b) for own in rates for a in own for b in own if a != b])
-        return Worst(pairs[:, 0], pairs[:, 1], _MAX_GAP_PRESSURE)
+        return Worst(pairs[:, 0], pairs[:, 1])
 
 
 def _unit(costs: Floats) -> float:

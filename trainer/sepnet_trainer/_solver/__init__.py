@@ -6,5 +6,5 @@ each row the answer with the lowest weighted sum of those terms, and only the we
 """
 
 from .correction import corrected
-from .dial import Lattice, solve_dial
+from .dial import Dial, Lattice, solve_dial
 from .programme import TIE_BREAK, Programme, Terms, Worst

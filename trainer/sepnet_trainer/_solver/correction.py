@@ -58,7 +58,7 @@ def _overshoot(worst: Worst, sums: Floats, errors: Floats) -> float:
 
     Among more than two groups, going on would open other gaps.
     """
-    if len(np.unique(worst.minus)) < len(worst.minus):
+    if not worst.is_gap or len(np.unique(worst.minus)) < len(worst.minus):
         return 0.0
     first, second = (np.append(errors, 0)[each] for each in (worst.plus, worst.minus))
     clearest = (worst.differences(sums) / np.hypot(first, second).clip(min=1e-9)).max()

@@ -1,9 +1,9 @@
 """`Dial`: the multipliers of the best rule at every ray, spaced evenly along the front."""
 
 import math
-from collections.abc import Callable, Iterable
-from itertools import combinations_with_replacement
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from itertools import combinations_with_replacement, product
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -16,13 +16,14 @@ from .spread import spread_factors
 _LINEAR_STEPS = 128
 _SEARCHED_STEPS = 24
 _EDGE_STEPS = 12  # of an edge that only sets a scale
-_MAX_KNOTS = 130
+_KNOTS_BY_OBJECTIVE = 110
 _FIRST_LOG_ODDS = (-math.inf, -6.0, -3.0, 0.0, 3.0, 6.0, math.inf)
 _MAX_LOG_ODDS = 200.0
 _NARROWEST = 1e-5  # a step in log-odds. What still moves within it is a jump.
+_VANISHING = 1e-12
 _POWERS = 0.5, 3.0
 
-Track = Callable[[Iterable[Floats], int], Iterable[Floats]]
+Track = Callable[[Iterable[Any], int], Iterable[Any]]
 
 
 class Lattice(NamedTuple):
@@ -32,31 +33,39 @@ class Lattice(NamedTuple):
     steps: int
 
     @staticmethod
-    def of(objectives: int, most_steps: int) -> "Lattice":
-        """The finest one of a bounded size, in an order in which neighbours mostly follow on."""
+    def of(weights: int, steps: int) -> "Lattice":
+        """Its knots are in an order in which neighbours mostly follow on."""
+        shares = combinations_with_replacement(range(weights), steps)
+        return Lattice(np.array([np.bincount(s, minlength=weights) for s in shares]) / steps, steps)
+
+    @staticmethod
+    def finest(weights: Sequence[int], most_steps: int, most_knots: int) -> list["Lattice"]:
+        """One for each number of weights, whose knots have no more than so many combinations."""
         steps = most_steps
-        while steps > 1 and math.comb(steps + objectives - 1, steps) > _MAX_KNOTS:
+        while (
+            steps > 1 and math.prod(math.comb(steps + n - 1, steps) for n in weights) > most_knots
+        ):
             steps -= 1
-        shares = combinations_with_replacement(range(objectives), steps)
-        return Lattice(
-            np.array([np.bincount(s, minlength=objectives) for s in shares]) / steps, steps
-        )
+        return [Lattice.of(each, steps) for each in weights]
 
 
 class Dial(NamedTuple):
-    """At a ray r, the objectives have the weights `factors * r**power`.
+    """A table of multipliers, by some views of a ray whose weights are first raised to `power`.
 
-    Those give the linear multipliers exactly. With more than two objectives the factors are the
-    same at every knot, so more weight on one objective leaves the others' weights in proportion,
-    and cannot make it worse.
+    The first view is the mix of the linear objectives. The next has their sum and each rate that is
+    a `Worst`, and the last the sum of all those and each gap. So a gap's weight moves the ray in
+    the last view alone. The linear multipliers are exact at every ray, and the others at the knots.
+
+    More weight on an objective leaves the other weights in proportion, so the best rule cannot
+    make it worse.
     """
 
-    lattice: Lattice
-    factors: Floats
-    """`[knots, objectives]`"""
     power: float
-    of_rates: Floats
-    """`[knots, answers * sums]`: the multipliers of the groups' rates."""
+    views: Sequence[Floats]
+    """Each is `[objectives, weights]`, and takes a ray to its lattice, but for the scale."""
+    lattices: Sequence[Lattice]
+    table: Floats
+    """By each view's knot: the `answers * sums` multipliers, and last what to divide them by."""
 
 
 class _Edge(NamedTuple):
@@ -86,26 +95,44 @@ def solve_dial(programme: Programme, track: Track) -> Dial:
     power = float(np.exp(np.log(powers or [1]).mean()))
     factors = spread_factors(programme, factors, power)
 
-    lattice = Lattice.of(objectives, _SEARCHED_STEPS if programme.worst else 1)
+    return _over_simplex(programme, factors, power, track)
+
+
+def _over_simplex(programme: Programme, factors: Floats, power: float, track: Track) -> Dial:
+    corners, linear = np.eye(len(factors)), programme.uses.any(axis=1)
+    views = [corners[:, linear]]
+    for layer in ([at for at in programme.worst if at not in programme.gaps], programme.gaps):
+        if layer:
+            views.append(np.column_stack([views[-1].sum(axis=1), corners[:, layer]]))
+    sizes = [each.shape[1] for each in views]
+    steps = _SEARCHED_STEPS if programme.worst else 1
+    lattices = Lattice.finest(sizes, steps, _KNOTS_BY_OBJECTIVE * len(factors))
+
     solutions: list[Solution] = []
-    for ray in track(lattice.knots, len(lattice.knots)):
-        solutions.append(programme.solve(factors * ray**power, *solutions[-1:]))
-    of_rates = np.array([each.of_rates.ravel() for each in solutions])
-    return Dial(lattice, np.tile(factors, (len(solutions), 1)), power, of_rates)
+    combined = [*product(*(each.knots for each in lattices))]
+    for mix, *layers in track(combined, len(combined)):
+        ray = views[0] @ mix
+        for view, (inner, *own) in zip(views[1:], layers, strict=True):
+            ray = max(inner, _VANISHING) * ray + view[:, 1:] @ own
+        solutions.append(programme.solve(factors * ray, *solutions[-1:]))
+    table = _rows(solutions).reshape(len(lattices[0].knots), -1, solutions[0].linear.size + 1)
+    # So scaled, the linear multipliers are linear in the mix, and a knot at which a `Worst` has
+    # huge ones does not swamp its neighbours.
+    table /= np.abs(table).sum(axis=2).mean(axis=0)[:, None]
+    table *= (lattices[0].knots @ factors[linear])[:, None, None]
+    return Dial(power, views, lattices, table.reshape(len(combined), -1))
 
 
 def _along_edge(programme: Programme) -> Dial:
     """With two objectives, any rising weight keeps the order, so the knots can be exactly even."""
     edge = _trace(programme, 1, _SEARCHED_STEPS if programme.worst else 2 * _LINEAR_STEPS)
     lattice = Lattice.of(2, _LINEAR_STEPS)
+    columns = (np.interp(lattice.knots[:, 1], edge.places, c) for c in _rows(edge.solutions).T)
+    return Dial(1.0, [np.eye(2)], [lattice], np.column_stack([*columns]))
 
-    def at_knots(values: Floats) -> Floats:
-        columns = (np.interp(lattice.knots[:, 1], edge.places, each) for each in values.T)
-        return np.column_stack([*columns])
 
-    weights = expit(np.outer(edge.log_odds, [-1, 1]))
-    of_rates = np.array([each.of_rates.ravel() for each in edge.solutions])
-    return Dial(lattice, at_knots(weights), 0.0, at_knots(of_rates))
+def _rows(solutions: Sequence[Solution]) -> Floats:
+    return np.array([np.append(each.multipliers, 1) for each in solutions])
 
 
 def _trace(programme: Programme, other: int, steps: int) -> _Edge:

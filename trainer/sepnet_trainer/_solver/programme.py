@@ -10,6 +10,9 @@ from scipy.optimize import minimize
 from sepnet._arrays import Array, Floats
 
 TIE_BREAK = 1e-5
+# The most weight of the gaps beside all the rest. More would chase the last rows, at any cost.
+_MAX_GAP_WEIGHT = 200.0
+_MAX_PRESSURE = 1e5
 _TEMPERATURE = 0.01  # of the spread of the rows' stakes
 _MAX_STEPS = 100
 
@@ -58,12 +61,15 @@ class Worst(NamedTuple):
 
     plus: Array
     minus: Array
-    max_pressure: float
-    """The most weight that it can have, as a multiple of that of the other objectives."""
     shifts: Floats | float = 0.0
     """What is added to each expected difference, for what the real rows show."""
     overshoot: float = 0.0
-    """The share by which its multipliers go on to grow, as its pressure nears the most."""
+    """The share by which its multipliers go on to grow, as its weight nears the most."""
+
+    @property
+    def is_gap(self) -> bool:
+        """Otherwise it is how far some rates fall short of 1."""
+        return bool(self.plus.min() >= 0)
 
     def differences(self, sums: Floats) -> Floats:
         flat = np.append(sums, 1.0)
@@ -105,6 +111,10 @@ class Programme:
     slack: Floats | float = 0.0
     """`[answers, sums]`: how far a rate is let off, for each unit of its multiplier."""
 
+    @property
+    def gaps(self) -> list[int]:
+        return [objective for objective, worst in self.worst.items() if worst.is_gap]
+
     def values(self, solution: Solution) -> Floats:
         """Each objective under a rule. Lower is better."""
         sums = self.expected.sums(self.expected.rule(solution.multipliers))
@@ -119,29 +129,44 @@ class Programme:
 
         With a square, a gap closes by degrees, and only all of the weight closes it fully.
         """
-        weights = weights / weights.sum()
-        linear = weights @ self.uses + self.tie_break
-        pressures = {
-            objective: weights[objective] / (linear.sum() + weights[objective] / worst.max_pressure)
-            for objective, worst in self.worst.items()
-        }
+        is_gap = np.isin(range(len(weights)), self.gaps)
+        rest = weights[~is_gap].sum()
+        nearness = weights * is_gap / (weights @ is_gap + _MAX_GAP_WEIGHT * rest or 1)
+        weights = np.where(is_gap, _MAX_GAP_WEIGHT * nearness, weights / (rest or 1))
+        linear = weights @ self.uses if rest else self.tie_break / self.tie_break.sum()
+        # A `Worst`'s pressure is its weight beside that of the linear objectives.
+        pressures = weights / (linear.sum() + 1 / _MAX_PRESSURE)
+        linear = linear + self.tie_break * (linear.sum() or 1)
         linear = np.tile(linear / linear.sum(), (len(self.expected.given), 1))
-        is_free = np.repeat([*pressures.values()], self._dual_counts) > 0
-        duals = np.zeros(len(is_free))
-        if is_free.any():
-            found = minimize(
-                self._negative_dual,
-                start.duals * is_free if start else duals,
-                args=(linear, pressures, self._temperature(linear)),
-                jac=True,
-                method="L-BFGS-B",
-                bounds=[(0, None if each else 0) for each in is_free],
-                options={"maxiter": _MAX_STEPS, "gtol": 1e-4, "ftol": 0},
-            )
-            duals = found.x
-        growth = [1 + w.overshoot * pressures[at] / w.max_pressure for at, w in self.worst.items()]
+
+        duals = self._best_duals(linear, pressures, start)
+        growth = [1 + worst.overshoot * nearness[at] for at, worst in self.worst.items()]
         grown = duals * np.repeat(growth, self._dual_counts)
         return Solution(linear, self._of_rates(grown, linear), duals)
+
+    def _best_duals(self, linear: Floats, pressures: Floats, start: Solution | None) -> Floats:
+        """A dual is the price of one difference of a `Worst`."""
+        own = np.repeat(pressures[[*self.worst]], self._dual_counts)
+        if not own.any():
+            return own
+        # In these units the search is as well conditioned under a slight pressure as under any.
+        units = np.sqrt(own / (1 + own))
+        temperature = self._temperature(linear)
+
+        def objective(scaled: Floats) -> tuple[float, Floats]:
+            value, gradient = self._negative_dual(units * scaled, linear, pressures, temperature)
+            return value, units * gradient
+
+        first = np.minimum(start.duals, own) if start else np.zeros(len(own))
+        found = minimize(
+            objective,
+            first / np.where(units > 0, units, 1),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=[(0, None)] * len(own),
+            options={"maxiter": _MAX_STEPS, "gtol": 1e-4 * units.max(), "ftol": 0},
+        )
+        return np.asarray(units * found.x)
 
     def _temperature(self, linear: Floats) -> float:
         losses = self.expected.losses(linear)
@@ -160,7 +185,7 @@ class Programme:
         return np.asarray(sum(parts, np.zeros(like.size)).reshape(like.shape))
 
     def _negative_dual(
-        self, duals: Floats, linear: Floats, pressures: Mapping[int, float], temperature: float
+        self, duals: Floats, linear: Floats, pressures: Floats, temperature: float
     ) -> tuple[float, Floats]:
         """The Lagrangian's least value over all rules, negated, and its gradient.
 

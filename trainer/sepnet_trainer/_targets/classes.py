@@ -99,7 +99,7 @@ def _is_solved(task: Task) -> bool:
     """Whether the best rule is known for the task's objectives, and of a size to be stored."""
     target, *others = task.targets
     cells = len(target.class_names) * sum(len(each.groups) for each in task.groupings)
-    kinds = (each.metric.kind for each in task.objectives if each.metric.kind is not LOG_LOSS)
+    kinds = (each.metric.kind for each in task.objectives)
     return not others and cells <= _MAX_SOLVED_CELLS and all(map(can_solve, kinds))
 
 
