@@ -1,18 +1,13 @@
 """What a cold front costs, and whether `confidence` keeps its promise."""
 
 import resource
-import shutil
-import subprocess
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from functools import partial
 from multiprocessing import get_context
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
+import polars as pl
 from rich.console import Console
 from rich.progress import track
 
@@ -28,38 +23,32 @@ from sepnet._task import Bounds
 def cold_front() -> None:
     """Each measurement is the first of a new process, on the example's held-out rows."""
     print_header("A cold front", "Method", "Rays", "Seconds", "Speed, ratio", "Peak MB")
-    with TemporaryDirectory() as folder:
-        # The example keeps its inputs, which the peer needs. A newly trained model does not.
-        stripped = shutil.copytree(EXAMPLE, Path(folder, "adult"))
-        # In a process of its own, since each child inherits this one's peak memory.
-        subprocess.run(
-            [sys.executable, "-m", "sepnet", "strip", stripped],
-            check=True,
-            stdout=subprocess.DEVNULL,
-        )
-        naive = None
-        for name, work, rays in [
-            ("Every (row, ray) pair", _every_pair, 25),
-            *(("sepnet", partial(_front, stripped), rays) for rays in (25, 250, 1_000)),
-        ]:
-            with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-                seconds, peak = np.median([*pool.map(work, [rays] * 5)], axis=0)
-            naive = naive or seconds / rays
-            ratio = naive * rays / seconds
-            print_row(name, str(rays), f"{seconds:.3f}", f"{ratio:.1f}", f"{peak:.0f}")
+    naive = None
+    for name, work, rays in [
+        ("Every (row, ray) pair", _every_pair, 25),
+        *(("sepnet", _front, rays) for rays in (25, 250, 1_000)),
+    ]:
+        with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+            seconds, peak = np.median([*pool.map(work, [rays] * 9)], axis=0)
+        naive = naive or seconds / rays
+        ratio = naive * rays / seconds
+        print_row(name, str(rays), f"{seconds:.3f}", f"{ratio:.1f}", f"{peak:.0f}")
 
 
-def _front(bundle: Path, rays: int) -> tuple[float, float]:
-    model, start = sepnet.load(bundle), time.perf_counter()
+def _front(rays: int) -> tuple[float, float]:
+    model, start = sepnet.load(EXAMPLE), time.perf_counter()
     model.front(rays)
     return time.perf_counter() - start, _peak_megabytes()
 
 
 def _every_pair(rays: int) -> tuple[float, float]:
-    """The predictions alone, without the scoring that a front adds."""
-    predictor, start = Predictor(EXAMPLE, "auto"), time.perf_counter()
+    """The predictions alone, without a front's scoring, on as many rows as are held out."""
+    predictor = Predictor(EXAMPLE, "auto")
+    rows = pl.read_csv(EXAMPLE.parents[1] / "data" / "adult-new.csv.gz")
+    inputs = predictor.encoder.encode(rows.head(predictor.manifest.front.rows)).tensors
+    start = time.perf_counter()
     for ray in spread_rays(rays, 2):
-        predictor.network.run(predictor.held_out_inputs, ray, predictor.manifest.phi.found)
+        predictor.network.run(inputs, ray, predictor.manifest.phi.found)
     return time.perf_counter() - start, _peak_megabytes()
 
 

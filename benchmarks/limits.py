@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.populations import (
-    CLASS_CASES,
-    DECISION_CASES,
-    NUMERIC_CASES,
+    REVIEWER_ERROR,
+    TABLES,
     Case,
     Decisions,
     Population,
+    Reviewed,
 )
 from benchmarks.report import print_header, print_row
 from sepnet import SepnetError
@@ -29,6 +29,7 @@ from sepnet._task import (
     Metric,
     NumericTarget,
     ObjectiveSpec,
+    Reviewer,
     Scorer,
     Task,
     parse_bounds,
@@ -62,7 +63,13 @@ class Promise(NamedTuple):
     answered: float
 
 
-def limits(*, draws: int = 1_000, seed: int = SEED, risk: float = RISK) -> None:
+def limits(
+    tables: Sequence[str] = tuple(TABLES),
+    *,
+    draws: int = 1_000,
+    seed: int = SEED,
+    risk: float = RISK,
+) -> None:
     """The limits of one model, on each side."""
 
     def cell(found: Coverage) -> str:
@@ -71,12 +78,15 @@ def limits(*, draws: int = 1_000, seed: int = SEED, risk: float = RISK) -> None:
         )
 
     title = "% of draws that break the lower / the upper limit, width (draws with a limit)"
-    _print_tables(title, lambda case: coverage(case, draws, seed, risk), cell)
+    _print_tables(tables, title, lambda case: coverage(case, draws, seed, risk), cell)
 
 
-def selected_limits(*, draws: int = 1_000, seed: int = SEED) -> None:
+def selected_limits(
+    tables: Sequence[str] = tuple(TABLES), *, draws: int = 1_000, seed: int = SEED
+) -> None:
     """A bound on each metric in turn, kept by the ray that is selected with confidence."""
     _print_tables(
+        tables,
         "% of draws whose selected ray breaks the bound (draws with a selection)",
         lambda case: promises(case, draws, seed),
         lambda found: f"{100 * found.broken:.1f} ({found.answered:.0%})",
@@ -137,7 +147,9 @@ def _draws(
     scorer = Scorer(_task(population))
     groups = Membership(scorer.task.groupings[0].groups, population.groups)
     costs = {"amount": population.amounts} if isinstance(population, Decisions) else {}
-    everyone = Labels({"y": population.truth}, {"g": groups}, population.weights, costs)
+    verdicts = getattr(population, "verdicts", None)
+    extras = costs if verdicts is None else costs | {"verdict": verdicts}
+    everyone = Labels({"y": population.truth}, {"g": groups}, population.weights, extras)
 
     def draw() -> ScoreAt:
         drawn = rng.integers(len(everyone), size=rows)
@@ -166,6 +178,11 @@ def _task(population: Population) -> Task:
         costs = Costs(fixed=[[0, 0], [1, 0]], per_unit=per_unit, formats={"amount": NumberFormat()})
         target = DecisionTarget(name="y", classes=["no", "yes"], costs=costs, defers=True)
         fit, other = "cost", "deferral_rate"
+        if isinstance(population, Reviewed):
+            is_rate = population.verdicts is None
+            reviewer = Reviewer(error=REVIEWER_ERROR) if is_rate else Reviewer(column="verdict")
+            target = target.model_copy(update={"reviewer": reviewer})
+            fit, other = "final_cost", "parity_gap"
     else:
         target = ClassTarget(name="y", classes=["no", "yes"], threshold=population.threshold)
         fit, other = "loss", "parity_gap"
@@ -181,8 +198,10 @@ def _task(population: Population) -> Task:
     )
 
 
-def _print_tables(title: str, simulate: Callable[[Case], Mapping], cell: Callable) -> None:
-    for cases in (CLASS_CASES, NUMERIC_CASES, DECISION_CASES):
+def _print_tables(
+    tables: Sequence[str], title: str, simulate: Callable[[Case], Mapping], cell: Callable
+) -> None:
+    for cases in map(TABLES.__getitem__, tables):
         for position, (name, case) in enumerate(cases.items()):
             found = simulate(case)
             if position == 0:

@@ -17,6 +17,7 @@ from sklearn.model_selection import cross_val_predict
 from benchmarks import datasets
 
 SIZE = 300_000
+REVIEWER_ERROR = 0.1
 TWO_GROUPS = (0.65, 0.35)
 SMALL_GROUPS = (0.8, 0.15, 0.03, 0.02)
 
@@ -106,6 +107,37 @@ class Decisions(Population):
             "y.balanced_error": 1 - scored(metrics.balanced_accuracy_score),
             "y.worst_group_recall": min(self._by_group(selected, positive)),
         }
+
+
+@dataclass(frozen=True)
+class Reviewed(Decisions):
+    """A reviewer decides the deferred rows: as `verdicts` records, or with random errors."""
+
+    verdicts: np.ndarray | None = None
+
+    def true_metrics(self, fairness: float) -> dict[str, float]:
+        _, margins, deferral = self.output(fairness).T
+        positive = self.truth == 1
+        reviews = np.abs(self.truth - REVIEWER_ERROR) if self.verdicts is None else self.verdicts
+        selected = np.where(deferral > 0, reviews, margins >= 0)
+        wrong = np.abs(selected - self.truth)
+        return {
+            "y.final_cost": self._mean(wrong * np.where(positive, 1, self.amounts), True),
+            "y.final_error": self._mean(wrong, True),
+            "y.selection_rate": self._mean(selected, True),
+            "y.precision": self._mean(self.truth, selected),
+            "y.recall": self._mean(selected, positive),
+            "y.false_positive_rate": self._mean(selected, ~positive),
+            "parity_gap": np.ptp(self._by_group(selected, True)),
+            "opportunity_gap": np.ptp(self._by_group(selected, positive)),
+        }
+
+
+def reviewed(population: Callable[[], Decisions], *, is_recorded: bool) -> Reviewed:
+    """The recorded reviewer is wrong three times as often in every second group."""
+    rows = population()
+    errs = np.random.default_rng(4).random(SIZE) < REVIEWER_ERROR * (0.5 + rows.groups % 2)
+    return Reviewed(**vars(rows), verdicts=np.abs(rows.truth - errs) if is_recorded else None)
 
 
 def _weighted(
@@ -227,4 +259,18 @@ DECISION_CASES = {
     "Lognormal costs": Case(2_000, lambda: deciding(classes, spread=1)),
     "Lognormal costs, 50 positives": Case(2_000, lambda: deciding(lambda: classes(0.025), 1)),
 }
-CASES = CLASS_CASES | NUMERIC_CASES | DECISION_CASES
+REVIEW_CASES = {
+    f"{name.removesuffix(', deciding')}, {reviewer}": Case(
+        case.rows, partial(reviewed, case.population, is_recorded=reviewer == "a column")
+    )
+    for name, case in DECISION_CASES.items()
+    if name.startswith(("Nothing", "50 positives, dec", "Groups", "Heavy", "Lognormal costs,"))
+    for reviewer in ("a column", "a rate")
+}
+TABLES = {
+    "classes": CLASS_CASES,
+    "numbers": NUMERIC_CASES,
+    "decisions": DECISION_CASES,
+    "reviews": REVIEW_CASES,
+}
+CASES = {name: case for cases in TABLES.values() for name, case in cases.items()}

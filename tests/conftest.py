@@ -47,7 +47,7 @@ def adult():
 
 @pytest.fixture(scope="session")
 def adult_rows():
-    return pd.read_csv(ROOT / "data" / "adult.csv.gz", nrows=2_000)
+    return pd.read_csv(ROOT / "data" / "adult-new.csv.gz", nrows=2_000)
 
 
 @pytest.fixture

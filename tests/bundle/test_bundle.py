@@ -15,7 +15,7 @@ import sepnet
 from sepnet import _atomic
 from sepnet._bundle import read_bundle
 
-FILES = ["holdout.npz", "manifest.json", "model.onnx"]
+FILES = ["holdout.npz", "manifest.json", "model.onnx", "sepnet.fingerprints.npz"]
 
 
 def rewrite(folder, **changes):
@@ -79,7 +79,7 @@ def test_a_newer_or_edited_manifest_is_refused(bundle, changes, cause):
 def test_the_version_changes_with_what_affects_an_answer_and_nothing_else(tmp_path):
     training = read_bundle(EXAMPLE).manifest.training.model_copy(update={"libraries": {}})
     rewrite(tmp_path / "same", training=training)
-    rewrite(tmp_path / "other", reference={"income.loss": 1.0, "parity_gap": 1.0})
+    rewrite(tmp_path / "other", reference={"income.error": 1.0, "parity_gap": 1.0})
     rewrite(tmp_path / "plain")
     plain, same, other = (sepnet.load(tmp_path / n).version for n in ("plain", "same", "other"))
     assert plain == same != other
@@ -90,10 +90,10 @@ def test_replacing_a_bundle_keeps_the_files_a_user_put_in_it(bundle, monkeypatch
     if not can_exchange:
         monkeypatch.setattr(_atomic, "_exchange", lambda *_: False)
     (bundle / "notes.txt").write_text("mine")
-    rewrite(bundle, reference={"income.loss": 1.0, "parity_gap": 1.0})
+    rewrite(bundle, reference={"income.error": 1.0, "parity_gap": 1.0})
     assert sepnet.load(bundle).front(2)["reference"] == [1, 1]
     assert (bundle / "notes.txt").read_text() == "mine"
-    assert names_in(bundle) == [*FILES, "notes.txt"]
+    assert names_in(bundle) == sorted([*FILES, "notes.txt"])
     assert names_in(bundle.parent) == [".adult.lock", ".adult.previous", "adult"]
     assert names_in(bundle.with_name(".adult.previous")) == FILES
 
@@ -121,7 +121,7 @@ def test_an_interrupted_write_leaves_no_half_bundle(
 
         monkeypatch.setattr(os, "fsync", fsync)
         with pytest.raises((sepnet.SepnetError, KeyboardInterrupt)):
-            rewrite(folder, reference={"income.loss": 1.0, "parity_gap": 1.0})
+            rewrite(folder, reference={"income.error": 1.0, "parity_gap": 1.0})
     assert names_in(bundle.parent) == [".adult.lock", ".new.lock", "adult"]
     assert sepnet.load(bundle).version == adult.version
 

@@ -54,10 +54,11 @@ def encoded(model, rows):
 
 
 def spellings(model, rows):
-    """Also as they are, and as text."""
+    """Also as they are, and as text where that has too many digits to turn up by chance."""
     numbers = rows[["a", "b"]].to_numpy()
     raw = [row.astype(kind).tobytes() for row in numbers for kind in (np.float32, np.float64)]
-    return [*encoded(model, rows), *raw, *(str(each).encode() for each in numbers[:, 0])]
+    long = [each for each in numbers[:, 0] if abs(each) > 0.1 and each != round(each, 6)]
+    return [*encoded(model, rows), *raw, *(str(each).encode() for each in long)]
 
 
 @pytest.mark.parametrize(
@@ -92,7 +93,7 @@ def test_an_interrupted_runs_checkpoint_holds_no_row(tmp_path, monkeypatch):
     stored = [*contents(tmp_path / ".m.checkpoint")]
     assert stored
     needles = [*spellings(model, claims()), *spellings(model, claims(1)), *map(str.encode, WORDS)]
-    assert count_found(needles, stored) <= 2  # the trees know a column's least and greatest value
+    assert count_found(needles, stored) == 0
 
 
 @pytest.mark.slow

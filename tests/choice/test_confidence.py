@@ -97,6 +97,7 @@ def test_too_few_rows_are_named():
         ("Lognormal errors and weights", 1.8),
         ("Groups of 20 and 30, deciding", 1.7),
         ("Lognormal costs", 1.8),
+        ("Nothing hard, a column", 1.5),
     ],
 )
 def test_limits_hold_on_hard_data_and_are_not_needlessly_wide(case, widest):

@@ -97,20 +97,10 @@ def test_the_rows_and_the_front_change_and_nothing_else(recalibrate, bundle, adu
     (bundle / "notes.txt").write_text("mine")
     status, result, _ = recalibrate(bundle, rows)
     assert status == 0
-    old = manifest(EXAMPLE) | read_bundle(EXAMPLE).manifest.model_dump(mode="json")  # as migrated
+    old = manifest(EXAMPLE)
     new = manifest(bundle)
-    assert {key for key in new if new[key] != old.get(key)} == {
-        "format_version",
-        "version",
-        "files",
-        "front",
-        "baseline",
-        "background",
-        "encoder",
-    }
-    # The example's ranges came from its old rows, so they are now stored.
-    for before, after in zip(old["encoder"]["columns"], new["encoder"]["columns"], strict=True):
-        assert after == before or after | {"seen": None} == before
+    changed = {key for key in new if new[key] != old.get(key)}
+    assert changed == {"version", "files", "front", "baseline"}
     assert new["files"]["model.onnx"] == old["files"]["model.onnx"]
     assert (bundle / "notes.txt").read_text() == "mine"
 
@@ -120,7 +110,7 @@ def test_the_rows_and_the_front_change_and_nothing_else(recalibrate, bundle, adu
         expected = measured(adult, rows, stored["ray"])
         assert agree(stored["metrics"], expected)
         assert agree(point["metrics"], expected)
-    axes = ["income.loss", "parity_gap"]
+    axes = ["income.error", "parity_gap"]
     points = [[each["metrics"][axis] for axis in axes] for each in new["front"]["scores"]]
     volume = moocore.hypervolume(points, ref=[old["reference"][axis] for axis in axes])
     assert result["old"]["version"] == adult.version
@@ -135,7 +125,7 @@ def test_the_rows_and_the_front_change_and_nothing_else(recalibrate, bundle, adu
 def test_a_server_moves_a_policy_whose_ray_broke_its_bounds(
     recalibrate, bundle, adult, adult_rows, record
 ):
-    save(bundle, fair=FAIR)
+    save(bundle, fair=Bounds(max={"parity_gap": 0.1}))
     rows = adult_rows[:2_000]
     # Two thirds of the women with high incomes are gone, which widens the gap at every ray.
     drifted = rows[(rows.sex == "Male") | (rows.income == "<=50K") | (rows.index % 3 == 0)]
@@ -153,7 +143,7 @@ def test_a_server_moves_a_policy_whose_ray_broke_its_bounds(
     assert (old["ray"], new["ray"]) == (before["ray"], after["ray"])
     for each in (old, new):
         assert agree(each["metrics"], measured(adult, drifted, each["ray"]))
-    assert new["metrics"]["parity_gap"] <= 0.05 < old["metrics"]["parity_gap"]
+    assert new["metrics"]["parity_gap"] <= 0.1 < old["metrics"]["parity_gap"]
     assert (old["within_bounds"], new["within_bounds"]) == (False, True)
 
 

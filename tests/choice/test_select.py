@@ -49,7 +49,7 @@ def test_a_selection_meets_its_bounds_and_no_plotted_point_within_them_is_better
     for limit in (0.02, 0.05, 0.1):
         chosen = adult.select(max={"parity_gap": limit}, confidence=None)
         within = [p["values"][0] for p in adult.front()["points"] if p["values"][1] <= limit]
-        assert chosen["bounds"] == {"max": {"parity_gap": limit}, "minimize": "income.loss"}
+        assert chosen["bounds"] == {"max": {"parity_gap": limit}, "minimize": "income.error"}
         assert chosen["values"][1] <= limit
         assert chosen["values"][0] <= min(within)
         assert not chosen["dominated"]
@@ -61,8 +61,8 @@ def test_a_selection_meets_its_bounds_and_no_plotted_point_within_them_is_better
     [
         ({"max": "income.error:0.13"}, "parity_gap"),
         ({"max": "income:0.3"}, "parity_gap"),
-        ({"min": ["parity_ratio:0.8"]}, "income.loss"),
-        ({"max": ["income.parity_gap.sex:0.1", "income.loss:0.3"]}, "income.loss"),
+        ({"min": ["parity_ratio:0.8"]}, "income.error"),
+        ({"max": ["income.parity_gap.sex:0.1", "income.loss:0.3"]}, "income.error"),
     ],
 )
 def test_the_default_goal_is_the_first_objective_that_is_not_bounded(adult, bounds, goal):

@@ -153,7 +153,7 @@ def test_rays_with_an_undefined_value_do_not_hide_those_that_meet_a_bound(adult)
         return [
             RayScores(
                 ray=[1 - w, w],
-                metrics={"income.loss": w, "parity_gap": 1 - w}
+                metrics={"income.error": w, "parity_gap": 1 - w}
                 | ({"parity_ratio": w} if w < 0.9 else {}),
                 limits={"parity_ratio": lambda _, w=w: (w - 0.05, w + 0.05)},
             )
@@ -162,7 +162,7 @@ def test_rays_with_an_undefined_value_do_not_hide_those_that_meet_a_bound(adult)
 
     task = adult._predictor.task
     lattice = spread_rays(101, 2)
-    plain = Bounds(min={"parity_ratio": 0.795}, minimize="income.loss")
+    plain = Bounds(min={"parity_ratio": 0.795}, minimize="income.error")
     promised = plain.model_copy(update={"confidence": 0.95})
     assert search(score(lattice), plain, task, None).ray[1] == pytest.approx(0.8)
     assert search_with_confidence(promised, task, lattice, score, 1).ray[1] == pytest.approx(0.85)

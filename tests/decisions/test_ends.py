@@ -8,6 +8,7 @@ import pytest
 from benchmarks import capacity, true_fronts
 from benchmarks.datasets import HMDA_FIVE_RACES, adult
 from scipy.special import expit
+from sklearn.metrics import log_loss
 from tests.decisions.test_reviewer import posts
 
 from sepnet_trainer import Config, train
@@ -70,6 +71,8 @@ def test_fair_alone_is_shown_and_selected_on_the_error_and_its_probabilities_agr
     assert sum(each["dominated"] for each in front["points"]) <= 8  # by the held-out rows' noise
     losses = [each["metrics"]["abuse.loss"] for each in front["points"]]
     assert (np.maximum.accumulate(losses) - losses).max() < 0.005
+    best = log_loss(HELD_OUT.abuse, expit(2 * HELD_OUT.score - 1))
+    assert losses[0] == pytest.approx(best, abs=0.006)
     for ray in [(1, 0), (0.5, 0.5), (0, 1)]:
         answers = model.predict_frame(HELD_OUT, ray=ray)
         is_likely = np.stack(answers["abuse.probabilities"])[:, 1] >= 0.5

@@ -96,9 +96,10 @@ def test_every_kind_of_column_and_target_agrees(mixed, mixed_test_rows):
 
 def test_no_conditioning_is_left_in_the_graph(adult):
     graph = onnx.load_from_string(adult.freeze("3,7")).graph
-    producers = {name: node.op_type for node in graph.node for name in node.output}
-    conditioned = [producers[node.input[0]] for node in graph.node if node.op_type == "LeakyRelu"]
-    assert conditioned == ["Gemm", "Gemm"]
+    of_the_ray = {"LeakyRelu", "Tanh", "CumSum"}
+    served = onnx.load(EXAMPLE / "model.onnx").graph
+    assert of_the_ray <= {node.op_type for node in served.node}
+    assert not of_the_ray & {node.op_type for node in graph.node}
     assert [each.name for each in graph.input] == [i["name"] for i in adult.describe()["inputs"]]
 
 

@@ -81,9 +81,7 @@ def test_a_decision_log_reads_as_rows_that_get_the_logged_predictions(run):
     assert drift["rows"] == len(lines) == 15
 
 
-def test_an_interrupted_run_resumes_with_its_base_models(
-    run, tmp_path, monkeypatch
-):
+def test_an_interrupted_run_resumes_with_its_base_models(run, tmp_path, monkeypatch):
     shutil.copy(SECOND / "loans.csv", tmp_path)
     shutil.copytree(SECOND / ".resumed.checkpoint", tmp_path / ".resumed.checkpoint")
     monkeypatch.chdir(tmp_path)

@@ -112,7 +112,7 @@ async def test_the_bytes_of_waiting_bodies_are_bounded(record, gate):
 
 async def test_many_first_callers_with_the_same_bounds_share_one_search(record):
     client = connect()
-    calls = (client.post("/predict?max=parity_gap:0.03", json=record) for _ in range(200))
+    calls = (client.post("/predict?max=parity_gap:0.05", json=record) for _ in range(200))
     assert {answer.status_code for answer in await asyncio.gather(*calls)} == {200}
 
 

@@ -17,7 +17,7 @@ from sepnet_server._settings import Settings
         ("", "*/*", "image/png", b"\x89PNG"),
         ("", "application/json, text/plain, */*", "application/json", b"{"),
         ("?format=svg", "application/json", "image/svg+xml", b"<?xml"),
-        ("?format=csv", "*/*", "text/csv", b"ray.income,ray.parity_gap,income.loss,parity_gap,"),
+        ("?format=csv", "*/*", "text/csv", b"ray.income,ray.parity_gap,income.error,parity_gap,"),
     ],
 )
 def test_front_formats(client, query, accept, media_type, start):

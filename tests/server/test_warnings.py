@@ -17,9 +17,10 @@ def codes(answer):
     return [warning["code"] for warning in answer["warnings"]]
 
 
-@pytest.mark.parametrize("as_file", [False, True])
-@pytest.mark.parametrize("neighbours", [[], ["0,5"], ["0.5"]])
-def test_a_number_with_two_readings_is_named_whatever_its_neighbours(
+@pytest.mark.parametrize(
+    ("as_file", "neighbours"), [(True, []), (False, []), (False, ["0,5"]), (False, ["0.5"])]
+)
+def test_a_number_with_two_readings_is_named_unless_its_file_shows_the_mark(
     client, record, as_file, neighbours
 ):
     records = [record | {"capital_gain": cell} for cell in ("7,688", *neighbours)]

@@ -1,5 +1,7 @@
 """The heads that label a row by the best rule for the ray: a decision's, and a classifier's."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -18,6 +20,8 @@ _NO_RISK = 1e-200  # nearer to underflow, libraries disagree on a probability
 _RISK_LEVELS = np.linspace(0, 1, 65)
 _RANKED_ROWS = 4_096
 _MAX_LOGIT = 60.0
+_STEEPNESS = 4.0
+_LEAST_MOVE = 0.25
 
 
 class _Labelling(SolvedHead):
@@ -133,13 +137,16 @@ class RuleHead(_Labelling):
 class ProbabilityHead(_Labelling):
     """The head of a classifier, which moves each probability so that it gives the rule's label.
 
-    Of two classes, the new probability q is the nearest to the base models' p in log loss under a
-    price on q: it solves `q - p + price * q * (1 - q) = 0`. The price is such that q reaches the
-    threshold where the margin reaches 0. Of more classes, the margins are the probabilities.
+    Of two classes, the nearest q to the base models' p in log loss under a price on q solves
+    `q - p + price * q * (1 - q) = 0`. The price is such that q reaches the threshold where the
+    margin reaches 0. A row that is far from changing its label takes only a part of that move,
+    since all of it would cost log loss for nothing. Of more classes, the margins are the
+    probabilities.
     """
 
     def __init__(self, target: ClassTarget, data: HeadData) -> None:
         self._threshold = t = target.threshold
+        self._cut = math.log(t / (1 - t))
         stakes = (
             Costs(fixed=[[0, t], [1 - t, 0]])
             if target.binary
@@ -155,7 +162,10 @@ class ProbabilityHead(_Labelling):
             return moved.maximum(likely / (2 * self.width)).clamp(min=_NO_RISK).log()
         price = (likely[:, 1:] - t - margins) / (t * (1 - t))
         half = inputs["logits"].clamp(-_MAX_LOGIT, _MAX_LOGIT) / 2
-        return half + (half.sinh() - price * half.cosh()).asinh()
+        priced = half + (half.sinh() - price * half.cosh()).asinh() - self._cut
+        ends = priced / _STEEPNESS, priced * _STEEPNESS
+        nearest = (2 * half - self._cut).clamp(torch.minimum(*ends), torch.maximum(*ends))
+        return self._cut + nearest.lerp(priced, _LEAST_MOVE)
 
     def output_nodes(self, op: Builder, logits: str, ray: str, multipliers: str) -> str:
         signals = self.signal_nodes(op, logits)
@@ -177,7 +187,12 @@ class ProbabilityHead(_Labelling):
         up, down = (op("Div", op("Exp", each), 2.0) for each in (half, op("Neg", half)))
         x = op("Sub", op("Sub", up, down), op("Mul", price, op("Add", up, down)))
         size = op("Add", op("Abs", x), op("Sqrt", op("Add", op("Mul", x, x), 1.0)))
-        return op("Add", half, op("Mul", op("Sign", x), op("Log", size)))
+        priced = op("Sub", op("Add", half, op("Mul", op("Sign", x), op("Log", size))), self._cut)
+        ends = op("Div", priced, _STEEPNESS), op("Mul", priced, _STEEPNESS)
+        own = op("Sub", op("Mul", half, 2.0), self._cut)
+        nearest = op("Min", op("Max", own, op("Min", *ends)), op("Max", *ends))
+        moved = op("Add", nearest, op("Mul", op("Sub", priced, nearest), _LEAST_MOVE))
+        return op("Add", moved, self._cut)
 
 
 def _reviewers_labels(target: DecisionTarget, data: HeadData) -> Floats | None:

@@ -63,11 +63,11 @@ class _Nearness(nn.Module):
 class _Multipliers(nn.Module):
     """A `Dial`'s multipliers at any ray."""
 
-    def __init__(self, dial: Dial, scale: float) -> None:
+    def __init__(self, dial: Dial) -> None:
         super().__init__()
         self.power = dial.power
         self.views = nn.ModuleList(map(_Nearness, dial.lattices, dial.views))
-        self.table = _constant(dial.table / np.append(np.ones(dial.table.shape[1] - 1), scale))
+        self.table = _constant(dial.table)
 
     def forward(self, ray: Tensor) -> Tensor:
         shares, *others = (view(ray**self.power) for view in self.views)
@@ -97,7 +97,7 @@ class SolvedHead(Head):
             return data.run.track(knots, total, "solving the rule: ray")
 
         self.answers, self.sums, _ = programme.expected.given.shape
-        self.dial = _Multipliers(solve_dial(programme, track), self.answers)
+        self.dial = _Multipliers(solve_dial(programme, track))
 
     def problem(self, data: HeadData, validation: Validation) -> Problem:
         """Only the rays move, so the dial is scored once, and any ray's scores are looked up."""

@@ -9,8 +9,8 @@ from .programme import Programme, Terms, Worst
 
 _SIGNIFICANT = 2.0  # standard errors
 _OVERSHOOT = 0.5  # standard errors, which leave the end's own gap about what it would be without
-_WORTH = 0.002  # twice the cost that is paid to move a noisy rate by its standard error
-_NOISY = 0.04  # the standard error from which a rate counts as noisy even beside noisier ones
+_NOISY = 0.04  # a standard error from which a rate counts as noisy, even beside noisier ones
+_WORTH = 0.004  # twice the cost that is paid to move such a rate by that much
 
 
 def corrected(programme: Programme, expected: Terms, real: Terms) -> Programme:
@@ -23,7 +23,9 @@ def corrected(programme: Programme, expected: Terms, real: Terms) -> Programme:
     cheapest = expected.rule(np.tile(programme.tie_break, (len(sizes), 1)))
     rates = expected.sums(cheapest).clip(0, 1)
     errors = np.sqrt(rates * (1 - rates) / sizes.clip(min=1)) + (sizes == 0)
-    programme = replace(programme, slack=_excess_variances(programme, errors) / _WORTH)
+    # The fewer a group's rows, the less sure is its rate, and also the guess at who is in it.
+    slack = _excess_variances(programme, errors) * (errors / _NOISY) ** 2 / _WORTH
+    programme = replace(programme, slack=slack)
 
     worst = {}
     for objective, own in programme.worst.items():
