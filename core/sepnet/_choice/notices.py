@@ -84,9 +84,9 @@ def worse_than_chance(
     """No drift turns a model upside down. A score or a label that is coded anew does."""
     notices: list[Notice] = []
     for name in (name for name, metric in task.metrics.items() if metric.kind is AUC):
-        highest = [each.limits[name](_REVERSAL_RISK)[1] for each in scores if name in each.limits]
+        limits = [each.limits[name] for each in scores if name in each.limits]
         before = max(each.metrics.get(name, 0) for each in stored)
-        if highest and max(highest) < _CHANCE < before:
+        if limits and all(each(_REVERSAL_RISK)[1] < _CHANCE < before for each in limits):
             message = (
                 f"On these rows, {name} is {scores[0].metrics[name]:.2f}, worse than chance, where "
                 f"it was {before:.2f}. Check that the labels, and any score, run the same way as "

@@ -50,6 +50,7 @@ class _Groups:
         self.absent = list(compress(membership.groups, ~is_present))
         self.index = (is_present.cumsum() - 1).clip(min=0)[index]
         self.rows = self.count(True)
+        self.scarcest: dict[Rate, Scarcest] = {}
         self._truth, self._classes = outcome.truth, len(outcome.target.class_names)
 
     def count(self, among: Array | bool) -> Array:
@@ -150,9 +151,10 @@ class GroupRates:
                 f"{quote(self._grouping)}, so nothing is known of that group."
             )
             return Estimate(value, withheld=reason)
-        return Estimate(
-            value, limits, scarcest=min(map(self._scarcest, rates), key=lambda s: s.rows)
-        )
+        known = self._groups.scarcest
+        known.update({rate: self._scarcest(rate) for rate in rates if rate not in known})
+        scarcest = min((known[rate] for rate in rates), key=lambda each: each.rows)
+        return Estimate(value, limits, scarcest=scarcest)
 
     def _scarcest(self, rate: Rate) -> Scarcest:
         rows = self._groups.rows

@@ -77,6 +77,16 @@ class Outcome:
         """The chance that each row ends with the positive label."""
         return self.expected(lambda labels: labels == 1)
 
+    @cached_property
+    def false_positives(self) -> Estimate:
+        """Their rate."""
+        return self.share(self.selected, self.class_weights(0))
+
+    @cached_property
+    def false_negatives(self) -> Estimate:
+        """Their rate."""
+        return self.share(1 - self.selected, self.class_weights(1))
+
     @property
     def ended_weights(self) -> Floats:
         """The weights of the rows whose ending is known. A reviewer's depends on the true label."""

@@ -11,7 +11,7 @@ from ..estimates import Estimate, bounded_mean, joint_margins, keeping_sign, ove
 from ..group_rates import GroupRates, Rate
 from ..outcome import Outcome
 from ..undefined import NothingDecidedError
-from .fit import ERROR, FALSE_NEGATIVE_RATE, FALSE_POSITIVE_RATE
+from .fit import ERROR, FALSE_NEGATIVE_RATE
 from .kind import ObjectiveKind, has_two_classes
 
 
@@ -79,8 +79,7 @@ def _f1(outcome: Outcome) -> Estimate:
 
 
 def _balanced_error(outcome: Outcome) -> Estimate:
-    kinds = (FALSE_POSITIVE_RATE, FALSE_NEGATIVE_RATE)
-    rates = [kind.score(outcome) for kind in kinds if kind.score]
+    rates = outcome.false_positives, outcome.false_negatives
     value = (rates[0].value + rates[1].value) / 2
     overlap = overlap_of([outcome.weights * (outcome.truth == c) for c in (0, 1)], outcome.clusters)
 

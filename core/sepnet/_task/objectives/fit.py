@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
@@ -28,16 +29,6 @@ def _error(outcome: Outcome) -> Estimate:
     return outcome.share(outcome.decisions != outcome.truth, outcome.decided_weights(worst=1.0))
 
 
-def _false_positives(outcome: Outcome) -> Estimate:
-    negatives = outcome.class_weights(0)
-    return outcome.share(outcome.selected, negatives)
-
-
-def _false_negatives(outcome: Outcome) -> Estimate:
-    positives = outcome.class_weights(1)
-    return outcome.share(1 - outcome.selected, positives)
-
-
 def _auc(outcome: Outcome) -> Estimate:
     """The chance that a positive row outranks a negative one, with ties counting half.
 
@@ -47,13 +38,15 @@ def _auc(outcome: Outcome) -> Estimate:
     negatives = outcome.class_weights(0)
     _, rank = np.unique(outcome.predicted[:, 1], return_inverse=True)
 
-    def share_outranked(weights: Floats) -> Floats:
-        by_rank = np.bincount(rank, weights)
-        return np.asarray((by_rank.cumsum() - by_rank / 2)[rank] / by_rank.sum())
+    def placement(own: Floats, others: Floats, *, is_above: bool) -> Means:
+        by_rank, rows = np.bincount(rank, others), np.flatnonzero(own > 0)
+        below = (by_rank.cumsum() - by_rank / 2)[rank[rows]] / by_rank.sum()
+        clusters = None if outcome.clusters is None else outcome.clusters[rows]
+        return Means.of(below if is_above else 1 - below, own[rows], clusters, tail=None)
 
     placements = (
-        Means.of(share_outranked(negatives), positives, outcome.clusters, tail=None),
-        Means.of(1 - share_outranked(positives), negatives, outcome.clusters, tail=None),
+        placement(positives, negatives, is_above=True),
+        placement(negatives, positives, is_above=False),
     )
     value = min(1.0, placements[0].values.item())
     overlap = overlap_of([positives, negatives], outcome.clusters)
@@ -117,13 +110,13 @@ RMSE = _fit(
 FALSE_POSITIVE_RATE = _rate(
     "false_positive_rate",
     "share of negatives selected",
-    _false_positives,
+    attrgetter("false_positives"),
     title="share of the other cases that are wrongly {selected}",
 )
 FALSE_NEGATIVE_RATE = _rate(
     "false_negative_rate",
     "share of positives missed",
-    _false_negatives,
+    attrgetter("false_negatives"),
     title="share of true {positive} cases that are missed",
     family="recall",
 )
