@@ -96,7 +96,7 @@ def test_every_kind_of_column_and_target_agrees(mixed, mixed_test_rows):
 
 def test_no_conditioning_is_left_in_the_graph(adult):
     graph = onnx.load_from_string(adult.freeze("3,7")).graph
-    of_the_ray = {"LeakyRelu", "Tanh", "CumSum"}
+    of_the_ray = {"Sigmoid", "Tanh", "Floor"}
     served = onnx.load(EXAMPLE / "model.onnx").graph
     assert of_the_ray <= {node.op_type for node in served.node}
     assert not of_the_ray & {node.op_type for node in graph.node}

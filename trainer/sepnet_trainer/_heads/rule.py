@@ -184,7 +184,8 @@ class ProbabilityHead(_Labelling):
         price = op("Div", op("Sub", lead, margins), t * (1 - t))
         # ONNX Runtime has the hyperbolic functions only in single precision.
         half = op("Div", op("Clip", signals["logits"], -_MAX_LOGIT, _MAX_LOGIT), 2.0)
-        up, down = (op("Div", op("Exp", each), 2.0) for each in (half, op("Neg", half)))
+        up = op("Div", op("Exp", half), 2.0)
+        down = op("Div", 0.25, up)
         x = op("Sub", op("Sub", up, down), op("Mul", price, op("Add", up, down)))
         size = op("Add", op("Abs", x), op("Sqrt", op("Add", op("Mul", x, x), 1.0)))
         priced = op("Sub", op("Add", half, op("Mul", op("Sign", x), op("Log", size))), self._cut)

@@ -1,8 +1,8 @@
 """The head that starts as the exact solution: its weights on a row's terms come from a `Dial`.
 
 Any multipliers but the solved ones would give a worse rule, so SEO leaves those alone. What it
-trains is where the rays lie on the dial: an MLP, which FiLM conditions on phi, scales each weight
-of the ray a little. That keeps the ends, and the order of the rays between them.
+trains is where the rays lie on the dial: a FiLM module of phi scales each weight of the ray a
+little. That keeps the ends, and the order of the rays between them.
 """
 
 from abc import abstractmethod
@@ -14,26 +14,29 @@ import torch
 from torch import Tensor, nn
 
 from sepnet._arrays import Floats
-from sepnet._onnx import RAY, Builder
+from sepnet._onnx import PHI, RAY, Builder
 from sepnet._pareto import PhiValue
-from .._seo import Batch, Inputs, Loss, Problem, SEPNet, Validation
+from .._seo import Batch, Film, Inputs, Loss, Problem, SEPNet, Validation, named_layers
 from .._solver import Dial, Lattice, Programme, solve_dial
-from .head import BURN_IN, LEARNING_RATE, Head, HeadData, Mlp, split_nodes
+from .head import BURN_IN, Head, HeadData, split_nodes
 
 _MAX_LOG_SCALE = 0.1
 _STEPS = 2
+_LEARNING_RATE = 0.03
 _SCORED_STEPS, _SCORED_RAYS = 24, 130
 _FLOOR = 1e-30
 
 
-class _Spacing(Mlp):
-    """An MLP that reads no row: phi, through FiLM, is all that varies."""
+class _Spacing(nn.Module):
+    """A layer that reads no row and gives 0, so that its FiLM module alone sets the output."""
 
     def __init__(self, outputs: int) -> None:
-        super().__init__(1, outputs)
+        super().__init__()
+        self.scales = nn.Identity()
+        self.zeros = nn.Buffer(torch.zeros(1, outputs), persistent=False)
 
     def forward(self, inputs: Inputs) -> list[Tensor]:
-        return [self.layers(self.last.weight.new_ones(1, 1))]
+        return [self.scales(self.zeros)]
 
 
 class _Nearness(nn.Module):
@@ -48,12 +51,14 @@ class _Nearness(nn.Module):
         self.places = _constant((lattice.knots.cumsum(axis=1).T * lattice.steps).round())
 
     def forward(self, ray: Tensor) -> Tensor:
-        ray = _summing_to_one(ray @ self.view + self.floor)
+        ray = ray @ self.view + self.floor
+        ray = ray / ray.sum(dim=1, keepdim=True)
         apart = (ray.cumsum(dim=1) * self.steps)[:, :, None] - self.places  # [rays, weights, knots]
         return (1 - apart.amax(dim=1) + apart.amin(dim=1)).relu()
 
     def nodes(self, op: Builder, ray: str) -> str:
-        ray = _summing_to_one_nodes(op, op("Add", op("MatMul", ray, self.view), self.floor))
+        ray = op("Add", op("MatMul", ray, self.view), self.floor)
+        ray = op("Div", ray, op("ReduceSum", ray, [1]))
         place = op("Unsqueeze", op("Mul", op("CumSum", ray, 1), self.steps), [2])
         apart = op("Sub", place, self.places)
         most, least = (op(each, apart, [1], keepdims=0) for each in ("ReduceMax", "ReduceMin"))
@@ -66,6 +71,7 @@ class _Multipliers(nn.Module):
     def __init__(self, dial: Dial) -> None:
         super().__init__()
         self.power = dial.power
+        self._is_edge = len(dial.views[0]) == 2
         self.views = nn.ModuleList(map(_Nearness, dial.lattices, dial.views))
         self.table = _constant(dial.table)
 
@@ -77,13 +83,26 @@ class _Multipliers(nn.Module):
         return found[:, :-1] / found[:, -1:]
 
     def nodes(self, op: Builder, ray: str) -> str:
-        ray = ray if self.power == 1 else op("Pow", ray, self.power)
+        found = self._along_edge(op, ray) if self._is_edge else self._over_simplex(op, ray)
+        return op("Div", *split_nodes(op, found, [self.table.shape[1] - 1, 1]))
+
+    def _along_edge(self, op: Builder, ray: str) -> str:
+        """With two objectives, the two nearest knots can be looked up, which is much quicker."""
+        slopes = self.table.diff(dim=0, append=self.table[-1:])
+        sums = (op("MatMul", ray, each) for each in ([0.0, len(slopes) - 1.0], [1.0, 1.0]))
+        place = op("Div", *sums)
+        knot = op("Floor", place)
+        index = op.cast(knot, np.int64)
+        start, slope = (op("Gather", each, index) for each in (self.table, slopes))
+        return op("Add", start, op("Mul", slope, op("Unsqueeze", op("Sub", place, knot), [1])))
+
+    def _over_simplex(self, op: Builder, ray: str) -> str:
+        ray = op("Pow", ray, self.power)
         shares, *others = (cast(_Nearness, view).nodes(op, ray) for view in self.views)
         for other in others:
             both = op("Mul", op("Unsqueeze", shares, [2]), op("Unsqueeze", other, [1]))
             shares = op("Flatten", both)
-        found = op("MatMul", shares, self.table)
-        return op("Div", *split_nodes(op, found, [self.table.shape[1] - 1, 1]))
+        return op("MatMul", shares, self.table)
 
 
 class SolvedHead(Head):
@@ -91,7 +110,10 @@ class SolvedHead(Head):
 
     def __init__(self, programme: Programme, data: HeadData) -> None:
         objectives = len(programme.uses)
-        super().__init__(_Spacing(objectives), objectives, {"": torch.ones(1)})
+        spacing = _Spacing(objectives)
+        super().__init__(
+            spacing, named_layers(spacing, ["scales"]), objectives, {"": torch.ones(1)}
+        )
 
         def track(knots: Iterable[Any], total: int) -> Iterable[Any]:
             return data.run.track(knots, total, "solving the rule: ray")
@@ -126,7 +148,7 @@ class SolvedHead(Head):
             batches=lambda _: [Batch({}, {})] * _STEPS,
             steps=_STEPS,
             rays_per_step=2,
-            learning_rate=LEARNING_RATE,
+            learning_rate=_LEARNING_RATE,
             validation=validation._replace(fronts=fronts),
             burn_in=BURN_IN,
             stage="spacing",
@@ -135,16 +157,22 @@ class SolvedHead(Head):
     def forward(self, inputs: Inputs, ray: Tensor, phi: Tensor) -> list[Tensor]:
         """The target's output, or without any rows the scores that SEO trains on."""
         (raw,) = super().forward(inputs, torch.full_like(ray, 1 / self.objectives), phi)
-        ray = _summing_to_one(ray.double() * (_MAX_LOG_SCALE * raw.tanh()).double().exp())
+        ray = ray.double() * (_MAX_LOG_SCALE * raw.tanh()).double().exp()
         if not inputs:
             return [self.nearness(ray) @ self.scores]
         return [self.output(inputs, ray, self.dial(ray)).float()]
 
     def nodes(self, op: Builder, logits: str) -> list[str]:
-        even = op("Add", op("Mul", RAY, np.float32(0)), np.float32(1 / self.objectives))
-        raw = self._mlp_nodes(op, op.constant(np.ones((1, 1), np.float32)), even)
-        scales = op("Exp", op("Mul", op("Tanh", op.cast(raw, float)), _MAX_LOG_SCALE))
-        ray = _summing_to_one_nodes(op, op("Mul", op.cast(RAY, float), scales))
+        (film,) = self.films
+        assert isinstance(film, Film)
+        # The film's `forward`, with all that is constant folded into its two layers.
+        on_phi = film.hidden.weight[:, -2:].double() / 4
+        bias = film.hidden.bias - on_phi @ self.origin.double().log()
+        logs = op("Log", op("Add", op.cast(PHI, float), self.phi_offset.double()))
+        hidden = op("Gemm", logs, on_phi.T, bias)
+        weight, bias = (each[self.objectives :].double() for each in film.out.parameters())
+        raw = op("Gemm", op("Mul", hidden, op("Sigmoid", hidden)), weight.T, bias)
+        ray = op("Mul", op.cast(RAY, float), op("Exp", op("Mul", op("Tanh", raw), _MAX_LOG_SCALE)))
         output = self.output_nodes(op, op.cast(logits, float), ray, self.dial.nodes(op, ray))
         return [op.cast(output, np.float32)]
 
@@ -172,14 +200,6 @@ def margins_of(losses: Tensor) -> Tensor:
 
 def margin_nodes(op: Builder, losses: str) -> str:
     return op("Sub", op("ReduceMin", losses, [1]), losses)
-
-
-def _summing_to_one(x: Tensor) -> Tensor:
-    return x / x.sum(dim=1, keepdim=True)
-
-
-def _summing_to_one_nodes(op: Builder, x: str) -> str:
-    return op("Div", x, op("ReduceSum", x, [1]))
 
 
 def _constant(values: Floats) -> Tensor:
