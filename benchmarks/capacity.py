@@ -20,9 +20,8 @@ _LARGE = 1_000  # test rows
 CHOICES = {
     "The cheapest end": {"ray": (1, 0, 0)},
     "The fair end": {"ray": (0, 1, 0)},
-    "The fairest within the capacity": {
-        "max": {"approved.selection_rate": CAPACITY},
-        "minimize": "parity_gap",
+    "Within the capacity and a gap of 0.15": {
+        "max": {"approved.selection_rate": CAPACITY, "parity_gap": 0.15},
         "confidence": None,
     },
 }

@@ -123,3 +123,22 @@ def test_hmdas_fair_end_approves_as_many_as_the_cheapest_rule_whatever_the_seed(
 def test_a_known_front_is_reached(name):
     scores = true_fronts.measure(true_fronts.POPULATIONS[name], seed=0)
     assert scores.sepnet >= 0.97 * scores.own_best
+
+
+def test_an_option_that_is_ruled_out_takes_nothing_from_a_budget(fit):
+    log = ROWS[["score", "dialect"]].assign(small=ROWS.abuse == "no", medium=ROWS.group == "a")
+    prices = "cost=small:1,medium:5,large:1000"
+    settings = {"option": "small,medium,large", "maximize": "right={option}", "minimize": prices}
+    model = fit(log.assign(large=True), None, **settings)
+    assert 1.2 < model.select(max={"cost": 1.6}, allow="small,medium")["metrics"]["cost"] <= 1.6
+
+
+def test_fairness_among_three_classes_costs_little_log_loss(fit):
+    def banded(rows):
+        noisy = rows.score + np.random.default_rng(len(rows)).normal(size=len(rows))
+        return rows.assign(abuse=np.array([*"abc"])[np.digitize(noisy, [-0.6, 0.6])])
+
+    model = fit(banded(ROWS), banded(HELD_OUT[:3_000]), target="abuse", fair="group")
+    accurate, halfway = (metrics_at(model, ray) for ray in ((1, 0), (0.5, 0.5)))
+    assert halfway["parity_gap"] < 0.7 * accurate["parity_gap"]
+    assert halfway["abuse.loss"] < accurate["abuse.loss"] + 0.02

@@ -71,16 +71,17 @@ def test_bounds_on_recall_and_false_alarms_take_the_review_of_two_thresholds(fit
         reviewer="perfect", objective=["recall", "false_positive_rate"], drop=["verdict", "group"]
     )
     scores, truth = HELD_OUT.score.to_numpy(), HELD_OUT.abuse.to_numpy() == "yes"
-    for recall, alarms in [(0.85, 0.1), (0.95, 0.05), (0.7, 0.02)]:
-        bounds = {"min": {"abuse.recall": recall}, "max": {"abuse.false_positive_rate": alarms}}
-        # A standard error of the recall is worth up to 0.03 of review.
-        for confidence, allowance in [(None, 0.03), (0.95, 0.09)]:
-            found = model.select(**bounds, minimize="deferral_rate", confidence=confidence)[
-                "metrics"
-            ]
-            assert found["deferral_rate"] < least_review(scores, truth, recall, alarms) + allowance
+    # A confidence takes a margin on both bounds, which is worth about 0.04 of review.
+    for confidence, allowance in [(None, 0.015), (0.95, 0.08)]:
+        excesses = []
+        for recall, alarms in [(0.85, 0.1), (0.95, 0.05), (0.7, 0.02), (0.9, 0.1)]:
+            bounds = {"min": {"abuse.recall": recall}, "max": {"abuse.false_positive_rate": alarms}}
+            chosen = model.select(**bounds, minimize="deferral_rate", confidence=confidence)
+            found = chosen["metrics"]
             reached = found["abuse.recall"], found["abuse.false_positive_rate"]
             assert found["deferral_rate"] < least_review(scores, truth, *reached) + 0.015
+            excesses.append(found["deferral_rate"] - least_review(scores, truth, recall, alarms))
+        assert np.mean(excesses) < allowance
     half = {"abuse.false_positive_rate": 0.1, "deferral_rate": 0.5}
     assert model.select(min={"abuse.recall": 0.85}, max=half)["metrics"]["abuse.recall"] >= 0.85
 
@@ -109,5 +110,22 @@ def test_a_reviewer_that_cannot_be_read_is_refused(fit, reviewer, message):
 def test_a_reviewers_column_with_gaps_is_refused(fit):
     """Rows that nobody reviewed say nothing of what a reviewer would have decided there."""
     rows = posts(2_000, 0)
-    with pytest.raises(SepnetError, match="give --reviewer as a rate"):
+    with pytest.raises(SepnetError, match="train with --reviewer as a rate"):
         fit(rows.assign(verdict=rows.verdict.where(rows.score.abs() < 1)), reviewer="verdict")
+
+
+@pytest.mark.parametrize("fair_input", [False, True])
+def test_a_gap_closes_by_degrees_even_where_review_is_free(fit, fair_input):
+    model = fit(reviewer="perfect", fair="group", fair_input=fair_input)
+    rays = np.linspace([1, 0, 0], [0, 0, 1], 11)
+    gaps = np.array([model.front(2, ray=ray)["chosen"]["metrics"]["parity_gap"] for ray in rays])
+    assert (gaps - np.minimum.accumulate(gaps)).max() < 0.04
+    assert gaps[-1] < 0.04 < 0.1 < gaps[0]
+
+
+@pytest.mark.parametrize("settings", [{"reviewer": "perfect"}, {"defer": True}])
+def test_a_recall_that_needs_no_review_is_met_with_little(fit, settings):
+    model = fit(objective="recall", **settings)
+    found = model.select(min={"abuse.recall": 0.8}, minimize="deferral_rate")["metrics"]
+    assert found["deferral_rate"] < (0.01 if "reviewer" in settings else 0.08)
+    assert found["abuse.false_positive_rate"] < 0.6

@@ -225,7 +225,7 @@ class ParetoClassifier(ClassifierMixin, _Pareto):  # type: ignore[misc]
     """
 
     def predict(self, X: Any, ray: RayLike = None, *, sensitive_features: Any = None) -> Array:
-        """The model never reads `sensitive_features` here. They may be given all the same."""
+        """Each row's prediction at `ray`. `sensitive_features` may be given, and are never read."""
         labels = self._predicted(X, ray)[f"{self._target}.label"]
         return np.asarray(self.classes_[[*map(self._texts.index, labels)]])
 
@@ -275,7 +275,7 @@ class ParetoRegressor(RegressorMixin, _Pareto):  # type: ignore[misc]
     """
 
     def predict(self, X: Any, ray: RayLike = None, *, sensitive_features: Any = None) -> Floats:
-        """The model never reads `sensitive_features` here. They may be given all the same."""
+        """Each row's prediction at `ray`. `sensitive_features` may be given, and are never read."""
         return self._predicted(X, ray)[f"{self._target}.value"].to_numpy(writable=True)
 
     def _labels(self, y: Array) -> pl.Series:

@@ -10,15 +10,16 @@ from .._pareto import dominated, spread_rays
 
 _ANCHORS = 10
 _MIXTURES_OF_THREE = 45
+_RAY_SCALE = 3  # of the distance between two rays, beside that between their scores
 _MOVES = 4
 _GRAIN = 10_000
 
 
-def mixtures_near_best(excesses: Floats, goal: Floats) -> tuple[Array, Floats]:
-    """Some rays, and their shares `[mixtures, those rays]` in mixtures. The first is the best.
+def mixtures_near_best(rays: Floats, excesses: Floats, goal: Floats) -> tuple[Array, Floats]:
+    """The indices of some rays, and the shares `[mixtures, those rays]` to mix them in, best first.
 
-    That has the lowest goal of those with no excess over a limit, if a mixture's scores are the
-    same mixture of its rays' scores. They nearly are, where those rays score alike.
+    The best mixture has the lowest goal of those with no excess over a limit. Its scores are taken
+    to be the same mixture of its rays' scores, which they nearly are where those rays are alike.
     """
     scores = np.column_stack([excesses, goal])
     _, distinct = np.unique(scores, axis=0, return_index=True)
@@ -27,13 +28,14 @@ def mixtures_near_best(excesses: Floats, goal: Floats) -> tuple[Array, Floats]:
         return distinct, np.empty((0, 0))
     scores /= np.ptp(scores[distinct], axis=0).clip(min=1e-300)
     good = distinct[~dominated(scores[distinct])]
-    centre = scores[good[_ranking(scores[good])[0]]]
+    places = np.hstack([scores, _RAY_SCALE * rays])
+    centre = places[good[_ranking(scores[good])[0]]]
     for _ in range(_MOVES):
-        apart = np.linalg.norm(scores[good] - centre, axis=1)
+        apart = np.linalg.norm(places[good] - centre, axis=1)
         anchors = good[np.argsort(apart, kind="stable")[:_ANCHORS]]
         shares = _shares(len(anchors))
         shares = shares[_ranking(shares @ scores[anchors])]
-        centre = shares[0] @ scores[anchors]
+        centre = shares[0] @ places[anchors]
     return anchors, shares
 
 

@@ -15,6 +15,7 @@ _PATH_STEPS = 100
 _FALLBACKS = 5
 _NEEDED = 2.0  # about the margin, in standard errors, that a ray needs to pass
 _NEAR, _STEP = (-8, 12), 0.5  # likewise: where a chain takes small steps, and how small
+_TIE_BREAK = 0.01
 _CERTAIN = 1e6  # standard errors
 _LIKELY_SHARE = 0.9  # of the risk, for the rays that are likeliest to pass
 _LEAD_SHARE = 0.8  # of that, for the surest. If it passes, its risk goes on to the next.
@@ -24,18 +25,25 @@ def plan_tests(
     bounds: Bounds, task: Task, lattice: Floats, training: TrainingScores | None
 ) -> tuple[Floats, Floats]:
     """The rays in the order of testing, and their shares."""
-    favoured = {
-        task.owner(limit.metric) if limit.sign == task.metrics[limit.metric].kind.sign else None
-        for limit in bounds.limits
-    }
-    start = favoured.pop()
-    if not favoured and start is not None:
+    start, near = _favoured_corner(bounds, task), rays_near_bounds(bounds, task, training)
+    # An edge that leaves out the first objective may hold nothing but constant predictors.
+    ends = start, task.owner(bounds.minimize or bounds.maximize or task.axes[0]) or 0
+    if start is not None and (0 in ends or not len(near)):
         return _path(start, bounds, task, training)
-    if len(near := rays_near_bounds(bounds, task, training)):
+    if len(near):
         return _chain_first(np.vstack([near, lattice]), np.arange(len(near)), _LEAD_SHARE)
     if training and len(chain := _promising(bounds, task, training)):
         return _chain_first(np.array(training.rays), chain, _LEAD_SHARE if training.errors else 0)
     return lattice, np.full(len(lattice), 1 / len(lattice))
+
+
+def _favoured_corner(bounds: Bounds, task: Task) -> int | None:
+    """The one objective whose weight helps to meet every limit, if there is one."""
+    favoured = {
+        task.owner(limit.metric) if limit.sign == task.metrics[limit.metric].kind.sign else None
+        for limit in bounds.limits
+    }
+    return favoured.pop() if len(favoured) == 1 else None
 
 
 def rays_near_bounds(bounds: Bounds, task: Task, training: TrainingScores | None) -> Floats:
@@ -50,12 +58,15 @@ def rays_near_bounds(bounds: Bounds, task: Task, training: TrainingScores | None
         return none
     rays, goal = np.array(training.rays), _goal(bounds, task, training)
     excesses, errors = _excess(bounds, training), _errors(bounds, training)
-    anchors, shares = mixtures_near_best(excesses + _NEEDED * bounds.is_certified * errors, goal)
+    anchors, shares = mixtures_near_best(
+        rays, excesses + _NEEDED * bounds.is_certified * errors, goal
+    )
     mixed = shares @ excesses[anchors] / (shares @ errors[anchors]).clip(min=1e-12)
     danger = np.append(_danger(bounds, training)[chain], mixed.max(axis=1))
     rays = np.vstack([rays[chain], shares @ rays[anchors]])
     goal = np.append(goal[chain], shares @ goal[anchors])
 
+    # From the safest on, keep each ray whose goal beats that of every safer one.
     order = np.lexsort((goal, np.ceil(danger / _STEP)))
     order = order[goal[order] < np.minimum.accumulate(np.append(np.inf, goal[order]))[:-1]]
     return _with_small_steps(rays[order], danger[order])[0]
@@ -93,6 +104,7 @@ def _path(
         rays, own = _with_small_steps(rays, _danger(bounds, training)[_nearest(rays, training)])
         shares = np.bincount(own, shares)
     elif training and start == 0 and DEFERRAL_RATE.name in training.metrics:
+        # A migrated bundle has no standard errors.
         rays = np.roll(rays, -_surest_step(rays, bounds, training), axis=0)
     return rays, shares
 
@@ -145,9 +157,18 @@ def _promising(bounds: Bounds, task: Task, training: TrainingScores) -> Array:
 
 
 def _goal(bounds: Bounds, task: Task, training: TrainingScores) -> Floats:
-    """Lower is better."""
+    """Lower is better. The first objective breaks ties, as among the rays that defer nothing."""
     goal = _values(training, bounds.minimize or bounds.maximize or task.axes[0])
-    return -goal if bounds.maximize else goal
+    goal = -goal if bounds.maximize else goal
+    if not training.errors:
+        return goal
+    first = _values(training, task.axes[0]) * task.metrics[task.axes[0]].kind.sign
+    return np.asarray(goal + _TIE_BREAK * first * _extent(goal) / _extent(first))
+
+
+def _extent(values: Floats) -> float:
+    known = values[~np.isnan(values)]
+    return float(np.ptp(known) or 1) if len(known) else 1.0
 
 
 def _danger(bounds: Bounds, training: TrainingScores, among: Array | bool = True) -> Floats:

@@ -136,7 +136,9 @@ def with_mixtures(
     limits, signs = np.transpose([(each.value, each.sign) for each in bounds.limits])
     for _ in range(_MIXING_ROUNDS):
         goal = values_of(scores, [name])[:, 0] * (-1 if bounds.maximize else 1)
-        anchors, shares = mixtures_near_best((_reached(scores, bounds) - limits) * signs, goal)
+        anchors, shares = mixtures_near_best(
+            rays_of(scores), (_reached(scores, bounds) - limits) * signs, goal
+        )
         if len(anchors) < 2 or shares[0].max() == 1:
             break
         scores += score(rounded(shares[:1] @ rays_of(scores)[anchors]))

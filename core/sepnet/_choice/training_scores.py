@@ -43,7 +43,7 @@ def training_scores_of(score: Callable[[Floats], RayScores], task: Task) -> Trai
 
 def _around_holes(values: Floats, halved: set[tuple[int, int]]) -> Array:
     """`[pairs, 2]`: neighbours on the front, whose midpoints are the farthest from any point."""
-    # On this scale a rate's standard error is the same everywhere.
+    # The arcsine stretches the ends of each range, where a rate's standard error is small.
     shares = (values - values.min(axis=0)) / np.ptp(values, axis=0).clip(min=1e-300)
     points = np.arcsin(np.sqrt(shares))
     # Of the rays that score alike the latest counts, so that halving closes in on a change.

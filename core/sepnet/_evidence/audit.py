@@ -205,10 +205,10 @@ def _limits(predictor: Predictor, chosen: Point, is_given: bool) -> Iterator[str
         )
     elif not task.options:
         yield "The model was trained with no sensitive column, so no groups are compared."
-    if any(target.has_reviewer for target in task.targets):
+    if reviewed := next((target for target in task.targets if target.has_reviewer), None):
         yield (
-            "Rates and gaps count a case that is passed to a person with what the reviewer that "
-            "training was told of would decide. Another reviewer would give other figures."
+            "Rates and gaps count a case that is passed to a person as decided by a reviewer who "
+            f"{reviewed.about_reviewer()}. Another reviewer would give other figures."
         )
     elif any(target.can_defer for target in task.targets):
         yield (

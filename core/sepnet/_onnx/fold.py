@@ -121,7 +121,7 @@ class _WeightFolder:
         return _Layer([weight, _Slot(node, _BIAS)], _Slot(node, _BIAS), channel_axis)
 
     def _update(self, slot: _Slot, operation: np.ufunc, values: Array) -> None:
-        """Into a copy, since other layers may share the weights."""
+        """Apply `operation` along the slot's axis, to a copy, since layers may share weights."""
         old = numpy_helper.to_array(self._constants[slot.node.input[slot.position]])
         new = operation(np.moveaxis(np.atleast_1d(old), slot.axis, -1), values.ravel())
         name = slot.node.input[slot.position] = f"folded_{len(self._constants)}"

@@ -38,7 +38,7 @@ def titles(task: Task) -> dict[str, str]:
 
 
 def units(task: Task) -> dict[str, str]:
-    """The unit of each metric that has one. A gap in a numeric target is in that target's own."""
+    """Each metric's unit, such as share or cost. A numeric target's metrics are left out."""
     of_classes = (pair for pair in task.metrics.items() if task.target(pair[1].target).class_names)
     return {name: metric.kind.unit for name, metric in of_classes if metric.kind.unit}
 

@@ -71,6 +71,8 @@ def fit_ensemble(
     if spec.hidden:
         features = features.copy()
         features[:, spec.hidden] = 0  # neither a tree nor an expansion takes up a constant
+    # Like the trees, the MLPs follow no seed, which would only tip the close decisions.
+    torch.manual_seed(0)
     folds = folds_of(entities)
     mlps = FoldMlps(Expansion(features, {*spec.categorical} - {*spec.hidden}), columns)
     has_trees = [spec.has_trees and suits_trees(column, folds) for column in columns]

@@ -22,7 +22,7 @@ from sepnet._bundle import (
 )
 from sepnet._choice import Evaluator, evaluator_of, front_to_store
 from sepnet._dependence import TrainedRows
-from sepnet._errors import UnmetPolicyError
+from sepnet._errors import UnmetPolicyError, listing
 from sepnet._evidence import SeriesExtractor
 from sepnet._inputs import Encoder
 from sepnet._model import publish_bundle
@@ -134,8 +134,9 @@ def report(run: Run, out: Where) -> Model:
         run.say(f"The policy {policy}, kept from the last bundle, {outcome}")
     run.say(f"\nWrote {storage_of(out)}, version {model.version}.")
     if not run.schedule.no_holdout:
-        held = "inputs and labels" if run.schedule.keep_inputs else "labels, but not the inputs,"
-        run.say(f"It holds the {held} of {front['rows']:,} held-out rows, for computing fronts.")
+        held = f"{listing(predictor.task.label_columns)} and the scores of {front['rows']:,}"
+        rest = "and their inputs too" if run.schedule.keep_inputs else "but no other column"
+        run.say(f"For computing fronts, it holds {held} held-out rows, {rest}.")
     run.say(f"Serve it with:\n\n    sepnet serve {shlex.quote(str(storage_of(out)))}\n")
     return model
 

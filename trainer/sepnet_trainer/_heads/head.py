@@ -23,8 +23,6 @@ from .._objectives import LabelColumn
 from .._run import Run
 from .._seo import Problem, SEPNet, Validation
 
-BURN_IN = 0.6
-"""A head cannot overfit, so an early epoch that validates best was only lucky with a noisy gap."""
 _TREES_OPSET = 5
 
 
@@ -60,7 +58,7 @@ class Head(SEPNet, ABC):
 
     @abstractmethod
     def nodes(self, op: Builder, logits: str) -> list[str]:
-        """`signals` and then `forward`."""
+        """Add the nodes that compute `signals` and then `forward`. Returns each target's output."""
 
     @torch.no_grad()
     def graph(self, logits: Callable[[Builder], str], features: int) -> onnx.ModelProto:

@@ -10,13 +10,24 @@ from torch.nn.functional import leaky_relu
 from sepnet._arrays import Array, Tensors
 from sepnet._onnx import PHI, RAY, Builder
 from .._objectives import LabelColumn, TrainingLabels, losses_of
-from .._seo import Batch, Film, Inputs, Problem, Validation, named_layers, shuffled_batches
-from .head import BURN_IN, Head, HeadData, split_nodes
+from .._seo import (
+    LOG_PHI_UNIT,
+    Batch,
+    Film,
+    Inputs,
+    Problem,
+    Validation,
+    named_layers,
+    shuffled_batches,
+)
+from .head import Head, HeadData, split_nodes
 
 _LOGITS = "base"
 _LEAK = 0.1  # without it, FiLM can switch off every unit for a stretch of rays, for good
 _WIDTH = 32
 _LEARNING_RATE = 0.01
+# It cannot overfit, so an early epoch that validates best was only lucky with a noisy gap.
+_BURN_IN = 0.6
 _MIN_DEVIATION = 0.02
 _BATCH = 2_048  # large, because a gap is a difference of rates within a batch
 _STEPS = 16  # in an epoch, since the head is small however many rows there are
@@ -83,7 +94,7 @@ class ResidualHead(Head):
             learning_rate=_LEARNING_RATE,
             probe=[batch(torch.arange(0, len(logits), 1 + len(logits) // _PROBE_ROWS))],
             validation=validation,
-            burn_in=BURN_IN,
+            burn_in=_BURN_IN,
         )
 
     def signals(self, logits: Array, features: Array) -> Tensors:
@@ -111,7 +122,7 @@ class ResidualHead(Head):
         # In double precision, because a float's logarithm depends on its place in the batch.
         relative = op("Div", op("Add", PHI, self.phi_offset), self.origin)
         logs = op.cast(op("Log", op.cast(relative, float)), np.float32)
-        return op("Concat", ray, op("Div", logs, np.float32(4)), axis=1)
+        return op("Concat", ray, op("Div", logs, np.float32(LOG_PHI_UNIT)), axis=1)
 
 
 def _film(op: Builder, film: Film, x: str, condition: str) -> str:

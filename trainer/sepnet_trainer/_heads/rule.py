@@ -139,9 +139,8 @@ class ProbabilityHead(_Labelling):
 
     Of two classes, the nearest q to the base models' p in log loss under a price on q solves
     `q - p + price * q * (1 - q) = 0`. The price is such that q reaches the threshold where the
-    margin reaches 0. A row that is far from changing its label takes only a part of that move,
-    since all of it would cost log loss for nothing. Of more classes, the margins are the
-    probabilities.
+    margin reaches 0. Of more classes, the margins give the probabilities. A row that is far from
+    changing its label takes only a part of that move, which would cost log loss for nothing.
     """
 
     def __init__(self, target: ClassTarget, data: HeadData) -> None:
@@ -152,6 +151,7 @@ class ProbabilityHead(_Labelling):
             if target.binary
             else Costs.of_errors(len(target.classes))
         )
+        # q rises with p while the price rises more slowly than 4, which is at most 1 / q(1 - q).
         super().__init__(data, stakes, min_slope=1.01 - 4 * t * (1 - t))
         self.output_widths = [self.width]
 
@@ -159,13 +159,12 @@ class ProbabilityHead(_Labelling):
         margins, likely, t = self.margins(inputs, multipliers), inputs["likely"], self._threshold
         if self.width > 1:
             moved = 2 * (margins - margins.mean(dim=1, keepdim=True)) + 1 / self.width
-            return moved.maximum(likely / (2 * self.width)).clamp(min=_NO_RISK).log()
+            full_move = moved.maximum(likely / (2 * self.width)).clamp(min=_NO_RISK).log()
+            return _in_part(margins_of(-inputs["logits"]), margins_of(-full_move))
         price = (likely[:, 1:] - t - margins) / (t * (1 - t))
         half = inputs["logits"].clamp(-_MAX_LOGIT, _MAX_LOGIT) / 2
-        priced = half + (half.sinh() - price * half.cosh()).asinh() - self._cut
-        ends = priced / _STEEPNESS, priced * _STEEPNESS
-        nearest = (2 * half - self._cut).clamp(torch.minimum(*ends), torch.maximum(*ends))
-        return self._cut + nearest.lerp(priced, _LEAST_MOVE)
+        full_move = half + (half.sinh() - price * half.cosh()).asinh() - self._cut
+        return self._cut + _in_part(2 * half - self._cut, full_move)
 
     def output_nodes(self, op: Builder, logits: str, ray: str, multipliers: str) -> str:
         signals = self.signal_nodes(op, logits)
@@ -177,9 +176,9 @@ class ProbabilityHead(_Labelling):
         if self.width > 1:
             centred = op("Sub", margins, op("ReduceMean", margins, [1]))
             moved = op("Add", op("Mul", centred, 2.0), 1 / self.width)
-            return op(
-                "Log", op("Max", moved, op("Max", op("Div", likely, 2.0 * self.width), _NO_RISK))
-            )
+            least = op("Max", op("Div", likely, 2.0 * self.width), _NO_RISK)
+            both = signals["logits"], op("Log", op("Max", moved, least))
+            return _in_part_nodes(op, *(margin_nodes(op, op("Neg", each)) for each in both))
         lead = op("Sub", op("Slice", likely, [1], [2], [1]), t)
         price = op("Div", op("Sub", lead, margins), t * (1 - t))
         # ONNX Runtime has the hyperbolic functions only in single precision.
@@ -188,12 +187,21 @@ class ProbabilityHead(_Labelling):
         down = op("Div", 0.25, up)
         x = op("Sub", op("Sub", up, down), op("Mul", price, op("Add", up, down)))
         size = op("Add", op("Abs", x), op("Sqrt", op("Add", op("Mul", x, x), 1.0)))
-        priced = op("Sub", op("Add", half, op("Mul", op("Sign", x), op("Log", size))), self._cut)
-        ends = op("Div", priced, _STEEPNESS), op("Mul", priced, _STEEPNESS)
+        full_move = op("Sub", op("Add", half, op("Mul", op("Sign", x), op("Log", size))), self._cut)
         own = op("Sub", op("Mul", half, 2.0), self._cut)
-        nearest = op("Min", op("Max", own, op("Min", *ends)), op("Max", *ends))
-        moved = op("Add", nearest, op("Mul", op("Sub", priced, nearest), _LEAST_MOVE))
-        return op("Add", moved, self._cut)
+        return op("Add", _in_part_nodes(op, own, full_move), self._cut)
+
+
+def _in_part(own: Tensor, full_move: Tensor) -> Tensor:
+    """Logits near `own` that have the signs of `full_move`."""
+    ends = full_move / _STEEPNESS, full_move * _STEEPNESS
+    return own.clamp(torch.minimum(*ends), torch.maximum(*ends)).lerp(full_move, _LEAST_MOVE)
+
+
+def _in_part_nodes(op: Builder, own: str, full_move: str) -> str:
+    ends = op("Div", full_move, _STEEPNESS), op("Mul", full_move, _STEEPNESS)
+    clamped = op("Min", op("Max", own, op("Min", *ends)), op("Max", *ends))
+    return op("Add", clamped, op("Mul", op("Sub", full_move, clamped), _LEAST_MOVE))
 
 
 def _reviewers_labels(target: DecisionTarget, data: HeadData) -> Floats | None:

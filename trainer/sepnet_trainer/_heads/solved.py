@@ -16,9 +16,19 @@ from torch import Tensor, nn
 from sepnet._arrays import Floats
 from sepnet._onnx import PHI, RAY, Builder
 from sepnet._pareto import PhiValue
-from .._seo import Batch, Film, Inputs, Loss, Problem, SEPNet, Validation, named_layers
+from .._seo import (
+    LOG_PHI_UNIT,
+    Batch,
+    Film,
+    Inputs,
+    Loss,
+    Problem,
+    SEPNet,
+    Validation,
+    named_layers,
+)
 from .._solver import Dial, Lattice, Programme, solve_dial
-from .head import BURN_IN, Head, HeadData, split_nodes
+from .head import Head, HeadData, split_nodes
 
 _MAX_LOG_SCALE = 0.1
 _STEPS = 2
@@ -150,7 +160,6 @@ class SolvedHead(Head):
             rays_per_step=2,
             learning_rate=_LEARNING_RATE,
             validation=validation._replace(fronts=fronts),
-            burn_in=BURN_IN,
             stage="spacing",
         )
 
@@ -166,7 +175,7 @@ class SolvedHead(Head):
         (film,) = self.films
         assert isinstance(film, Film)
         # The film's `forward`, with all that is constant folded into its two layers.
-        on_phi = film.hidden.weight[:, -2:].double() / 4
+        on_phi = film.hidden.weight[:, -2:].double() / LOG_PHI_UNIT
         bias = film.hidden.bias - on_phi @ self.origin.double().log()
         logs = op("Log", op("Add", op.cast(PHI, float), self.phi_offset.double()))
         hidden = op("Gemm", logs, on_phi.T, bias)
@@ -182,7 +191,7 @@ class SolvedHead(Head):
 
     @abstractmethod
     def output_nodes(self, op: Builder, logits: str, ray: str, multipliers: str) -> str:
-        """`signals` and then `output`, in double precision."""
+        """Add the nodes that compute `signals` and then `output`, in double precision."""
 
     def losses(self, terms: Tensor, multipliers: Tensor) -> Tensor:
         """`[rows, answers]`, from the rows' terms `[rows, answers * sums]`."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,8 @@ from .._solver import TIE_BREAK, Programme, Terms, Worst, corrected
 from .chances import Chances
 from .head import HeadData
 
+# Were review free, a whole group would leave it at one multiplier, and a gap would jump past 0.
+_LEAST_REVIEW_PRICE = 0.05
 _MAX_MATRIX = 2**24
 # The most rows, and terms, that the real rates are taken on and that each search goes over.
 _REAL_ROWS, _REAL_TERMS = 100_000, 2**24
@@ -83,13 +86,13 @@ class RuleTerms:
         sizes = [column.classes for column in data.columns[1:]]
         starts = np.cumsum([1 + len(chances.costs), *sizes])
         names = [each.name for each in data.task.groupings]
-        self._facts = {name: range(*starts[at : at + 2]) for at, name in enumerate(names)}
+        self._group_facts = {name: range(*starts[at : at + 2]) for at, name in enumerate(names)}
         self._compared = {at: [*self._rates_of(at, data)] for at in range(len(self._kinds))}
         self._sums: dict[tuple[str, Rate], range] = {}
         self.count = 1 + len(self._linear)
         for name, rate in dict.fromkeys(r for each in self._compared.values() for r in each):
-            self._sums[name, rate] = range(self.count, self.count + len(self._facts[name]))
-            self.count += len(self._facts[name])
+            self._sums[name, rate] = range(self.count, self.count + len(self._group_facts[name]))
+            self.count += len(self._group_facts[name])
         if classes**2 * starts[-1] * self.count > _MAX_MATRIX:
             raise TooLargeError(
                 f"{classes} classes and {sum(sizes)} groups are too many for one rule. Merge the "
@@ -114,7 +117,7 @@ class RuleTerms:
     def _rates_of(self, objective: int, data: HeadData) -> Iterator[tuple[str, Rate]]:
         metric = data.task.objectives[objective].metric
         if metric.kind is WORST_GROUP_RECALL:
-            yield from ((name, Rate.TRUE_POSITIVE) for name in self._facts)
+            yield from ((name, Rate.TRUE_POSITIVE) for name in self._group_facts)
         elif isinstance(metric.kind, GapKind) and metric.grouping:
             yield from ((metric.grouping, rate) for rate in metric.kind.rates)
 
@@ -138,7 +141,7 @@ class RuleTerms:
             Rate.FALSE_POSITIVE: 1 - np.eye(classes),
         }
         for (name, rate), sums in self._sums.items():
-            for fact, at in zip(self._facts[name], sums, strict=True):
+            for fact, at in zip(self._group_facts[name], sums, strict=True):
                 matrix[:, fact, :, at] = among[rate] / (shares[:, fact] @ among[rate]).clip(1e-12)
         flat = (-1, classes * self.count)
         if self._reviewer is None:
@@ -166,6 +169,9 @@ class RuleTerms:
                 uses[objective, 1 + self._linear.index(kind)] = 1
         step = self._step(len(expected.weights), _SOLVED_ROWS, _SOLVED_TERMS)
         programme = Programme(expected.every(step), uses, TIE_BREAK * np.eye(self.count)[0], worst)
+        if self._reviewer is not None:
+            is_review = np.arange(self.count) == 1 + self._linear.index(DEFERRAL_RATE)
+            programme = replace(programme, least_prices=_LEAST_REVIEW_PRICE * is_review)
         return corrected(programme, expected, real) if worst else programme
 
     def _worst(self, objective: int) -> Worst:

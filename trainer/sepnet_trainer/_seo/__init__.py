@@ -5,7 +5,7 @@ whoever calls it describes the data, the network and the losses as a `Problem`.
 """
 
 from .algorithm import Trained, optimise
-from .film import Film, Inputs, SEPNet, infer, named_layers
+from .film import LOG_PHI_UNIT, Film, Inputs, SEPNet, infer, named_layers
 from .learner import Descent, Optimiser
 from .losses import Loss
 from .problem import Batch, Problem, Validation, shuffled_batches, validation_on

@@ -16,6 +16,7 @@ PHI_OFFSET = PhiValue(alpha=0.0, lambda_=0.01)
 
 Inputs = Mapping[str, Tensor]
 
+LOG_PHI_UNIT = 4
 _MIN_CONDITIONER_WIDTH = 16
 _CHANNELS_FIRST = (nn.modules.conv._ConvNd, nn.modules.batchnorm._NormBase, nn.GroupNorm)
 
@@ -80,7 +81,7 @@ class SEPNet(nn.Module):
         """`ray` is `[batch or 1, objectives]` and `phi` is `[batch or 1, 2]`."""
         centred_ray = 2 * (ray - 1 / self.objectives)
         condition = torch.cat(
-            [centred_ray, ((phi + self.phi_offset) / self.origin).log() / 4], dim=1
+            [centred_ray, ((phi + self.phi_offset) / self.origin).log() / LOG_PHI_UNIT], dim=1
         )
         with self._after_layers(lambda site, output: self.films[site](output, condition)):
             outputs: list[Tensor] = self.backbone(inputs)

@@ -10,7 +10,7 @@ from .programme import Programme, Terms, Worst
 _SIGNIFICANT = 2.0  # standard errors
 _OVERSHOOT = 0.5  # standard errors, which leave the end's own gap about what it would be without
 _NOISY = 0.04  # a standard error from which a rate counts as noisy, even beside noisier ones
-_WORTH = 0.004  # twice the cost that is paid to move such a rate by that much
+_WORTH = 0.004  # a noisy rate's multiplier m costs about (standard error · m)² / (2 · this)
 
 
 def corrected(programme: Programme, expected: Terms, real: Terms) -> Programme:
@@ -36,26 +36,27 @@ def corrected(programme: Programme, expected: Terms, real: Terms) -> Programme:
         # by more than their noise.
         bias = real.sums(rule) - sums
         bias *= (1 - (_SIGNIFICANT * errors) ** 2 / (bias**2).clip(min=1e-300)).clip(min=0)
-        unsampled = sums + bias - programme.expected.sums(programme.expected.rule(end))
-        worst[objective] = own._replace(
-            shifts=own.differences(unsampled) - own.differences(np.zeros_like(sums)),
-            overshoot=_overshoot(own, real.sums(cheapest), errors),
-        )
+        # The programme's sample has an error of its own, which is taken out too.
+        offsets = sums + bias - programme.expected.sums(programme.expected.rule(end))
+        shifts = own.differences(offsets) - own.differences(np.zeros_like(sums))
+        shifts += _overshoots(own, real.sums(cheapest), errors)
+        worst[objective] = own._replace(shifts=shifts)
     return replace(programme, worst=worst)
 
 
 def _excess_variances(programme: Programme, errors: Floats) -> Floats:
-    """How far each rate's variance is above that of the second clearest among those compared."""
+    """How far each rate's variance exceeds the second least among the rates that it is compared
+    with, or `_NOISY**2` if that is less. It is never negative."""
     variances = np.append(errors**2, 0)
     excess = np.zeros_like(variances)
     for own in programme.worst.values():
         for rate in np.unique(own.minus):
             compared = np.sort(variances[[rate, *own.plus[own.minus == rate]]])
-            excess[rate] = max(0, variances[rate] - min(compared[1], _NOISY**2))
+            excess[rate] = max(excess[rate], variances[rate] - min(compared[1], _NOISY**2))
     return excess[:-1].reshape(errors.shape)
 
 
-def _overshoot(worst: Worst, sums: Floats, errors: Floats) -> float:
+def _overshoots(worst: Worst, sums: Floats, errors: Floats) -> Floats | float:
     """Where a gap closes is not known exactly, so the dial goes on, for held-out rows to find it.
 
     Among more than two groups, going on would open other gaps.
@@ -63,5 +64,5 @@ def _overshoot(worst: Worst, sums: Floats, errors: Floats) -> float:
     if not worst.is_gap or len(np.unique(worst.minus)) < len(worst.minus):
         return 0.0
     first, second = (np.append(errors, 0)[each] for each in (worst.plus, worst.minus))
-    clearest = (worst.differences(sums) / np.hypot(first, second).clip(min=1e-9)).max()
-    return float(_OVERSHOOT / max(clearest, _SIGNIFICANT))
+    most = np.hypot(first, second)
+    return np.asarray(_OVERSHOOT * (worst.differences(sums) / _SIGNIFICANT).clip(-most, most))

@@ -50,11 +50,12 @@ class Lattice(NamedTuple):
 
 
 class Dial(NamedTuple):
-    """A table of multipliers, by some views of a ray whose weights are first raised to `power`.
+    """A table of multipliers, from which those of any ray are interpolated.
 
-    The first view is the mix of the linear objectives. The next has their sum and each rate that is
-    a `Worst`, and the last the sum of all those and each gap. So a gap's weight moves the ray in
-    the last view alone. The linear multipliers are exact at every ray, and the others at the knots.
+    The ray's weights are raised to `power`, and then each *view* sums them into the weights of one
+    lattice. For (cost, recall, gap), the views are (cost, recall) and (cost + recall, gap). A rate
+    that is a `Worst` has a view between those two. So a gap's weight moves the ray in the last view
+    alone. The linear multipliers are exact at every ray, and the others at the knots.
 
     More weight on an objective leaves the other weights in proportion, so the best rule cannot
     make it worse.
@@ -132,6 +133,7 @@ def _along_edge(programme: Programme) -> Dial:
 
 
 def _rows(solutions: Sequence[Solution]) -> Floats:
+    """The last column is a denominator, so scaling a row sets its pull on its neighbours."""
     return np.array([np.append(each.multipliers, 1) for each in solutions])
 
 

@@ -62,9 +62,7 @@ class Worst(NamedTuple):
     plus: Array
     minus: Array
     shifts: Floats | float = 0.0
-    """What is added to each expected difference, for what the real rows show."""
-    overshoot: float = 0.0
-    """The share by which its multipliers go on to grow, as its weight nears the most."""
+    """What is added to each expected difference, so that the real one closes."""
 
     @property
     def is_gap(self) -> bool:
@@ -108,6 +106,8 @@ class Programme:
     """A slight weight on some sums, which decides between answers that are otherwise equal."""
     worst: Mapping[int, Worst]
     """By objective."""
+    least_prices: Floats | float = 0.0
+    """`[sums]`: the least multipliers while a gap is pursued."""
     slack: Floats | float = 0.0
     """`[answers, sums]`: how far a rate is let off, for each unit of its multiplier."""
 
@@ -127,22 +127,23 @@ class Programme:
     def solve(self, weights: Floats, start: Solution | None = None) -> Solution:
         """The rule with the lowest weighted sum of the objectives, where a `Worst` counts squared.
 
-        With a square, a gap closes by degrees, and only all of the weight closes it fully.
+        It minimises `linear + Σ pressure · worst² / 2`. With a square, a gap closes by degrees, and
+        only all of the weight closes it fully.
         """
         is_gap = np.isin(range(len(weights)), self.gaps)
         rest = weights[~is_gap].sum()
-        nearness = weights * is_gap / (weights @ is_gap + _MAX_GAP_WEIGHT * rest or 1)
-        weights = np.where(is_gap, _MAX_GAP_WEIGHT * nearness, weights / (rest or 1))
+        gap_shares = weights * is_gap / (weights @ is_gap + _MAX_GAP_WEIGHT * rest or 1)
+        weights = np.where(is_gap, _MAX_GAP_WEIGHT * gap_shares, weights / (rest or 1))
         linear = weights @ self.uses if rest else self.tie_break / self.tie_break.sum()
         # A `Worst`'s pressure is its weight beside that of the linear objectives.
         pressures = weights / (linear.sum() + 1 / _MAX_PRESSURE)
         linear = linear + self.tie_break * (linear.sum() or 1)
-        linear = np.tile(linear / linear.sum(), (len(self.expected.given), 1))
+        on_gaps = pressures @ is_gap
+        linear = np.maximum(linear / linear.sum(), self.least_prices * on_gaps / (1 + on_gaps))
+        linear = np.tile(linear, (len(self.expected.given), 1))
 
         duals = self._best_duals(linear, pressures, start)
-        growth = [1 + worst.overshoot * nearness[at] for at, worst in self.worst.items()]
-        grown = duals * np.repeat(growth, self._dual_counts)
-        return Solution(linear, self._of_rates(grown, linear), duals)
+        return Solution(linear, self._of_rates(duals, linear), duals)
 
     def _best_duals(self, linear: Floats, pressures: Floats, start: Solution | None) -> Floats:
         """A dual is the price of one difference of a `Worst`."""
@@ -202,8 +203,9 @@ class Programme:
         value -= np.sum(self.slack * of_rates**2) / 2
         gradients = []
         for objective, worst, own in self._by_objective(duals):
-            accepted = own.sum() / pressures[objective] if pressures[objective] else 0.0
+            # The dual of pressure · worst² / 2 is -(Σ duals)² / (2 · pressure).
+            tolerated = own.sum() / pressures[objective] if pressures[objective] else 0.0
             constant = worst.differences(np.zeros_like(sums)) + worst.shifts
-            value += own @ (constant - accepted / 2)
-            gradients.append(worst.differences(sums) + worst.shifts - accepted)
+            value += own @ (constant - tolerated / 2)
+            gradients.append(worst.differences(sums) + worst.shifts - tolerated)
         return -float(value), -np.concatenate(gradients)

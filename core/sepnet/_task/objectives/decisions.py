@@ -127,7 +127,7 @@ FINAL_COST = ObjectiveKind(
     "mean cost of a decision, the reviewer's included",
     partial(_cost, is_final=True),
     lambda target: target.has_reviewer and target.user_costs is not None,
-    title="average cost of a decision, after review",
+    title="average cost of a final decision",
     unit="cost",
     family=ERROR.family,
 )
@@ -136,7 +136,7 @@ FINAL_ERROR = ObjectiveKind(
     "share of wrong labels, the reviewer's included",
     _final_error,
     lambda target: target.has_reviewer,
-    title="share of wrong decisions on {target}, after review",
+    title="share of wrong final decisions on {target}",
     unit="share",
     family=ERROR.family,
 )

@@ -52,7 +52,8 @@ def _mean_outcome(outcome: Outcome) -> Estimate:
     moved = np.ptp(seen, axis=0) * (given - logged) / (logged + weights.mean())
     # The errors of samples partly cancel, whereas those of guesses may all be on one side.
     reach = np.linalg.norm(moved[logged > 0]) + moved[logged == 0].sum()
-    extremes = np.nanmin(values) - reach, np.nanmax(values) + reach
+    allowed = values[:, target.is_allowed(outcome.output)]
+    extremes = np.nanmin(allowed) - reach, np.nanmax(allowed) + reach
     whose = f"the outcome {quote(outcome.about)}"
     possible = (min(constants), max(constants)) if constants else _possible(values)
     estimate = bounded_mean(completed, weights, outcome.clusters, extremes, possible, whose)

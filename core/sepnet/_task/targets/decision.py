@@ -62,11 +62,22 @@ class DecisionTarget(ClassTarget):
 
     def about_extra(self, column: str) -> str:
         is_cost = self.costs and column in self.costs.formats
-        return "a cost" if is_cost else "the reviewer's decision (or give --reviewer as a rate)"
+        return (
+            "a cost"
+            if is_cost
+            else "the reviewer's decision (to do without it, train with --reviewer as a rate)"
+        )
 
     @property
     def has_reviewer(self) -> bool:
         return self.reviewer is not None
+
+    def about_reviewer(self) -> str:
+        assert self.reviewer is not None
+        if self.reviewer.column:
+            return f"decides as the column {quote(self.reviewer.column)} records"
+        error = self.reviewer.error
+        return f"is wrong in {100 * error:g}% of cases, at random" if error else "is always right"
 
     def reviews(self, truth: Array, extras: Tensors) -> list[tuple[Array, float]]:
         assert self.reviewer is not None

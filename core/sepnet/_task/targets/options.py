@@ -130,6 +130,10 @@ class OptionTarget(Target):
             penalty[: len(self.options)] = [0 if o in allow else _RULED_OUT for o in self.options]
         return penalty
 
+    def is_allowed(self, output: Array) -> Array:
+        """For each option, whether this output is free of its `penalty`."""
+        return np.asarray(output[0, : len(self.options)] > _RULED_OUT / 2)
+
     def predict(self, output: Array) -> Tensors:
         labels = np.array(self.options, object)[self.choose(output)]
         return {"label": labels, "expected": self.decode(output)}

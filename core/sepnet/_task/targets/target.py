@@ -106,6 +106,10 @@ class Target(Spec):
         """Which rows are passed to a person."""
         return np.zeros(len(output), bool)
 
+    def about_reviewer(self) -> str:
+        """What follows "a reviewer who"."""
+        raise NotImplementedError
+
     def reviews(self, truth: Array, extras: Tensors) -> list[tuple[Array, float]]:
         """The labels that the reviewer may give each row, with the chance of each."""
         raise NotImplementedError
