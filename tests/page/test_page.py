@@ -98,7 +98,7 @@ def test_behind_a_prefix_the_record_and_a_dropped_file_are_scored(visit, adult, 
         adult_rows.to_csv(index=False),
     )
     page.dispatch_event("#drop", "drop", {"dataTransfer": files})
-    error = adult.front(data=adult_rows, ray="0.11,0.89")["chosen"]["metrics"]["income.error"]
+    error = adult.front(data=adult_rows, ray="0.15,0.85")["chosen"]["metrics"]["income.error"]
     expect(page.locator("#file-summary")).to_contain_text(f"predictions of income is {error:.1%}")
     expect(page.locator("#front-chart .legend")).to_contain_text("your file")
 

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from sepnet._arrays import Floats
+from sepnet._errors import TrainingError
 from sepnet._onnx import PHI, RAY, Builder
 from sepnet._pareto import PhiValue
 from .._seo import (
@@ -145,6 +146,9 @@ class SolvedHead(Head):
                 (found,) = head(
                     {}, *(torch.tensor(each).to(device, torch.float32) for each in pairs)
                 )
+            if not found.isfinite().all():
+                message = "Training diverged: the ray is not finite. Try a lower learning rate."
+                raise TrainingError(message, code="diverged")
             return np.split(found.cpu().numpy(), len(phis))
 
         def loss(objective: int) -> Loss:
