@@ -66,6 +66,7 @@ def test_rates_costs_and_gaps_are_those_of_model_and_reviewer_together(fit, revi
     assert {name: metrics[name] for name in expected} == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_bounds_on_recall_and_false_alarms_take_the_review_of_two_thresholds(fit):
     model = fit(
         reviewer="perfect", objective=["recall", "false_positive_rate"], drop=["verdict", "group"]
@@ -114,6 +115,7 @@ def test_a_reviewers_column_with_gaps_is_refused(fit):
         fit(rows.assign(verdict=rows.verdict.where(rows.score.abs() < 1)), reviewer="verdict")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fair_input", [False, True])
 def test_a_gap_closes_by_degrees_even_where_review_is_free(fit, fair_input):
     model = fit(reviewer="perfect", fair="group", fair_input=fair_input)

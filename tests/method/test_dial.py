@@ -23,7 +23,11 @@ ROWS = 4_000
 RATES = ("selection_rate", "recall", "false_positive_rate", "precision", "worst_group_recall")
 DEFERRAL = {"": {}, "defer": {"defer": True}, "review": {"reviewer": "perfect"}}
 COMBINATIONS = [
-    pytest.param((own, deferral), marks=[pytest.mark.slow] * (len(own) > 1), id=f"{own}-{deferral}")
+    pytest.param(
+        (own, deferral),
+        marks=[pytest.mark.slow] * (len(own) + bool(deferral) > 1),
+        id=f"{own}-{deferral}",
+    )
     for deferral in DEFERRAL
     for count in range(len(RATES) + 2)
     for own in combinations(("gap", *RATES), count)

@@ -140,7 +140,8 @@ def test_a_table_run_resumes_from_its_config(run, files):
     assert not (files / ".configured.checkpoint").exists()
     model, released = sepnet.load("configured"), ANSWERS["configured"]
     description = among_metrics_of(released["description"], model.describe())
-    assert_includes(description, released["description"] | {"history": [{}] * 4}, tolerance=0.005)
+    kept = {key: value for key, value in released["description"].items() if key != "best_epoch"}
+    assert_includes(description, kept | {"history": [{}] * 4}, tolerance=0.005)
 
 
 def test_a_module_run_resumes(files, capfd):

@@ -8,6 +8,7 @@ from PIL import Image
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from tests.rows.tables import ORDINARY, WITH_ENTITIES
+from tests.samples import ROOT
 
 import sepnet
 from sepnet._dependence import merged, names_entity
@@ -162,9 +163,10 @@ def test_rows_that_agree_by_chance_are_no_copies(columns, values, noise):
     assert split_of(frame.assign(y=np.where(logit > 0, "yes", "no"), truth=1)).dependence is None
 
 
-def test_adults_rows_are_independent_with_or_without_its_finest_column(adult_rows):
+def test_adults_rows_are_independent_with_or_without_its_finest_column():
+    rows = pd.read_csv(ROOT / "data" / "adult.csv.gz", nrows=2_000)
     for drop in ([], ["fnlwgt"]):
-        assert prepared(adult_rows, target="income", fair="sex", drop=drop).split.dependence is None
+        assert prepared(rows, target="income", fair="sex", drop=drop).split.dependence is None
 
 
 def tickets(edit):

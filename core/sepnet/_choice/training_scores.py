@@ -12,8 +12,7 @@ from .lattice import search_lattice
 from .mixtures import rounded
 
 _ONE_ERROR = 0.16  # the risk whose limits lie one standard error out
-_ROUNDS = {2: 0, 3: 4}  # by the number of objectives
-_MOST_ROUNDS = 14
+_ROUNDS = {3: 4, 4: 14, 5: 8}  # by the objectives. With more, a few hundred rays fill no holes.
 _RAYS_IN_ROUND = 30
 _NEIGHBOURS = 15
 
@@ -22,7 +21,7 @@ def training_scores_of(score: Callable[[Floats], RayScores], task: Task) -> Trai
     """Every metric along the lattice, and with many objectives where that leaves the front bare."""
     scores = [*map(score, search_lattice(len(task.axes)))]
     halved: set[tuple[int, int]] = set()
-    for _ in range(_ROUNDS.get(len(task.axes), _MOST_ROUNDS)):
+    for _ in range(_ROUNDS.get(len(task.axes), 0)):
         pairs = _around_holes(task.minimised(scores), halved)
         halved.update(map(tuple, pairs.tolist()))
         scores += map(score, rounded(rays_of(scores)[pairs].mean(axis=1)))
