@@ -51,6 +51,8 @@ class ClassPrediction(Explanation):
     probabilities: dict[str, float]
     deferred: NotRequired[bool]
     """Whether a person should decide this row, if the model was trained to defer."""
+    compute: NotRequired[float]
+    """What this row took, as a share of the full model's work, if the model trades compute."""
 
 
 class ValuePrediction(Explanation):

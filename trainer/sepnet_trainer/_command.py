@@ -114,6 +114,8 @@ def _read_config_file(path: Path, known: list[str]) -> dict[str, Any]:
         if is_path and not isinstance(value, str):
             raise InputError(f"In {path}, {key} is {quote(value)}; it takes a path in quotes.")
         if is_path:
-            value = Path(value) if "://" in value else path.parent / Path(value).expanduser()
+            beside = path.parent / Path(value).expanduser()
+            is_on_hub = name == "base" and not (beside.exists() or beside.suffix == ".onnx")
+            value = Path(value) if "://" in value or is_on_hub else beside
         settings[name] = value
     return settings

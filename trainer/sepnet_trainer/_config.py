@@ -12,6 +12,7 @@ from sepnet._pareto import PhiValue
 
 MIN_PHI = PhiValue(alpha=0.001, lambda_=0.0)
 MAX_PHI = PhiValue(alpha=100.0, lambda_=100.0)
+_COMPUTE = "compute"
 
 
 def _listed(value: object) -> object:
@@ -118,12 +119,13 @@ class Config(Schedule):
     score: str | None = None
     """The column of your own model's score, which is kept: only the decision rule is learnt."""
     base: Path | None = None
-    """Your own model as an .onnx file, which gives that score from inside the bundle."""
+    """Your own model, which is kept: an .onnx file that gives that score, or a Hugging Face
+    classifier of texts or images, by its name or folder."""
     cost: Annotated[Names, BeforeValidator(_flattened)] = []
     """What a decision costs, as KIND=VALUE. KIND is false_positive, false_negative, true_positive,
     true_negative or TRUTH:DECISION. VALUE is a number, a column or 0.1*COLUMN. Repeatable."""
     objective: Names = []
-    """One more objective: selection_rate, precision, recall, worst_group_recall,
+    """One more objective: compute, selection_rate, precision, recall, worst_group_recall,
     false_positive_rate or false_negative_rate. Repeatable."""
     defer: bool = False
     """Let the model pass a row to a person. It adds the objective deferral_rate."""
@@ -181,6 +183,31 @@ class Config(Schedule):
     batch_size: int | None = Field(default=None, ge=2)
     """Images in each step. Default: up to 128 for lenet and 32 for timm."""
 
+    @property
+    def onnx_base(self) -> Path | None:
+        is_file = self.base and (self.base.suffix.lower() == ".onnx" or self.base.is_file())
+        return self.base if is_file else None
+
+    @property
+    def classifier(self) -> str | None:
+        """The name or folder of the Hugging Face model that is kept."""
+        return self.base.as_posix() if self.base and not self.onnx_base else None
+
+    @property
+    def rate_objectives(self) -> list[str]:
+        """What --objective names besides compute."""
+        return [each for each in self._objectives if each != _COMPUTE]
+
+    @property
+    def trades_compute(self) -> bool:
+        """A classifier does so unasked, if nothing else is to be traded."""
+        has_other = self.fair or self.split_errors or decision_flags(self)
+        return _COMPUTE in self._objectives or bool(self.classifier and not has_other)
+
+    @property
+    def _objectives(self) -> list[str]:
+        return [*dict.fromkeys(part.strip() for each in self.objective for part in each.split(","))]
+
     @model_validator(mode="before")
     @classmethod
     def _in_the_order_given(cls, settings: Any) -> Any:
@@ -201,5 +228,12 @@ def outcome_name(entry: object) -> str:
 
 def decision_flags(config: Config) -> list[str]:
     """Those that were given of the flags under which the ray steers a decision rule."""
-    names = ("score", "base", "cost", "objective", "defer", "reviewer")
-    return [f"--{name}" for name in names if getattr(config, name)]
+    given = {
+        "--score": config.score,
+        "--base": config.onnx_base,
+        "--cost": config.cost,
+        "--objective": config.rate_objectives,
+        "--defer": config.defer,
+        "--reviewer": config.reviewer,
+    }
+    return [flag for flag, value in given.items() if value]

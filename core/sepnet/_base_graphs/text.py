@@ -26,11 +26,15 @@ class TextGraph(BaseGraph):
         return run_on_ids(session, tensors[TOKENS])
 
     def series(self, scores: Array) -> list[Series]:
-        width = scores.shape[1]
-        return [
-            Series(self.name, scores[:, at], measure=f"text score {at + 1}", is_fitted=True)
-            for at in range(0, width, -(-width // _MAX_WATCHED_SCORES))
-        ]
+        return score_series(self.name, scores, "text score")
+
+
+def score_series(name: str, scores: Array, measure: str) -> list[Series]:
+    width = scores.shape[1]
+    return [
+        Series(name, scores[:, at], measure=f"{measure} {at + 1}", is_fitted=True)
+        for at in range(0, width, -(-width // _MAX_WATCHED_SCORES))
+    ]
 
 
 def run_on_ids(session: Session, texts: Iterable[Array]) -> Array:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, SerializeAsAny, ValidationError
 
-from .._base_graphs import BASE_GRAPHS, BaseGraph
+from .._base_graphs import BASE_GRAPHS, LADDERS, BaseGraph, Ladder
 from .._errors import BundleError, quote
 from .._inputs import ENCODERS, Encoder
 from .._pareto import PhiValue, RayScores, Sweep, TunedPhi
@@ -75,6 +75,10 @@ class Manifest(Spec):
     task: Task
     encoder: Annotated[SerializeAsAny[Encoder], by_kind(ENCODERS)]
     base_graph: Annotated[SerializeAsAny[BaseGraph] | None, by_kind(BASE_GRAPHS)] = None
+    ladder: Annotated[SerializeAsAny[Ladder] | None, by_kind(LADDERS)] = Field(
+        None, exclude_if=lambda ladder: ladder is None
+    )
+    """In place of a base graph."""
     phi: TunedPhi
     reference: dict[str, float]
     """The hypervolume's reference for every metric that training knew, so any can be an axis."""

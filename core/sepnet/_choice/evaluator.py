@@ -72,7 +72,7 @@ class Evaluator:
         counts = self.rows.labels.effective_counts
         return {
             decision: Margins(values, counts)
-            for target, output in zip(self._scorer.task.targets, outputs, strict=True)
+            for target, output in zip(self._scorer.task.targets, outputs, strict=False)
             for decision, values in target.boundaries(output).items()
         }
 

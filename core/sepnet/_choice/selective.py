@@ -20,7 +20,7 @@ def with_selective_marked(
         return rows
     outputs = network.over(rows.inputs)(np.array(task.ray(None)), phi)
     reasons = {}
-    for target, output in zip(task.targets, outputs, strict=True):
+    for target, output in zip(task.targets, outputs, strict=False):
         is_known = labels.is_known(target)
         if follows(is_known[:, None], output.reshape(len(output), -1)).any():
             reasons[target.name] = (

@@ -58,7 +58,7 @@ def drift(
     files = (tables_in(path, predictor.encoder, file.options()) for path in logs or [data])
     for table in chain.from_iterable(files):
         tensors, own = predictor.encoder.encode(table)
-        tallied = monitor.tally(predictor.runner.score(tensors, table.where))
+        tallied = monitor.tally(predictor.runner.score_for_drift(tensors, table.where))
         total = tallied if total is None else total + tallied
         warnings = about_reading([*warnings, *own])
         progress(f"{total[0]:,.0f} rows read")

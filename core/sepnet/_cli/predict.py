@@ -142,8 +142,7 @@ def _tabulated(
         start = 0
         for outputs in pieces:
             predicted = [
-                t.tabulate(outputs.arrays[t.name]) | _reason_cells(outputs, t.name, reasons)
-                for t in targets
+                outputs.columns(t) | _reason_cells(outputs, t.name, reasons) for t in targets
             ]
             end = start + row_count(predicted[0])
             columns = [(name, cells[start:end]) for name, cells in kept]

@@ -39,11 +39,12 @@ class SeriesExtractor(NamedTuple):
     task: Task
     phi: PhiValue
 
-    def outputs(self, tensors: Tensors) -> list[Series]:
-        """The predictions at equal weights, since a new policy is no change in the rows."""
-        raw = self.runner.network.run(tensors, np.array(self.task.ray(None)), self.phi)
+    def series(self, tensors: Tensors) -> tuple[list[Series], list[Series]]:
+        """Those of the inputs, and those of the predictions."""
+        tensors, raw = self.runner.watched(tensors, self.task, self.phi)
         pairs = zip(self.task.targets, raw, strict=True)
-        return [each._replace(is_fitted=True) for t, output in pairs for each in t.series(output)]
+        outputs = [each._replace(is_fitted=True) for t, own in pairs for each in t.series(own)]
+        return self.runner.series(tensors), outputs
 
     def baseline(
         self,
@@ -52,13 +53,13 @@ class SeriesExtractor(NamedTuple):
         training: Tensors | None = None,
     ) -> Baseline:
         """Summaries of the rows. The training rows serve for what was not fitted to them."""
-        inputs = self.runner.series(holdout)
+        inputs, outputs = self.series(holdout)
         if training:
             step = 1 + row_count(training) // _MAX_TRAINING_ROWS
             trained = self.runner.series(take_rows(training, slice(None, None, step)))
             inputs = [a if _needs_holdout(a) else b for a, b in zip(inputs, trained, strict=True)]
         summaries = [Summary.of(each, is_output=False) for each in inputs]
-        summaries += [Summary.of(each, is_output=True) for each in self.outputs(holdout)]
+        summaries += [Summary.of(each, is_output=True) for each in outputs]
         return Baseline(source=source, summaries=summaries)
 
 
@@ -114,8 +115,7 @@ class DriftMonitor:
         }
 
     def _series(self, tensors: Tensors) -> dict[tuple[str, str, bool], Series]:
-        inputs = self.extractor.runner.series(tensors)
-        outputs = self.extractor.outputs(tensors)
+        inputs, outputs = self.extractor.series(tensors)
         return {(each.name, each.measure, False): each for each in inputs} | {
             (each.name, each.measure, True): each for each in outputs
         }

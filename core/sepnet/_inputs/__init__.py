@@ -11,6 +11,7 @@ from .encoder import VALUES_PER_ROW_COST, Encoded, Encoder, Record, cells_of
 from .image import (
     PIXELS,
     SUFFIXES,
+    Fitting,
     ImageEncoder,
     ImageFiles,
     Shape,

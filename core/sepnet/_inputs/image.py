@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from math import prod
+from math import floor, prod
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
@@ -17,12 +17,14 @@ from PIL import Image, ImageOps
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 from PIL.WebPImagePlugin import WebPImageFile
+from pydantic import Field
 
 from .._arrays import Array, Tensors, TensorSpec
 from .._cpus import available_cpus
 from .._dependence import Traits, thumbnails
 from .._errors import InputError, TooLargeError, quote
 from .._series import Series
+from .._spec import Spec
 from .._tables import Table, as_table, bad_cell
 from .depth import Levels, narrowed, needs_sixteen_bits, upright_sixteen_bits
 from .encoder import VALUES_PER_ROW_COST, Encoded, Encoder, cells_of
@@ -48,7 +50,34 @@ _FORMATS: dict[re.Pattern[bytes], Callable[[BinaryIO], Image.Image]] = {
 }
 _SIGNATURE_BYTES = 12
 _DRAFT_MARGIN = 4
+_MAX_RESIZED_PIXELS = 2**21
 _TINY = 64 * 64
+
+
+class Fitting(Spec):
+    """How an image is resized, before its middle is cut out."""
+
+    size: int | tuple[int, int]
+    """Of the shorter side, which keeps the proportions, or else the height and the width."""
+    resample: int
+    """Pillow's number for the filter."""
+    rounds_margin: bool = False
+    """Whether half of an odd margin goes to the even number, as in timm, and not down."""
+
+    def apply(self, image: Image.Image, height: int, width: int) -> Image.Image:
+        if isinstance(self.size, int):
+            across, down = (int(self.size * side / min(image.size)) for side in image.size)
+        else:
+            down, across = self.size
+        margins = (across - width) / 2, (down - height) / 2
+        left, top = map(round if self.rounds_margin else floor, margins)
+        box = left, top, left + width, top + height
+        if across * down <= _MAX_RESIZED_PIXELS:
+            return image.resize((across, down), self.resample).crop(box)
+        # A thin strip would grow to gigabytes. Resizing its middle alone differs only in rounding.
+        x0, y0, x1, y1 = (each * image.width / across for each in box)
+        inside = x0, y0, min(x1, image.width), min(y1, image.height)
+        return image.resize((width, height), self.resample, inside)
 
 
 class ImageEncoder(Encoder):
@@ -63,6 +92,8 @@ class ImageEncoder(Encoder):
     levels: list[int] | None = None
     """The 16-bit values that are spread evenly from black to white, or none if training had
     8-bit images. Bundles before format 4 lack this, and keep the high byte of each value."""
+    fitting: Fitting | None = Field(None, exclude_if=lambda fitting: fitting is None)
+    """A pretrained model's own way to bring an image to its shape. Default: it is stretched."""
 
     @property
     def is_costly(self) -> bool:
@@ -102,9 +133,9 @@ class ImageEncoder(Encoder):
             with _about_row(row) as name:
                 if isinstance(cell, PathLike):
                     with open_file(Path(cell)) as image:
-                        rows.append(pixels_of(image, self.shape, str(cell), self.levels))
+                        rows.append(self._pixels(image, str(cell)))
                 elif isinstance(cell, Image.Image):
-                    rows.append(pixels_of(cell.copy(), self.shape, name, self.levels))
+                    rows.append(self._pixels(cell.copy(), name))
                 else:
                     image = _open_image(io.BytesIO(self._content(cell, row)), name)
                     spent += max(image.width * image.height, self.shape[0] * self.shape[1])
@@ -113,7 +144,7 @@ class ImageEncoder(Encoder):
                             f"The images have more than {MAX_PIXELS_AT_ONCE:,} pixels together. "
                             f"Send at most the first {row:,} at once."
                         )
-                    rows.append(pixels_of(image, self.shape, name, self.levels))
+                    rows.append(self._pixels(image, name))
         return Encoded({PIXELS: np.stack(rows)}, [])
 
     def encode_table(self, table: Table) -> Encoded:
@@ -121,7 +152,7 @@ class ImageEncoder(Encoder):
         column = self.name_among(table.names)
         if table.folder is None:
             return self.encode_records(table.column(column).to_list())
-        files = ImageFiles(paths_in(table, column), self.shape, self.levels)
+        files = ImageFiles(paths_in(table, column), self.shape, self.levels, self.fitting)
         return Encoded({PIXELS: files[np.arange(len(table))]}, [])
 
     def is_light(self, records: Sequence[object]) -> bool:
@@ -157,6 +188,9 @@ class ImageEncoder(Encoder):
 
     def name_among(self, names: Sequence[str] | Mapping[str, object]) -> str:
         return _USUAL_NAME if self.name not in names and _USUAL_NAME in names else self.name
+
+    def _pixels(self, image: Image.Image, name: str) -> Array:
+        return pixels_of(image, self.shape, name, self.levels, self.fitting)
 
     def _cell(self, record: object, row: int) -> object:
         if not isinstance(record, Mapping):
@@ -209,16 +243,25 @@ def _open_image(stream: BinaryIO, name: str) -> Image.Image:
     return image
 
 
-def pixels_of(image: Image.Image, shape: Shape, name: str, levels: Levels = None) -> Array:
-    """Bytes of `shape`: upright, on white, and stretched to fit. `image` is left upright too."""
+def pixels_of(
+    image: Image.Image,
+    shape: Shape,
+    name: str,
+    levels: Levels = None,
+    fitting: Fitting | None = None,
+) -> Array:
+    """Bytes of `shape`: upright, on white, and made to fit. `image` is left upright too."""
     height, width, channels = shape
     try:
-        # A JPEG can decode straight to an eighth of its size, many times faster.
-        image.draft(None, (_DRAFT_MARGIN * max(height, width),) * 2)
+        if not fitting:  # a JPEG can decode straight to an eighth of its size, many times faster
+            image.draft(None, (_DRAFT_MARGIN * max(height, width),) * 2)
         flat = _opaque(_upright_in_eight_bits(image, levels, name))
         mode = "L" if channels == 1 else "RGB"
         flat = flat if flat.mode == mode else flat.convert(mode)
-        fitted = flat.resize((width, height), Image.Resampling.BILINEAR)
+        if fitting:
+            fitted = fitting.apply(flat, height, width)
+        else:
+            fitted = flat.resize((width, height), Image.Resampling.BILINEAR)
     except InputError:
         raise
     except Exception as fault:
@@ -301,6 +344,7 @@ class ImageFiles:
     paths: Sequence[Path]
     each: Shape
     levels: Levels = None
+    fitting: Fitting | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -313,7 +357,9 @@ class ImageFiles:
             for place in places:
                 path = self.paths[rows[place]]
                 with open_file(path) as image:
-                    pixels[place] = pixels_of(image, self.each, str(path), self.levels)
+                    pixels[place] = pixels_of(
+                        image, self.each, str(path), self.levels, self.fitting
+                    )
 
         # Pillow lets go of the interpreter's lock while it decodes. On tiny images that is so
         # brief that threads only take turns, at a cost.

@@ -250,7 +250,7 @@ class Model:
         """Compare unlabelled rows, which `predict` would take, with those that the model knows."""
         tensors, warnings = self._predictor.encoder.encode(data)
         monitor = DriftMonitor(self._predictor)
-        tallied = monitor.tally(self._predictor.runner.score(tensors))
+        tallied = monitor.tally(self._predictor.runner.score_for_drift(tensors))
         return shown("drift", monitor.compare(tallied, warnings))
 
     def describe(self) -> Description:

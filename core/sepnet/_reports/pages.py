@@ -13,7 +13,7 @@ from .._task import figure, percent
 from .figures import plot_alternatives, plot_front
 
 _MAX_ALTERNATIVES = 9
-_IN_PERCENT = ("share", "gap")
+_IN_PERCENT = ("share", "gap", "work")
 
 
 def _cell(value: float | None, unit: str | None = None) -> str:

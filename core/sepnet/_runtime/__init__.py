@@ -17,5 +17,6 @@ from .batch import (
 )
 from .freeze import freeze, frozen_warnings
 from .labelled import EncodedRows, read_labelled
+from .ladder_runner import LadderRunner, probe_rows
 from .predictor import Predictor
 from .runner import Runner, scorer_of

@@ -18,6 +18,7 @@ from .._task import Target
 
 RayParser = Callable[[RayLike], list[float]]
 
+COMPUTE_PART = "compute"
 _SLOT = orjson.Fragment(b"\0")  # JSON writes this byte nowhere else
 
 
@@ -93,7 +94,9 @@ class RowFormat:
 
     def write(self, arrays: Mapping[str, Tensors]) -> list[bytes]:
         if not self._template:
-            row = {t.name: t.present(take_rows(arrays[t.name], slice(1)))[0] for t in self.targets}
+            row = {
+                t.name: _present(t, take_rows(arrays[t.name], slice(1)))[0] for t in self.targets
+            }
             self._template = (
                 orjson.dumps(_with_slots(row)).replace(b"%", b"%%").replace(b"\0", b"%s")
             )
@@ -106,7 +109,12 @@ class Outputs:
     """Some rows' predictions, as arrays: by target, and then by part, such as `label`."""
 
     def __init__(
-        self, format: RowFormat, raw: Sequence[Array], scored: Tensors, first_row: int = 0
+        self,
+        format: RowFormat,
+        raw: Sequence[Array],
+        scored: Tensors,
+        first_row: int = 0,
+        work: Array | None = None,
     ) -> None:
         self.scored = scored
         """The rows' inputs with the base models' scores, to watch for drift."""
@@ -122,17 +130,27 @@ class Outputs:
                 message = f"The model's output for {quote(target.name)} is not finite in row {row}."
                 raise SepnetError(message, code="non_finite_output", row=row)
             self.arrays[target.name] = target.predict(output)
+            if work is not None:
+                self.arrays[target.name][COMPUTE_PART] = work
 
     def objects(self) -> list[dict[str, Any]]:
         """An object for each row. A batch's are made all at once."""
         if not self._objects:  # `cached_property` takes a lock that all instances share
-            by_target = (each.present(self.arrays[each.name]) for each in self._format.targets)
+            by_target = (_present(each, self.arrays[each.name]) for each in self._format.targets)
             rows = zip(*by_target, strict=True)
             self._objects = [dict(zip(self.arrays, row, strict=True)) for row in rows]
             for row, explanations in zip(self._objects, self.explanations, strict=False):
                 for target, explanation in explanations.items():
                     row[target] |= explanation
         return self._objects
+
+    def columns(self, target: Target) -> Tensors:
+        """A target's predictions as the columns of a spreadsheet."""
+        parts = self.arrays[target.name]
+        columns = target.tabulate(parts)
+        if COMPUTE_PART in parts:
+            columns[f"{target.name}.{COMPUTE_PART}"] = parts[COMPUTE_PART]
+        return columns
 
     def json(self, rows: slice = slice(None)) -> bytes:
         """These rows' `objects` as JSON, between commas."""
@@ -221,6 +239,14 @@ def _share_out(warnings: Sequence[Notice], sizes: Sequence[int]) -> list[list[No
         for owner, rows in groupby(warning["rows"], lambda row: bisect(starts, row) - 1):
             shares[owner].append({**warning, "rows": [row - starts[owner] for row in rows]})
     return shares
+
+
+def _present(target: Target, parts: Tensors) -> Sequence[Mapping[str, object]]:
+    rows = target.present(parts)
+    if COMPUTE_PART not in parts:
+        return rows
+    pairs = zip(rows, parts[COMPUTE_PART].tolist(), strict=True)
+    return [{**row, COMPUTE_PART: work} for row, work in pairs]
 
 
 def _with_slots(value: object) -> object:

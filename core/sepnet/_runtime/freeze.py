@@ -28,7 +28,7 @@ def freeze(predictor: Predictor, trade_off: TradeOff) -> bytes:
     model = runner.network.frozen(ray, trade_off.phi)
     op = Builder(opsets_of(model))
     with _as_reason():
-        outputs = runner.freeze(op, model)
+        outputs = runner.freeze(op, model, ray)
     samples = runner.run(predictor.sample().tensors, ray, trade_off.phi).outputs
     for target, raw, sample in zip(predictor.task.targets, outputs, samples, strict=True):
         output = op.cast(raw, float)

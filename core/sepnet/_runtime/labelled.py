@@ -56,7 +56,7 @@ def _unlabelled(task: Task, names: Sequence[str]) -> list[Target]:
     def has_column(target: Target) -> bool:
         return any(match_names([*target.label_formats], names).values())
 
-    return [each for each in task.targets if not has_column(each)]
+    return [each for each in task.targets if each.has_labels and not has_column(each)]
 
 
 def _no_column(target: Target, names: Sequence[str]) -> Notice:

@@ -28,6 +28,7 @@ from .._pareto import PhiValue, RayLike
 from .._task import Bounds, BoundsArguments, parse_bounds
 from .batch import Batch, Call, Outputs, PreparedCall, Result, RowFormat, TradeOff, prepare_batch
 from .labelled import read_labelled
+from .ladder_runner import LadderRunner
 from .runner import Runner, scorer_of
 from .screening import screened
 
@@ -63,7 +64,11 @@ class Predictor:
         self.manifest = bundle.manifest
         self.task = bundle.manifest.task
         self.encoder = bundle.manifest.encoder
-        self.runner = Runner(self.encoder, self.manifest.base_graph, bundle.files, device, threads)
+        self.runner = (
+            LadderRunner(self.encoder, self.manifest.ladder, bundle.files, device, threads)
+            if self.manifest.ladder
+            else Runner(self.encoder, self.manifest.base_graph, bundle.files, device, threads)
+        )
         self.network = self.runner.network
         self.scorer = scorer_of(self.task, bundle.files)
         self.holdout: Evaluator | None = None
@@ -226,7 +231,7 @@ class Predictor:
     def sample(self) -> Batch:
         """One row to try the network on. A real one is surer to suit it than the example is."""
         trade_off = self.placeholder(self.manifest.phi.found)
-        if self.held_out_inputs and not self.runner.base:
+        if self.held_out_inputs and not (self.runner.base or self.manifest.ladder):
             return Batch(take_rows(self.held_out_inputs, slice(1)), [PreparedCall(1, trade_off)])
         return self.prepare(Call([self.encoder.example()], trade_off))
 
@@ -240,13 +245,15 @@ class Predictor:
     ) -> Outputs:
         rays, phis = conditions[:, :-2], conditions[:, -2:]
         try:
-            raw, scored = self.runner.run(tensors, rays, phis, lambda at: row_name(first_row + at))
+            raw, scored, work = self.runner.run(
+                tensors, rays, phis, lambda at: row_name(first_row + at)
+            )
         except InputError as fault:
             if isinstance(row := fault.details.get("row"), int):
                 fault.details["row"] = first_row + row
             raise
         raw = raw if penalties is None else [raw[0] + penalties]
-        return Outputs(self._format, raw, scored, first_row)
+        return Outputs(self._format, raw, scored, first_row, work)
 
     def _penalties(self, calls: Sequence[PreparedCall]) -> Floats | None:
         """For each row, what rules out the options that its caller does not allow."""

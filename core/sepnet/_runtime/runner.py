@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from .._arrays import Array, Floats, Tensors
 from .._base_graphs import BaseGraph, RowName
 from .._bundle import GRAPH, Holdout, score_file
@@ -26,14 +28,12 @@ class Pass(NamedTuple):
     """One for each target."""
     scored: Tensors
     """The rows as `Runner.score` gives them, so that nothing need score them again."""
+    work: Array | None = None
+    """What each row took, as a share of the full model's work, if the ray can change that."""
 
 
 class Runner:
-    """Runs encoded rows through the base graph, if the model has one, and then the SEPNet.
-
-    `run` is given each row's ray before any graph has run. So a runner that skipped work at some
-    rays would replace that method, and report the work in its `Pass`.
-    """
+    """Runs encoded rows through the base graph, if the model has one, and then the SEPNet."""
 
     def __init__(
         self,
@@ -70,6 +70,14 @@ class Runner:
             return tensors
         return self.base.append_scores(self._base_session, tensors, row_name)
 
+    def score_for_drift(self, tensors: Tensors, row_name: RowName = "row {}".format) -> Tensors:
+        """As much of `score` as `watched` needs."""
+        return self.score(tensors, row_name)
+
+    def watched(self, scored: Tensors, task: Task, phi: PhiValue) -> tuple[Tensors, list[Array]]:
+        """The rows for `series`, and their outputs at one ray: a new policy is no drift."""
+        return scored, self.network.run(scored, np.array(task.ray(None)), phi)
+
     def series(self, scored: Tensors) -> list[Series]:
         """What is watched for drift in the inputs, and in the base graph's scores."""
         inputs = self.encoder.series(scored)
@@ -95,8 +103,8 @@ class Runner:
         # The first layer that the ray acts on may be the very first, which would give a row away.
         return on_lattice(rows, self.network, self.encoder.row_cost, task, phi, rays)
 
-    def freeze(self, op: Builder, network: "onnx.ModelProto") -> list[str]:
-        """`run` as ONNX nodes, after the encoder's. `network` is the SEPNet at one ray."""
+    def freeze(self, op: Builder, network: "onnx.ModelProto", ray: Floats) -> list[str]:
+        """`run` as ONNX nodes, after the encoder's. `network` is the SEPNet at the ray."""
         import onnx
 
         first = [*self._base_session.inputs.values()] if self.base else self.network.inputs

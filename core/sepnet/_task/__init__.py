@@ -15,6 +15,7 @@ from .bounds import (
     find_policy,
     parse_bounds,
 )
+from .cascade import CascadeOutputs
 from .density_jump import Margins, density_jump
 from .estimates import Proportions
 from .group_rates import GroupRates, Rate
@@ -32,6 +33,8 @@ from .labels import (
 )
 from .objectives import (
     AUC,
+    CHANGED,
+    COMPUTE,
     COST,
     DEFERRAL_RATE,
     ERROR,
@@ -64,6 +67,7 @@ from .outcome import Outcome
 from .scorer import Scorer, default_reference, trivial_scores, unscored_rows
 from .selective import follows
 from .targets import (
+    AnswerTarget,
     ClassTarget,
     Costs,
     DecisionTarget,

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._arrays import Array, Floats, Tensors
 from .._errors import quote
+from .cascade import CascadeOutputs
 from .estimates import Estimate, Means, Tail, share_of
 from .labels import Labels
 from .targets import Target
@@ -30,6 +31,7 @@ class Outcome:
     labels: Labels
     about: str | None = None
     """Of the outcomes that options have, the one to score."""
+    cascade: CascadeOutputs | None = None
 
     @staticmethod
     def of(target: Target, output: Array, labels: Labels) -> "Outcome":

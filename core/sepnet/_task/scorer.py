@@ -11,6 +11,7 @@ from .._arrays import Array
 from .._documents import Notice
 from .._errors import SepnetError, listing, quote
 from .._pareto import RayScores, format_numbers
+from .cascade import CascadeOutputs
 from .estimates import Estimate
 from .group_rates import GroupRates
 from .labels import Labels
@@ -45,11 +46,13 @@ class Scorer:
         Rows without any label are scored on the metrics that need none.
         """
         task = self.task
-        output_of = {t.name: output for t, output in zip(task.targets, outputs, strict=True)}
+        output_of = {t.name: output for t, output in zip(task.targets, outputs, strict=False)}
+        cascade = CascadeOutputs.among(outputs) if task.trades_compute else None
 
         @cache
         def outcome(target: str) -> Outcome:
-            return Outcome.of(task.target(target), output_of[target], labels)
+            own = Outcome.of(task.target(target), output_of[target], labels)
+            return replace(own, cascade=cascade) if cascade else own
 
         @cache
         def by_group(target: str, grouping: str) -> GroupRates:
@@ -130,6 +133,8 @@ def trivial_scores(task: Task, labels: Labels) -> dict[str, float]:
         truth = labels.targets[target.name].reshape(len(labels), -1)
         output = target.constant_output(truth[known], labels.weights[known])
         outputs.append(np.broadcast_to(output, (len(labels), len(output))))
+    if task.trades_compute:
+        outputs += CascadeOutputs.of_full_model(outputs[0])
     built_in = [name for name, metric in task.metrics.items() if metric.kind.score]
     scores = Scorer(task).score(task.ray(None), outputs, labels, built_in)
     for name in (name for name in scores.unlabelled if name in task.axes):

@@ -14,7 +14,7 @@ from .._pareto import RayLike, RayScores, parse_ray, values_of
 from .._spec import Spec, by_kind, registered
 from .._tables import Format, NumberFormat, Reading, Table
 from .labels import Grouping, Labels
-from .objectives import OBJECTIVE_KINDS, ObjectiveKind, kinds_for
+from .objectives import CHANGED, COMPUTE, OBJECTIVE_KINDS, ObjectiveKind, kinds_for
 from .targets import TARGETS, Target
 
 MAX_OBJECTIVES = 10
@@ -84,12 +84,19 @@ class Task(Spec):
         for objective in self.objectives:
             metric = objective.metric
             reported[objective.axis] = metric
+            if metric.kind is COMPUTE:
+                reported[CHANGED.name] = metric.model_copy(update={"kind": CHANGED})
             if metric.grouping:
                 is_short = objective.name == metric.kind.name
                 for kind in kinds_for(self.target(metric.target), by_group=True):
                     gap = metric.model_copy(update={"kind": kind})
                     reported[kind.name if is_short else gap.full_name] = gap
         return reported
+
+    @cached_property
+    def trades_compute(self) -> bool:
+        """Whether the last objective is compute. The network then gives `CascadeOutputs` too."""
+        return any(each.metric.kind is COMPUTE for each in self.objectives)
 
     @property
     def label_columns(self) -> list[str]:

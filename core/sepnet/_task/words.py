@@ -50,7 +50,7 @@ def is_fraction(task: Task, name: str) -> bool:
 
 def amount(task: Task, name: str, value: float) -> str:
     match units(task).get(name):
-        case "share":
+        case "share" | "work":
             return percent(value)
         case "gap":
             return percent(value).replace("%", " percentage points")

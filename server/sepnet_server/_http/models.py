@@ -283,7 +283,7 @@ def _encoded_rows(upload: Upload, limits: BodyLimits, predictor: Predictor) -> E
 
 def _drift(predictor: Predictor, rows: Encoded) -> bytes:
     monitor = DriftMonitor(predictor)
-    tallied = monitor.tally(predictor.runner.score(rows.tensors))
+    tallied = monitor.tally(predictor.runner.score_for_drift(rows.tensors))
     return orjson.dumps(monitor.compare(tallied, rows.warnings))
 
 

@@ -33,7 +33,7 @@ class Traffic:
         self.monitor = DriftMonitor(predictor)
         self._window = window if self.monitor.has_baseline else 0
         self._step_rows = max(1, window // _STEPS)
-        row_bytes = size_of(predictor.runner.score(predictor.sample().tensors))
+        row_bytes = size_of(predictor.runner.score_for_drift(predictor.sample().tensors))
         affordable = max(_MIN_WAITING_ROWS, window // predictor.encoder.row_cost)
         self._max_waiting = min(self._window, affordable, 1 + _MAX_WAITING_BYTES // row_bytes)
         self._waiting: deque[Tensors] = deque()

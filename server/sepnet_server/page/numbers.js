@@ -2,7 +2,7 @@
 
 import { element } from "./dom.js";
 
-const SHARES = ["share", "gap"];
+const SHARES = ["share", "gap", "work"];
 
 export const inPercent = (unit) => SHARES.includes(unit);
 

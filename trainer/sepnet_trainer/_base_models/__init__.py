@@ -9,8 +9,20 @@ from .backbone import fit_backbone
 from .blend import Scores, blend
 from .graph_fitter import GraphFile, PrepareFitter
 from .logit_model import LogitModel
+from .mlps import folds_of
 from .stack import find_inputs, fit_base_models
-from .text import TextFitter
+from .text import (
+    SentenceSettings,
+    TextFitter,
+    TextModel,
+    TfIdf,
+    check_size,
+    fetch_text_model,
+    fit_linear,
+    pair_nodes,
+    text_model_of,
+    tokens_and_pairs,
+)
 from .user_model import read_user_model
 
 GRAPH_FITTERS: list[PrepareFitter] = [TextFitter.prepare]

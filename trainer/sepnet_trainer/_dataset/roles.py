@@ -42,6 +42,8 @@ class Roles:
     """Whether the user's own model reads the columns."""
     base_texts: list[str]
     """The texts that it must read. They are not among `texts`, which sepnet's own models read."""
+    base_classes: Sequence[str]
+    """Those of a Hugging Face classifier that is kept, in the order of its logits."""
     costs: list[CostTerm]
     reviewer: Reviewer | None
     monotone: dict[str, int]
@@ -59,12 +61,12 @@ class Roles:
         return [*dict.fromkeys(term.column for term in self.costs if term.column)]
 
 
-def assign_roles(table: Table, config: Config) -> Roles:
+def assign_roles(table: Table, config: Config, base_classes: Sequence[str] = ()) -> Roles:
     option_target = find_option_target(table, config)
     targets = find_columns(table, config.target)
     if option_target:
         targets = [*dict.fromkeys(name for each in option_target.outcomes for name in each.columns)]
-    if not targets:
+    if not (targets or base_classes):
         raise InputError(f"Name a column to predict with --target: one of {listing(table.names)}.")
     sensitive, bands = _sensitive(table, config.fair)
     if config.split_time and config.split_entity:
@@ -125,12 +127,13 @@ def assign_roles(table: Table, config: Config) -> Roles:
     return Roles(
         targets=targets,
         option_target=option_target,
-        texts=[] if config.base else texts,
-        base_texts=texts if config.base else [],
+        texts=[] if config.onnx_base else texts,
+        base_texts=texts if config.onnx_base else [],
         sensitive=sensitive,
         bands=bands,
         score=score,
-        has_base=bool(config.base),
+        has_base=bool(config.onnx_base),
+        base_classes=base_classes,
         costs=costs,
         reviewer=reviewer,
         monotone=monotone,

@@ -9,7 +9,7 @@ import numpy as np
 
 from sepnet import Front, Model, Selection, SepnetError
 from sepnet._arrays import Tensors
-from sepnet._base_graphs import BaseGraph
+from sepnet._base_graphs import BaseGraph, Ladder
 from sepnet._bundle import (
     FINGERPRINTS,
     GRAPH,
@@ -28,7 +28,7 @@ from sepnet._inputs import Encoder
 from sepnet._model import publish_bundle
 from sepnet._pareto import are_level, format_numbers
 from sepnet._reports import print_front
-from sepnet._runtime import Predictor, Runner, scorer_of
+from sepnet._runtime import LadderRunner, Predictor, Runner, scorer_of
 from sepnet._task import (
     LabelledRows,
     Target,
@@ -52,8 +52,9 @@ class Export(NamedTuple):
     task: Task
     holdout: LabelledRows
     files: Mapping[str, bytes] = {}
-    """The other graphs, by file name: that of the `base_graph`, or of a user's own scores."""
+    """The other graphs, by file name: the `base_graph`'s, the `ladder`'s, or a user's scores'."""
     base_graph: BaseGraph | None = None
+    ladder: Ladder | None = None
     training_scores: TrainingScores | None = None
     training: Tensors | None = None
     """The training rows, if they are in memory. Drift is then measured against them."""
@@ -64,7 +65,12 @@ def publish(export: Export, trained: Trained, run: Run, out: Where) -> UnmetPoli
     """Write the bundle. A refusal is returned, so that every process of the run can raise it."""
     encoder, task, holdout, training = export.encoder, export.task, export.holdout, export.training
     files = {GRAPH: export.graph, **export.files}
-    runner = Runner(encoder, export.base_graph, files)
+    ladder = export.ladder
+    runner = (
+        LadderRunner(encoder, ladder, files)
+        if ladder
+        else Runner(encoder, export.base_graph, files)
+    )
     network = runner.network
     scorer = scorer_of(task, files)
     phi = trained.phi.found
@@ -88,6 +94,7 @@ def publish(export: Export, trained: Trained, run: Run, out: Where) -> UnmetPoli
         reference=references,
         front=front,
         base_graph=export.base_graph,
+        ladder=ladder,
         pilot=export.training_scores,
         baseline=extractor.baseline(
             "training" if training else "held-out", holdout.inputs, training
@@ -134,7 +141,9 @@ def report(run: Run, out: Where) -> Model:
         run.say(f"The policy {policy}, kept from the last bundle, {outcome}")
     run.say(f"\nWrote {storage_of(out)}, version {model.version}.")
     if not run.schedule.no_holdout:
-        held = f"{listing(predictor.task.label_columns)} and the scores of {front['rows']:,}"
+        held = f"the scores of {front['rows']:,}"
+        if columns := predictor.task.label_columns:
+            held = f"{listing(columns)} and {held}"
         rest = "and their inputs too" if run.schedule.keep_inputs else "but no other column"
         run.say(f"For computing fronts, it holds {held} held-out rows, {rest}.")
     run.say(f"Serve it with:\n\n    sepnet serve {shlex.quote(str(storage_of(out)))}\n")

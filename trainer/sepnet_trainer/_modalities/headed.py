@@ -1,5 +1,6 @@
 """Training a head on any base models: the problem that SEO solves, and the head's graph."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,17 +21,23 @@ from .._targets import trainer_of
 _VALIDATION_BATCH = 16_384
 
 
+def own_head(data: HeadData) -> Head:
+    """The head that the task's target asks for."""
+    return trainer_of(data.task.targets[0]).head(data)
+
+
 @dataclass(frozen=True)
 class HeadTraining:
     """Fitted base models, and the rows from which the task's head learns to use them."""
 
     base: LogitModel
     data: HeadData
+    build: Callable[[HeadData], Head] = own_head
 
     def problem(self, validation: LabelledRows) -> Problem:
         data, run = self.data, self.data.run
         torch.manual_seed(run.schedule.seed)  # a resumed run has not drawn what base models drew
-        head = trainer_of(data.task.targets[0]).head(data)
+        head = self.build(data)
         rows = LabelledRows(self.signals(head, validation.inputs), validation.labels)
         scorer = Scorer(data.task)
         return head.problem(data, validation_on(rows, _VALIDATION_BATCH, scorer, data.labels, run))

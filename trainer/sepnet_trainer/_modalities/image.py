@@ -55,7 +55,7 @@ def prepare_images(
             )
     roles = assign_roles(table, config)
     paths = paths_in(table, column)
-    levels = _levels(paths)
+    levels = sampled_levels(paths)
 
     def shape_within(longest: int) -> Shape:
         height, width, channels = natural_shape(paths, longest, levels)
@@ -141,7 +141,7 @@ def natural_shape(paths: Sequence[Path], longest: int, levels: Levels = None) ->
     return height, width, 3 if coloured else 1
 
 
-def _levels(paths: Sequence[Path]) -> list[int]:
+def sampled_levels(paths: Sequence[Path]) -> list[int]:
     """How to narrow 16-bit images, by the values that a sample uses, if all of it has 16 bits."""
     used = np.empty(0, int)
     for path in paths[:: 1 + len(paths) // _DEEP_SAMPLE]:

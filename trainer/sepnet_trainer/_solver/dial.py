@@ -82,6 +82,8 @@ class _Edge(NamedTuple):
 
 def solve_dial(programme: Programme, track: Track) -> Dial:
     objectives = len(programme.uses)
+    if objectives == 1:  # beside compute, which is no concern of the rule
+        return Dial(1.0, [np.eye(1)], [Lattice.of(1, 1)], _rows([programme.solve(np.ones(1))]))
     if objectives == 2:
         return _along_edge(programme)
     factors = np.ones(objectives)

@@ -167,7 +167,7 @@ def _draw(
     shares = subsets.shares_of(
         caps,
         int(has_label.sum()),
-        keeps_model=bool(config.score or config.base),
+        keeps_model=bool(config.score or config.onnx_base),
         draws=len(np.unique(clusters[has_label])) if may_grow else None,
     )
     entities = rng.permutation(len(table))[clusters]
@@ -182,7 +182,8 @@ def _draw(
 
 def _is_bounded(task: Task) -> bool:
     """Whether it is the kind of model that people put a bound on."""
-    return bool(task.groupings) or any(each.is_decided for each in task.targets)
+    is_decided = any(each.is_decided for each in task.targets)
+    return bool(task.groupings) or is_decided or task.trades_compute
 
 
 def _is_readable(unlabelled: Table, schema: Schema) -> bool:
@@ -222,7 +223,8 @@ def _infer_schema(table: Table, roles: Roles, config: Config, inputs: Sequence[s
         dict.fromkeys([*roles.targets, *extras, *roles.bands, *roles.cost_columns, *inputs])
     )
     has_label = np.any([texts_of(table.cells(name)) != "" for name in roles.targets], axis=0)
-    return infer_schema(table if has_label.all() else table.take(has_label), roles, names)
+    is_whole = has_label.all() or not roles.targets
+    return infer_schema(table if is_whole else table.take(has_label), roles, names)
 
 
 def _check_size(table: Table, count: int, unit: str) -> None:

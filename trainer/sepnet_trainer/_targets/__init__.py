@@ -4,5 +4,6 @@ A new kind is a `TargetTrainer` in a file of its own, and a line in `TARGET_TRAI
 half is in `sepnet._task.targets`.
 """
 
+from .answer import class_positions
 from .registry import trainer_of
 from .task import infer_task, label_columns_of

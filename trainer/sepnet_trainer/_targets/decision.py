@@ -5,6 +5,7 @@ from typing import cast
 from sepnet._errors import InputError, listing, quote, suggestion
 from sepnet._tables import Table
 from sepnet._task import (
+    COMPUTE,
     COST,
     DEFERRAL_RATE,
     ERROR,
@@ -62,10 +63,10 @@ class DecisionTrainer(ClassTrainer):
         self, target: ClassTarget, task: Task, config: Config
     ) -> list[ObjectiveSpec]:
         metrics = []
-        for written in dict.fromkeys(part for each in config.objective for part in each.split(",")):
-            name = written.strip().removeprefix(f"{target.name}.")
+        for written in config.rate_objectives:
+            name = written.removeprefix(f"{target.name}.")
             if name not in _RATES:
-                advice = suggestion(name, _RATES)
+                advice = suggestion(name, [*_RATES, COMPUTE.name])
                 raise InputError(f"There is no --objective {quote(written)}. {advice}")
             if _RATES[name].needs_groups and not task.groupings:
                 raise InputError(f"{name} needs a sensitive column. Name one with --fair.")
@@ -94,7 +95,7 @@ class DecisionTrainer(ClassTrainer):
 def _check_flags(target: ClassTarget, config: Config, flag: str) -> None:
     if config.score and config.base:
         raise InputError("Give your model as --score or as --base, not both.")
-    if (config.score or config.base) and not target.binary:
+    if (config.score or config.onnx_base) and not target.binary:
         raise InputError(
             f"{flag} needs two classes, and {quote(target.name)} has {len(target.classes)}."
         )

@@ -3,6 +3,7 @@
 from typing import Any
 
 from sepnet._task import Target
+from .answer import AnswerTrainer
 from .classes import ClassTrainer
 from .decision import DecisionTrainer
 from .numeric import NumericTrainer
@@ -10,6 +11,7 @@ from .options import OptionTrainer
 from .target_trainer import TargetTrainer
 
 TARGET_TRAINERS: dict[str, TargetTrainer[Any]] = {
+    "answer": AnswerTrainer(),
     "options": OptionTrainer(),
     "decision": DecisionTrainer(),
     "numeric": NumericTrainer(),

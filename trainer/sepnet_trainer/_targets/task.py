@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from sepnet._errors import InputError, TooLargeError, listing, quote
 from sepnet._tables import Categories, NumberFormat
 from sepnet._task import (
+    COMPUTE,
     POOL,
     Bands,
     GroupFormat,
     Grouping,
     Labels,
+    Metric,
     Target,
     Task,
     check_objectives,
@@ -17,7 +19,8 @@ from sepnet._task import (
 )
 from .._config import Config
 from .._dataset import Schema, find_columns
-from .._objectives import SURROGATES, LabelColumn, group_columns
+from .._objectives import SURROGATES, LabelColumn, group_columns, named_objectives
+from .answer import answering
 from .registry import TARGET_TRAINERS, trainer_of
 
 MAX_GROUPS = 200
@@ -26,7 +29,10 @@ MAX_GROUPS = 200
 def infer_task(schema: Schema, config: Config) -> Task:
     table = schema.table
     inferred = (_infer_target(schema, config, column) for column in schema.roles.targets)
-    targets = {target.name: target for target in inferred}  # several columns may be one target's
+    distinct = {target.name: target for target in inferred}  # several columns may be one target's
+    targets = {
+        each.name: each for each in answering([*distinct.values()], schema.roles.base_classes)
+    }
     for flag in ("positive", "threshold"):
         if getattr(config, flag) and not any(each.positive_class for each in targets.values()):
             raise InputError(f"--{flag} needs a target with two classes, and there is none.")
@@ -65,8 +71,12 @@ def infer_task(schema: Schema, config: Config) -> Task:
             unsuited = f"{metric.kind.name} does not suit {quote(target.name)}"
             what = ", ".join(trainer_of(target).read_as(target).values())
             raise InputError(f"{unsuited} ({what}). Name another target.")
-    check_objectives(objectives, trainer_of(task.targets[0]).how_to_add_objective)
-    return trainer_of(task.targets[0]).settled(task.with_objectives(objectives))
+    first = task.targets[0]
+    compute = [Metric(target=first.name, kind=COMPUTE)] if config.trades_compute else []
+    last = named_objectives(compute, short=True)
+    check_objectives(objectives + last, trainer_of(first).how_to_add_objective)
+    task = trainer_of(first).settled(task.with_objectives(objectives))
+    return task.with_objectives([*task.objectives, *last])
 
 
 def label_columns_of(task: Task, labels: Labels) -> list[LabelColumn]:

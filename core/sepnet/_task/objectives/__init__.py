@@ -6,7 +6,8 @@ The loss that trains it is its counterpart in `sepnet_trainer._objectives`.
 from typing import Any
 
 from ..targets import Target
-from . import decisions, fit, gaps, options
+from . import compute, decisions, fit, gaps, options
+from .compute import CHANGED, COMPUTE
 from .decisions import (
     COST,
     DEFERRAL_RATE,
@@ -37,6 +38,7 @@ _KINDS: list[ObjectiveKind[Any]] = [
     *decisions.KINDS,
     *gaps.KINDS,
     *options.KINDS,
+    *compute.KINDS,
     USER_SCORE,
 ]
 OBJECTIVE_KINDS = {kind.name: kind for kind in _KINDS}
@@ -44,5 +46,5 @@ OBJECTIVE_KINDS = {kind.name: kind for kind in _KINDS}
 
 def kinds_for(target: Target, *, by_group: bool = False) -> list[ObjectiveKind[Any]]:
     """Those that are reported for a target, in the order that reports list them."""
-    kinds = OBJECTIVE_KINDS.values()
+    kinds = (k for k in OBJECTIVE_KINDS.values() if target.has_labels or not k.needs_label)
     return [kind for kind in kinds if kind.by_group == by_group and kind.suits(target)]

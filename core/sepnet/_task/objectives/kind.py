@@ -29,8 +29,8 @@ class ObjectiveKind(Generic[ScoreInput]):
     title: str | None = None
     """Its name for someone who is no engineer, with fields such as `{target}` that
     `words.title` fills in. Default: its meaning."""
-    unit: Literal["share", "gap", "ratio", "cost"] | None = None
-    """A gap is a difference of shares, and a cost is that of one row."""
+    unit: Literal["share", "gap", "ratio", "cost", "work"] | None = None
+    """A gap is a difference of shares, a cost is one row's, and the full model's work is 1."""
     maximised: bool = False
     """Whether it is better when higher."""
     fixed_reference: float | None = None

@@ -4,6 +4,7 @@ A new kind is a subclass of `Target` in a file of its own, and a line in `TARGET
 trainer is in `sepnet_trainer._targets`.
 """
 
+from .answer import AnswerTarget
 from .classes import ClassTarget
 from .costs import Costs
 from .decision import DecisionTarget, Reviewer
@@ -16,5 +17,6 @@ TARGETS: dict[str, type[Target]] = {
     "numeric": NumericTarget,
     "decision": DecisionTarget,
     "options": OptionTarget,
+    "answer": AnswerTarget,
 }
 """By the `kind` that a manifest stores."""

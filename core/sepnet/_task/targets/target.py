@@ -30,6 +30,8 @@ class Target(Spec):
     """Whether labels are numbers, and `decode` gives a guess at each in the same units."""
     is_decided: ClassVar[bool] = False
     """Whether the ray moves its label alone, and leaves its probabilities as they are."""
+    has_labels: ClassVar[bool] = True
+    """False if nobody knows the truth, so that only the metrics of its predictions are reported."""
     remedy_for_rare_class: ClassVar[str] = "a --threshold near its share"
     """What to train with, when every row gets the same label."""
 

@@ -114,7 +114,7 @@ class EmbeddingFeatures(TextFeatures):
         self._factor = 1 / (float(np.sqrt(embeddings.var(axis=0).sum())) or 1)
         self._embeddings = torch.from_numpy(embeddings * np.float32(self._factor))
         self._width = embeddings.shape[1]
-        self._ngrams = TfIdf([*map(_tokens_and_pairs, ids)], columns)
+        self._ngrams = TfIdf([*map(tokens_and_pairs, ids)], columns)
 
     def _times(self, weights: Tensor) -> Tensor:
         of_ngrams = self._ngrams.times(weights[self._width :])
@@ -131,21 +131,26 @@ class EmbeddingFeatures(TextFeatures):
         return op("Add", dense, sparse), is_blank
 
     def _slots(self, op: Builder) -> str:
-        def from_second(tensor: str) -> str:
-            return op("Slice", tensor, [1], [np.iinfo(np.int64).max], [1])
-
-        firsts = op("Mul", op("Slice", IDS, [0], [-1], [1]), _PAIR_FACTOR)
-        seconds = from_second(IDS)
-        offsets = op("Sub", seconds, op("Mod", seconds, BUCKETS))
-        pairs = op("Add", op("Mod", op("Add", firsts, seconds), BUCKETS), offsets)
-        hashes = op("Concat", IDS, pairs, axis=1)
-        slots = self._ngrams.slots(op, hashes, op("Concat", MASK, from_second(MASK), axis=1))
+        hashes = op("Concat", IDS, pair_nodes(op, IDS), axis=1)
+        slots = self._ngrams.slots(op, hashes, op("Concat", MASK, _from_second(op, MASK), axis=1))
         is_same = op("Equal", op("Unsqueeze", slots, [2]), op("Unsqueeze", slots, [1]))
         is_repeat = op("ReduceMax", op("Trilu", op.cast(is_same, np.float32), 1), [1], keepdims=0)
         return op("Where", op.cast(is_repeat, bool), 0, slots)
 
 
-def _tokens_and_pairs(ids: Array) -> Array:
+def pair_nodes(op: Builder, ids: str) -> str:
+    """The hash of each id with the next, along the last axis."""
+    firsts = op("Mul", op("Slice", ids, [0], [-1], [-1]), _PAIR_FACTOR)
+    seconds = _from_second(op, ids)
+    offsets = op("Sub", seconds, op("Mod", seconds, BUCKETS))
+    return op("Add", op("Mod", op("Add", firsts, seconds), BUCKETS), offsets)
+
+
+def _from_second(op: Builder, tensor: str) -> str:
+    return op("Slice", tensor, [1], [np.iinfo(np.int64).max], [-1])
+
+
+def tokens_and_pairs(ids: Array) -> Array:
     """The distinct hashes of a text's tokens and pairs. A pair is in the column of its second."""
     firsts, seconds = ids[:-1], ids[1:]
     pairs = (firsts * _PAIR_FACTOR + seconds) % BUCKETS + seconds // BUCKETS * BUCKETS

@@ -1,5 +1,9 @@
 """A pretrained text encoder, from the Hugging Face hub or a folder, as a tokenizer and a graph."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -7,6 +11,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from sepnet._arrays import Array
 from sepnet._errors import (
     InputError,
     TooLargeError,
@@ -32,32 +37,98 @@ class Pretrained(NamedTuple):
     """From ids to a text's embedding, with a length of 1."""
 
 
+@dataclass(frozen=True)
+class TextModel:
+    """A transformer in torch, with the tokenizer that a bundle stores for it."""
+
+    model: Any
+    settings: SentenceSettings
+    tokens: Tokens
+    tokenizer: bytes
+    special_ids: list[int]
+
+    def embed(self, ids: Tensor, mask: Tensor) -> Tensor:
+        states = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
+        return self.settings.embed(states, mask, self._prompt_tokens)
+
+    def probe_ids(self) -> list[Array]:
+        """Texts of several lengths, on which graphs are checked against torch."""
+        return self._ids([" ".join(_PROBES), *_PROBES, ""])
+
+    def exported(self, function: Callable[[Tensor, Tensor], Tensor]) -> onnx.ModelProto:
+        """The graph of a function of padded ids and their mask, checked against torch."""
+
+        def tensors(ids: list[Array]) -> dict[str, Tensor]:
+            return {name: torch.tensor(array) for name, array in padded(ids).items()}
+
+        weights = nn.ModuleList([self.model, self.settings.layers])
+        example, trial = tensors(self._ids(_PROBES)), tensors(self.probe_ids())
+        function(*example.values())  # so that nothing is first computed while it is traced
+        with _about(self.tokens.model):
+            return checked_export(function, example, trial, "text_embedding", weights, (IDS, MASK))
+
+    def _ids(self, texts: list[str]) -> list[Array]:
+        read = self.tokens.reader({TOKENIZER: self.tokenizer})
+        return [read([text])[0] for text in texts]
+
+    @cached_property
+    def _prompt_tokens(self) -> int:
+        if not self.tokens.prompt:
+            return 0
+        (prompt,) = self._ids([""])
+        return len(prompt) - (int(prompt[-1]) in self.special_ids)  # a closing [SEP] is the text's
+
+
 def load_pretrained(name: str, *, as_format_3: bool = False) -> Pretrained:
+    own = fetch_text_model(name, as_format_3=as_format_3)
+    return Pretrained(own.tokens, own.tokenizer, own.exported(own.embed))
+
+
+def fetch_text_model(name: str, *, as_format_3: bool = False) -> TextModel:
     """Bundles of format 3 ignored a model's own settings, and their checkpoints still need that."""
-    try:
+    with _about(name):
         settings, tokenizer, model = _fetch(name, as_format_3)
-        if (size := model.num_parameters()) > _MAX_PARAMETERS:
-            raise TooLargeError(
-                f"{quote(name)} has {size:,} parameters; the limit is {_MAX_PARAMETERS:,}."
-            )
+    check_size(name, model)
+    most = _MAX_TOKENS_OF_FORMAT_3 if as_format_3 else _MAX_TOKENS
+    return text_model_of(name, settings, tokenizer, model, most, shares_limit=not as_format_3)
+
+
+def text_model_of(
+    name: str,
+    settings: SentenceSettings,
+    tokenizer: Any,
+    model: Any,
+    most_tokens: int = _MAX_TOKENS,
+    *,
+    shares_limit: bool,
+) -> TextModel:
+    with _about(name):
         if model.config.is_encoder_decoder or not tokenizer.is_fast:
             raise TrainingError("it is not an encoder with a tokenizer.json")
-        limits = (
-            _MAX_TOKENS_OF_FORMAT_3 if as_format_3 else _MAX_TOKENS,
-            settings.max_tokens or tokenizer.model_max_length,
-            _positions(model),
+    own_limit = settings.max_tokens or tokenizer.model_max_length
+    tokens = Tokens(
+        model=Path(name).resolve().name if Path(name).is_dir() else name,
+        max_tokens=min(most_tokens, own_limit, _positions(model.base_model)),
+        prompt=settings.prompt,
+        shares_limit=shares_limit,
+    )
+    stored = _stored_tokenizer(tokenizer, tokens, settings.lowercase)
+    return TextModel(model, settings, tokens, stored, tokenizer.all_special_ids)
+
+
+def check_size(name: str, model: nn.Module) -> None:
+    if (size := sum(each.numel() for each in model.parameters())) > _MAX_PARAMETERS:
+        raise TooLargeError(
+            f"{quote(name)} has {size:,} parameters; the limit is {_MAX_PARAMETERS:,}."
         )
-        tokens = Tokens(
-            model=Path(name).resolve().name if Path(name).is_dir() else name,
-            max_tokens=min(limits),
-            prompt=settings.prompt,
-            shares_limit=not as_format_3,
-        )
-        stored = _stored_tokenizer(tokenizer, tokens, settings.lowercase)
-        graph = _graph(model, settings, tokens, stored, tokenizer.all_special_ids)
+
+
+@contextmanager
+def _about(name: str | None) -> Iterator[None]:
+    try:
+        yield
     except TrainingError as fault:
         raise TrainingError(f"{quote(name)} cannot be served: {fault}.") from None
-    return Pretrained(tokens, stored, graph)
 
 
 def _positions(model: Any) -> int:
@@ -78,29 +149,6 @@ def _stored_tokenizer(tokenizer: Any, tokens: Tokens, lowercase: bool) -> bytes:
         stored.normalizer = normalizers.Sequence([each for each in steps if each is not None])
     content: str = stored.to_str()
     return content.encode()
-
-
-def _graph(
-    model: Any, settings: SentenceSettings, tokens: Tokens, tokenizer: bytes, special: list[int]
-) -> onnx.ModelProto:
-    """The model's graph, checked against torch."""
-    read = tokens.reader({TOKENIZER: tokenizer})
-    prompt_tokens = 0
-    if tokens.prompt:
-        prompt, _ = read([""])
-        prompt_tokens = len(prompt) - (int(prompt[-1]) in special)  # a closing [SEP] is the text's
-
-    def embed(ids: Tensor, mask: Tensor) -> Tensor:
-        states = model(input_ids=ids, attention_mask=mask).last_hidden_state
-        return settings.embed(states, mask, prompt_tokens)
-
-    def tensors(texts: list[str]) -> dict[str, Tensor]:
-        arrays = padded([read([text])[0] for text in texts])
-        return {name: torch.tensor(array) for name, array in arrays.items()}
-
-    weights = nn.ModuleList([model, settings.layers])
-    trial = tensors([" ".join(_PROBES), *_PROBES, ""])
-    return checked_export(embed, tensors(_PROBES), trial, "text_embedding", weights, (IDS, MASK))
 
 
 def _fetch(name: str, as_format_3: bool) -> tuple[SentenceSettings, Any, Any]:

@@ -51,8 +51,9 @@ class TfIdf:
     def transposed_times(self, values: Tensor) -> Tensor:
         return self._pulled(self._transposed.times(values))
 
-    def slots(self, op: Builder, hashes: str, mask: str) -> str:
-        return op("Mul", op.cast(op("Gather", self._slots, hashes), np.int64), mask)
+    def slots(self, op: Builder, hashes: str, mask: str | None = None) -> str:
+        slots = op.cast(op("Gather", self._slots, hashes), np.int64)
+        return op("Mul", slots, mask) if mask else slots
 
     def nodes(self, op: Builder, slots: str, weights: Array) -> str:
         """`times`, for texts in which no slot but 0 is repeated."""
