@@ -12,6 +12,7 @@ BENCHMARKS = (
     "text.quality:routing",
     "text.quality:intents",
     "text.speed:text_speed",
+    "compute.savings:compute",
     "seo:seo",
     "seo:seo_on_decisions",
     "lightness:lightness",

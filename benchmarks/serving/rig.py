@@ -65,6 +65,11 @@ class Rig:
     def resume(self) -> None:
         os.killpg(self.process.pid, signal.SIGCONT)
 
+    def processor_seconds(self) -> float:
+        """The time used so far, with that of the server's own processes."""
+        server = psutil.Process(self.process.pid)
+        return sum(sum(each.cpu_times()[:4]) for each in (server, *server.children(recursive=True)))
+
     def megabytes(self) -> float:
         """Resident memory, with that of the server's own processes."""
         server = psutil.Process(self.process.pid)

@@ -146,11 +146,9 @@ def _classifier(model: Any) -> tuple[nn.Linear, str, nn.Linear]:
 
 
 def _residual(op: Builder, states: str, inputs: str, linear: nn.Linear, norm: nn.LayerNorm) -> str:
-    product = op("MatMul", inputs, _array(linear.weight).T)
-    weights = map(_array, (norm.weight, norm.bias, linear.bias))
-    return op(
-        "SkipLayerNormalization", product, states, *weights, epsilon=norm.eps, domain=MICROSOFT
-    )
+    """ONNX Runtime's fused operator for this takes several times as long as the parts."""
+    product = op("Add", op("MatMul", inputs, _array(linear.weight).T), _array(linear.bias))
+    return _normalised(op, op("Add", product, states), norm)
 
 
 def _normalised(op: Builder, states: str, norm: nn.LayerNorm) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import onnx
@@ -21,7 +22,7 @@ _MAX_INPUT = 127
 _CONSTANTS = {
     "int8/last": np.array([-1]),
     "int8/least": np.float32(1e-12),
-    "int8/step": np.float32(1 / _MAX_INPUT),
+    "int8/share": np.float32(1 / _MAX_INPUT),
     "int8/zero": np.uint8(128),
 }
 
@@ -49,11 +50,8 @@ def by_token(model: onnx.ModelProto) -> onnx.ModelProto:
         weights = numpy_helper.to_array(matrices[name])
         steps = np.abs(weights).max(axis=0).clip(min=1e-12) / _MAX_WEIGHT
         constants |= {f"{name}/int8": np.int8((weights / steps).round()), f"{name}/steps": steps}
-        inputs = [f"{x}/int8", f"{name}/int8", "int8/step", f"{name}/steps", "int8/zero"]
-        nodes.append(
-            helper.make_node("MatMulIntegerToFloat", inputs, [f"{y}/unit"], domain=MICROSOFT)
-        )
-        nodes.append(helper.make_node("Mul", [f"{y}/unit", f"{x}/scale"], [y]))
+        inputs = [f"{x}/int8", f"{name}/int8", f"{x}/step", f"{name}/steps", "int8/zero"]
+        nodes.append(helper.make_node("MatMulIntegerToFloat", inputs, [y], domain=MICROSOFT))
     unused = {name for name in matrices if f"{name}/int8" in constants}
     unused -= {name for node in nodes for name in node.input}
     kept = [each for each in model.graph.initializer if each.name not in unused]
@@ -69,15 +67,25 @@ def by_token(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def _rounding(x: str) -> list[onnx.NodeProto]:
+    """The nodes that give each token's step, and the token in whole steps."""
+
+    def node(kind: str, inputs: str, output: str, **attributes: Any) -> onnx.NodeProto:
+        names = [each if each in _CONSTANTS else x + each.lstrip("x") for each in inputs.split()]
+        return helper.make_node(kind, names, [x + output], **attributes)
+
     return [
-        helper.make_node("Abs", [x], [f"{x}/sizes"]),
-        helper.make_node("ReduceMax", [f"{x}/sizes", "int8/last"], [f"{x}/largest"]),
-        helper.make_node("Max", [f"{x}/largest", "int8/least"], [f"{x}/scale"]),
-        helper.make_node("Reciprocal", [f"{x}/scale"], [f"{x}/factor"]),
-        helper.make_node("Mul", [x, f"{x}/factor"], [f"{x}/scaled"]),
-        helper.make_node(
-            "QuantizeLinear", [f"{x}/scaled", "int8/step", "int8/zero"], [f"{x}/int8"]
-        ),
+        node("ReduceMax", "x int8/last", "/high"),
+        node("ReduceMin", "x int8/last", "/low"),
+        node("Neg", "/low", "/depth"),
+        node("Max", "/high /depth int8/least", "/size"),
+        node("Mul", "/size int8/share", "/step"),
+        node("Reshape", "/step int8/last", "/steps"),
+        node("Shape", "/steps", "/tokens"),
+        node("Expand", "int8/zero /tokens", "/zeros"),
+        node("Flatten", "x", "/flat", axis=-1),
+        node("QuantizeLinear", "/flat /steps /zeros", "/rounded", axis=0),
+        node("Shape", "x", "/shape"),
+        node("Reshape", "/rounded /shape", "/int8"),
     ]
 
 

@@ -1,0 +1,1 @@
+"""Accuracy against compute: what a ladder saves, beside a tuned ONNX Runtime."""

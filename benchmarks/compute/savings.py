@@ -1,0 +1,136 @@
+"""How many times the full model's rate a policy gives through the server, and at what accuracy."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.compute.cases import CASES, Case, Rows
+from benchmarks.compute.peers import Peer, Records, image_peers, seconds, text_peers
+from benchmarks.report import print_header, print_row
+from benchmarks.serving.rig import Rig, sepnet_serve, started
+from sepnet import Model, SepnetError
+from sepnet._choice import Evaluator, Selector
+from sepnet._runtime import Predictor
+from sepnet_trainer import Config, train
+from sepnet_trainer._benchmark.report.tables import mean_and_spread
+
+_TEXTS_IN_REQUEST, _IMAGES_IN_REQUEST = 64, 16
+_TIMED_REQUESTS = 6
+_ROUNDS = 2
+_FULL = (1.0, 0.0)
+_OTHER_RAYS = [(0.75, 0.25), (0.5, 0.5), (0.25, 0.75)]
+_BOUNDS = (0.01, 0.02, 0.05)
+_DRAWS, _DRAWN_ROWS = 100, 1_000
+
+
+def compute(*cases: str, seeds: int = 3) -> None:
+    """Each seed also shuffles the training rows, and so holds out others. Images need timm."""
+    for name in cases or CASES:
+        case = CASES[name]
+        with TemporaryDirectory() as temporary:
+            folder = Path(temporary)
+            rows = case.read(folder)
+            rows = rows._replace(test=rows.test.sample(frac=1, random_state=0))
+            records = case.records(rows.test)
+            is_text = "text" in rows.test
+            size = _TEXTS_IN_REQUEST if is_text else _IMAGES_IN_REQUEST
+            requests = [records[at : at + size] for at in range(0, len(records), size)]
+            if is_text:
+                is_classifier = "base" in case.settings
+                peers = text_peers(case.network, folder, requests[0], is_classifier=is_classifier)
+            else:
+                peers = image_peers(case.network, folder, requests[0])
+            found = defaultdict(list)
+            for seed in range(seeds):
+                out = folder / f"model-{seed}"
+                model = _trained(case, rows, seed, out)
+                ray = model.select(**case.policy(model), minimize="compute")["ray"]
+                figures = _served(out, ray, rows, requests, peers)
+                print(
+                    f"{name}, seed {seed}: { ({k: round(float(v), 4) for k, v in figures.items()}) }"
+                )
+                for title, value in figures.items():
+                    found[title].append(value)
+            print_header(f"{name}, {seeds} seeds", "Figure", "Value")
+            for title, values in found.items():
+                print_row(title, mean_and_spread(values, ".4g"))
+            print_row("Bounds on changed that break", _broken(out, rows.test))
+
+
+def _trained(case: Case, rows: Rows, seed: int, out: Path) -> Model:
+    training = rows.training.sample(frac=1, random_state=seed)
+    config = Config(seed=seed, **case.settings)
+    return train(training, config, out=out, test=rows.held_out, quiet=True)
+
+
+def _served(
+    out: Path, ray: Sequence[float], rows: Rows, requests: Sequence[Records], peers: dict[str, Peer]
+) -> dict[str, float]:
+    """The contenders take turns on the same requests. Times are those of the processor."""
+    ray, timed = tuple(ray), requests[:_TIMED_REQUESTS]
+    with started(sepnet_serve(out), [json.dumps(requests[0][0])]) as rig:
+        (full, _), (cheap, work) = (_answers(rig, requests, each) for each in (_FULL, ray))
+        times, claimed = defaultdict(float), {}
+        for _ in range(_ROUNDS):
+            for title, peer in peers.items():
+                times[title] += seconds(timed, peer)
+            for each in dict.fromkeys([_FULL, ray, *_OTHER_RAYS]):
+                start = rig.processor_seconds()
+                claimed[each] = _answers(rig, timed, each)[1].mean()
+                times[each] += rig.processor_seconds() - start
+    truth = rows.test.label.to_numpy(str)
+    figures = {
+        "Full model's accuracy": np.mean(full == truth),
+        "Points lost": 100 * (np.mean(full == truth) - np.mean(cheap == truth)),
+        "Changed": np.mean(full != cheap),
+        "Compute": work.mean(),
+        "float32 peer, ms a row": 1e3 * times["float32"] / (_ROUNDS * sum(map(len, timed))),
+        "Rate at full accuracy, over float32's": times["float32"] / times[_FULL],
+    }
+    figures |= {f"Policy's rate, over {title}'s": times[title] / times[ray] for title in peers}
+    for each in (ray, *_OTHER_RAYS):
+        title = "the policy" if each is ray else f"ray {each[0]},{each[1]}"
+        figures[f"Time over compute, at {title}"] = times[each] / times[_FULL] / claimed[each]
+    return figures
+
+
+def _answers(
+    rig: Rig, requests: Sequence[Records], ray: Sequence[float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's label, and its work."""
+    found = []
+    for records in requests:
+        answer = rig.client.post("/predict", params={"ray": f"{ray[0]},{ray[1]}"}, json=records)
+        found += [each["label"] for each in answer.raise_for_status().json()["predictions"]]
+    return np.array([each["label"] for each in found]), np.array(
+        [each["compute"] for each in found]
+    )
+
+
+def _broken(out: Path, test: pd.DataFrame) -> str:
+    """Take the test rows as the population, and certify bounds on samples that are drawn from it."""
+    predictor = Predictor(out, "cpu")
+    task, manifest = predictor.task, predictor.manifest
+    phi = manifest.phi.found
+    population = predictor.evaluator(test)
+    rng = np.random.default_rng(0)
+    certified = broken = 0
+    for _ in range(_DRAWS):
+        drawn = population.rows.take(rng.integers(len(population.rows), size=_DRAWN_ROWS))
+        drawn = replace(drawn, labels=replace(drawn.labels, clusters=None))
+        sample = Evaluator(predictor.network, predictor.scorer, drawn)
+        selector = Selector(task, sample, manifest.front, manifest.training_scores, [])
+        for bound in _BOUNDS:
+            bounds = predictor.bounds({"max": {"changed": bound}, "minimize": "compute"})
+            with suppress(SepnetError):
+                (truth,) = population.sweep([selector.select(bounds, phi).ray], phi)
+                certified += 1
+                broken += truth.metrics["changed"] > bound
+    return f"{broken} of {certified}"
