@@ -139,9 +139,10 @@ def test_a_typed_text_shows_its_option_along_the_ray(visit):
     expect(page.locator("#groups tbody")).to_have_text("small100.0%")
 
 
-def test_an_axis_that_some_rays_leave_undefined_is_drawn_and_explained(visit):
+def test_an_axis_that_some_rays_leave_undefined_is_drawn_and_explained(visit, models):
     page = visit("/models/shy/front")
-    expect(page.locator("#ray")).to_have_text("ray 1,0")  # that of its only policy
+    first, second = sepnet.load(models / "shy").select(policy="any")["ray"]  # its only policy
+    expect(page.locator("#ray")).to_have_text(f"ray {first:g},{second:g}")
     page.get_by_text("Show other measures").click()
     page.locator("#up").select_option("parity_ratio")
     page.get_by_role("slider").press("End")

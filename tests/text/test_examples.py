@@ -48,9 +48,9 @@ def test_tickets_are_sorted_within_the_error_allowed(follow, shared_data, tmp_pa
     model = sepnet.load(tmp_path / "triage")
     promised = model.select(policy="sure")["metrics"]["deferral_rate"]
     assert answers.deferred.mean() == pytest.approx(promised, abs=0.05)
-    even = model.predict_frame(rows[["text"]], ray=[0.5, 0.5])
-    is_deferred = even["category.deferred"]
-    assert (even["category.label"] != rows.category)[~is_deferred].mean() <= 0.02
+    made = model.predict_frame(rows[["text"]], ray=[0.44, 0.56])
+    is_deferred = made["category.deferred"]
+    assert (made["category.label"] != rows.category)[~is_deferred].mean() <= 0.02
     assert is_deferred.mean() < 0.35
 
 

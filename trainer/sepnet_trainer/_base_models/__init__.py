@@ -6,7 +6,7 @@ a graph of its own is a `GraphFitter` in its own file, and a line below. Its oth
 """
 
 from .backbone import fit_backbone
-from .blend import Scores, blend
+from .blend import Scores, calibrated
 from .graph_fitter import GraphFile, PrepareFitter
 from .logit_model import LogitModel
 from .mlps import folds_of

@@ -65,6 +65,35 @@ def blend(parts: Sequence[LogitModel], columns: Sequence[LabelColumn]) -> LogitM
     return _Blend(parts, factors.numpy(), bias.numpy(), out_of_fold)
 
 
+def calibrated(part: LogitModel, columns: Sequence[LabelColumn]) -> LogitModel:
+    """A network's logits at the scale and the offset of the lowest loss (Platt).
+
+    Unlike a fit that stopped early, a network may be far too timid or too sure, and lopsided.
+    """
+    widths = torch.tensor([each.width for each in columns])
+    log_scales = torch.zeros(len(columns), requires_grad=True)
+    bias = torch.zeros(int(widths.sum()), requires_grad=True)
+    optimiser = torch.optim.LBFGS(
+        [log_scales, bias], max_iter=_STEPS, line_search_fn="strong_wolfe"
+    )
+
+    def loss() -> Tensor:
+        optimiser.zero_grad()
+        logits = part.out_of_fold * log_scales.exp().repeat_interleave(widths) + bias
+        total = _PULL * (log_scales.square().sum() + bias.square().sum())
+        for column, own in zip(columns, logits.split(widths.tolist(), dim=1), strict=True):
+            truth, weights = column.tensors()
+            total = total + row_losses(column.classes, own, truth) @ weights
+        total.backward()
+        return total
+
+    optimiser.step(loss)
+    factors, offsets = log_scales.detach().exp().repeat_interleave(widths), bias.detach()
+    return _Blend(
+        [part], factors[None].numpy(), offsets.numpy(), part.out_of_fold * factors + offsets
+    )
+
+
 def _fit_factors(columns: Sequence[LabelColumn], changes: Tensor) -> Tensor:
     """The factors of the lowest out-of-fold loss. They undo what stopping early has shrunk."""
     raw = torch.zeros(len(changes), requires_grad=True)

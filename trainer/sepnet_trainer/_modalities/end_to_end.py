@@ -18,7 +18,7 @@ from sepnet._reports import track
 from sepnet._tables import Table
 from sepnet._task import LabelledRows, Labels, Scorer, Task
 from .._backbones import Backbone
-from .._base_models import Scores, blend, fit_backbone
+from .._base_models import Scores, calibrated, fit_backbone
 from .._export import Export, verified_graph
 from .._heads import HeadData
 from .._objectives import LabelColumn, TrainingLabels, losses_of
@@ -150,7 +150,7 @@ class HeadOnBackbone(EndToEnd):
         )
         validation = self._scored(self._validation)
         scores = validation.inputs[FEATURES]
-        base = blend([Scores(slice(0, scores.shape[1]), torch.from_numpy(scores))], columns)
+        base = calibrated(Scores(slice(0, scores.shape[1]), torch.from_numpy(scores)), columns)
         logits = base.out_of_fold.numpy()
         data = HeadData(task, columns, labels, logits, scores, (), False, len(self._holdout), run)
         self._head_training = HeadTraining(base, data)

@@ -25,7 +25,7 @@ def corrected(programme: Programme, expected: Terms, real: Terms) -> Programme:
     errors = np.sqrt(rates * (1 - rates) / sizes.clip(min=1)) + (sizes == 0)
     # The fewer a group's rows, the less sure is its rate, and also the guess at who is in it.
     slack = _excess_variances(programme, errors) * (errors / _NOISY) ** 2 / _WORTH
-    programme = replace(programme, slack=slack)
+    programme = replace(programme, slack=slack, most_let_off=_SIGNIFICANT * errors)
 
     worst = {}
     for objective, own in programme.worst.items():

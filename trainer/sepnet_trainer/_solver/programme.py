@@ -110,6 +110,7 @@ class Programme:
     """`[sums]`: the least multipliers while a gap is pursued."""
     slack: Floats | float = 0.0
     """`[answers, sums]`: how far a rate is let off, for each unit of its multiplier."""
+    most_let_off: Floats | float = 0.0
 
     @property
     def gaps(self) -> list[int]:
@@ -119,7 +120,7 @@ class Programme:
         """Each objective under a rule. Lower is better."""
         sums = self.expected.sums(self.expected.rule(solution.multipliers))
         values: Floats = self.uses @ sums.sum(axis=0)
-        sums -= self.slack * solution.of_rates
+        sums -= self._let_off(solution.of_rates)
         for objective, worst in self.worst.items():
             values[objective] = (worst.differences(sums) + worst.shifts).max()
         return values
@@ -169,6 +170,9 @@ class Programme:
         )
         return np.asarray(units * found.x)
 
+    def _let_off(self, multipliers: Floats) -> Floats:
+        return np.clip(self.slack * multipliers, -self.most_let_off, self.most_let_off)
+
     def _temperature(self, linear: Floats) -> float:
         losses = self.expected.losses(linear)
         return _TEMPERATURE * float((losses - losses.mean(axis=0)).std(axis=1).mean() or 1)
@@ -198,9 +202,10 @@ class Programme:
         least = losses.min(axis=0)
         odds = np.exp(np.maximum((least - losses) / temperature, -30))
         total = odds.sum(axis=0)
-        sums = terms.sums(odds / total) - self.slack * of_rates
+        let_off = self._let_off(of_rates)
+        sums = terms.sums(odds / total) - let_off
         value = (least - temperature * np.log(total)) @ terms.weights
-        value -= np.sum(self.slack * of_rates**2) / 2
+        value -= np.sum(let_off * (of_rates - let_off / np.maximum(2 * self.slack, 1e-300)))
         gradients = []
         for objective, worst, own in self._by_objective(duals):
             # The dual of pressure · worst² / 2 is -(Σ duals)² / (2 · pressure).

@@ -169,6 +169,7 @@ def _draw(
         int(has_label.sum()),
         keeps_model=bool(config.score or config.onnx_base),
         draws=len(np.unique(clusters[has_label])) if may_grow else None,
+        has_gap=bool(task.groupings),
     )
     entities = rng.permutation(len(table))[clusters]
     if config.split_time:

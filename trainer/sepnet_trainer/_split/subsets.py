@@ -18,20 +18,20 @@ class Subset(StrEnum):
 
 _SHARES = {Subset.VALIDATION: 0.1, Subset.HOLDOUT: 0.15}
 _MAX_HELD_OUT = 0.4
-# A gap of 0.05 takes about this many to show, and so does an error of a few in a hundred.
-_DRAWS_TO_CERTIFY = 1_000
+_DRAWS_FOR_RATE = 1_000  # to show an error of a few in a hundred
+_DRAWS_FOR_GAP = 2_000  # to show a gap of 0.05
 _MIN_DRAWS_TO_GAIN = 250  # with fewer, next to nothing can be shown however they are split
 
 
 def shares_of(
-    caps: Mapping[Subset, int], rows: int, *, keeps_model: bool, draws: int | None
+    caps: Mapping[Subset, int], rows: int, *, keeps_model: bool, draws: int | None, has_gap: bool
 ) -> list[float]:
     """Each part's share of the rows. `draws` counts the independent ones, if bounds are likely."""
     shares = {**_SHARES}
     if keeps_model:  # a rule on it has few parameters, so rows are better spent on checking it
         shares[Subset.HOLDOUT] = _MAX_HELD_OUT
     elif draws and draws >= _MIN_DRAWS_TO_GAIN:
-        needed = min(_DRAWS_TO_CERTIFY / draws, _MAX_HELD_OUT)
+        needed = min((_DRAWS_FOR_GAP if has_gap else _DRAWS_FOR_RATE) / draws, _MAX_HELD_OUT)
         shares[Subset.HOLDOUT] = max(shares[Subset.HOLDOUT], needed)
     return [min(shares[part], cap / rows) for part, cap in caps.items()]
 
