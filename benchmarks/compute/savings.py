@@ -53,9 +53,7 @@ def compute(*cases: str, seeds: int = 3) -> None:
                 model = _trained(case, rows, seed, out)
                 ray = model.select(**case.policy(model), minimize="compute")["ray"]
                 figures = _served(out, ray, rows, requests, peers)
-                print(
-                    f"{name}, seed {seed}: { ({k: round(float(v), 4) for k, v in figures.items()}) }"
-                )
+                print(f"{name}, seed {seed}:", *(f"{v:.4g}" for v in figures.values()), flush=True)
                 for title, value in figures.items():
                     found[title].append(value)
             print_header(f"{name}, {seeds} seeds", "Figure", "Value")
@@ -115,7 +113,7 @@ def _answers(
 
 
 def _broken(out: Path, test: pd.DataFrame) -> str:
-    """Take the test rows as the population, and certify bounds on samples that are drawn from it."""
+    """Take the test rows as the population, and certify bounds on samples drawn from it."""
     predictor = Predictor(out, "cpu")
     task, manifest = predictor.task, predictor.manifest
     phi = manifest.phi.found

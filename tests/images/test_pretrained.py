@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from PIL import Image
 from tests.samples import celeba
 
 from sepnet import SepnetError
@@ -97,3 +98,22 @@ def test_a_backbone_that_is_not_there(tmp_path):
         load_timm("efficentnet_b4.ra2_in1k")
     with pytest.raises(SepnetError, match="Cannot get the weights"):
         load_timm(f"local-dir:{tmp_path}")
+
+
+def test_with_compute_a_backbone_is_kept_and_prepares_images_as_timm_does(tmp_path):
+    import timm
+
+    model = load_timm(RESNET).eval()
+    config = Config(target="Goatee", backbone=RESNET, image_size=32, objective="compute", epochs=1)
+    trained = train(celeba(tmp_path, 160), config, out=tmp_path / "model", quiet=True)
+    full, cheapest = (point["metrics"] for point in trained.front(2)["points"])
+    assert max(full["Goatee.error"], cheapest["Goatee.error"]) < 0.15
+    assert cheapest["compute"] < full["compute"] == 1
+
+    settings = timm.data.resolve_data_config({"input_size": (3, 32, 32)}, model=model)
+    transform = timm.data.create_transform(**settings, normalize=False)
+    rng = np.random.default_rng(0)
+    for height, width in rng.integers(20, 200, (10, 2)):
+        image = Image.fromarray(rng.integers(256, size=(height, width, 3), dtype=np.uint8))
+        (pixels,) = trained._predictor.encoder.encode(image).tensors["pixels"]
+        assert (pixels == transform(image).permute(1, 2, 0).numpy()).all()
