@@ -70,7 +70,7 @@ class Fitting(Spec):
         else:
             down, across = self.size
         margins = (across - width) / 2, (down - height) / 2
-        left, top = map(round if self.rounds_margin else floor, margins)
+        left, top = (round(each) if self.rounds_margin else floor(each) for each in margins)
         box = left, top, left + width, top + height
         if across * down <= _MAX_RESIZED_PIXELS:
             return image.resize((across, down), self.resample).crop(box)
@@ -92,7 +92,7 @@ class ImageEncoder(Encoder):
     levels: list[int] | None = None
     """The 16-bit values that are spread evenly from black to white, or none if training had
     8-bit images. Bundles before format 4 lack this, and keep the high byte of each value."""
-    fitting: Fitting | None = Field(None, exclude_if=lambda fitting: fitting is None)
+    fitting: Fitting | None = Field(default=None, exclude_if=lambda fitting: fitting is None)
     """A pretrained model's own way to bring an image to its shape. Default: it is stretched."""
 
     @property

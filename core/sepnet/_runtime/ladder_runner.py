@@ -63,7 +63,7 @@ class LadderRunner(Runner):
             return super().run(tensors, rays, phi, row_name)
         count = row_count(tensors)
         rays = np.full((count, rays.shape[-1]), rays, np.float32)
-        phis = np.full((count, 2), phi, np.float32)
+        phis = np.full((count, 2), phi, float)
         features = self._no_scores(count)
         for rows in in_chunks(count, self.ladder.rows_at_once):
             features[rows] = self._climb(take_rows(tensors, rows), rays[rows], phis[rows])

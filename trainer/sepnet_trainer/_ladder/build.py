@@ -216,7 +216,7 @@ class _Builder:
         overhead, *own = shares
         kept = [*cheap, len(self.steps) - 1]
         added = [sum(own[each] for each in self._run_for(at, kept)) for at in kept]
-        return overhead + np.cumsum(added)
+        return np.asarray(overhead + np.cumsum(added))
 
     def _report(self, trials: Sequence[Trial], shares: Sequence[float], kept: list[int]) -> None:
         work = [self._work_of(shares, [at])[0] for at in range(len(trials))]

@@ -100,8 +100,9 @@ class _Network:
         if size != self.size:
             pixels = op("Resize", pixels, "", "", [1, *size, 3], mode="linear", antialias=1)
         values = op.cast(op("Transpose", pixels, perm=[0, 3, 1, 2]), np.float32)
+        # In int8 the channels come last, where repeating three values is slower than reading all.
         mean, deviation = (
-            np.float32(each).reshape(-1, 1, 1) for each in (self.mean, self.deviation)
+            np.float32(each[:, None, None] * np.ones(size)) for each in (self.mean, self.deviation)
         )
         return op("Div", op("Sub", values, mean), deviation)
 
@@ -185,7 +186,7 @@ def _preparation(name: str, processor: Any) -> tuple[Size, Fitting, Array, Array
     ]
     height, width, _ = wanted[0].shape
     stated = settings.get("size") or {}
-    sizes = [(stated.get("height") or height, stated.get("width") or width)]
+    sizes: list[int | Size] = [(stated.get("height") or height, stated.get("width") or width)]
     if shortest := stated.get("shortest_edge"):
         sizes += [shortest, int(shortest / (settings.get("crop_pct") or 1))]
     for size in sizes:

@@ -19,7 +19,7 @@ from .source import MICROSOFT
 
 _MAX_WEIGHT = 63
 _MAX_INPUT = 127
-_CONSTANTS = {
+_CONSTANTS: dict[str, Array | np.generic] = {
     "int8/last": np.array([-1]),
     "int8/least": np.float32(1e-12),
     "int8/share": np.float32(1 / _MAX_INPUT),
@@ -37,7 +37,7 @@ def by_token(model: onnx.ModelProto) -> onnx.ModelProto:
     graph = result.graph
     matrices = {each.name: each for each in graph.initializer if len(each.dims) == 2}
     nodes: list[onnx.NodeProto] = []
-    constants: dict[str, Array | np.generic] = {**_CONSTANTS}
+    constants = {**_CONSTANTS}
     rounded = set()
     for node in model.graph.node:
         if node.op_type != "MatMul" or node.input[1] not in matrices:

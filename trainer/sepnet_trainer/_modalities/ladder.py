@@ -181,12 +181,11 @@ class LadderModality(Modality):
         if (gate := self._built.gate) is None:
             return own_head(data)
         full = self._built.out_of_fold[:, -1]
-        rule = None
-        if self._has_rule:
-            task = data.task.with_objectives(data.task.objectives[:-1])
-            rule = own_head(data._replace(task=task, logits=full, features=full))
-            if not isinstance(rule, SpacedHead):
-                raise InputError("There are too many classes and groups to trade compute as well.")
+        task = data.task.with_objectives(data.task.objectives[:-1])
+        of_full = data._replace(task=task, logits=full, features=full)
+        rule = own_head(of_full) if self._has_rule else None
+        if not isinstance(rule, SpacedHead | None):
+            raise InputError("There are too many classes and groups to trade compute as well.")
         return CascadeHead(gate, full.shape[1], data.columns[0].width, rule)
 
     def _introduce(self, run: Run) -> None:
