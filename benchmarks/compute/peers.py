@@ -112,11 +112,17 @@ def _optimised(
             dynamo=False,
         )
     if family:
-        optimised = optimize_model(str(path), family, opt_level=0)
+        optimised = optimize_model(str(path), family, *_heads_and_width(model), opt_level=0)
         fused = {k: n for k, n in optimised.get_fused_operator_statistics().items() if n}
         print(f"The peer's fused operators: {fused}")
         optimised.save_model_to_file(str(path))
     return path
+
+
+def _heads_and_width(model: Any) -> tuple[int, int]:
+    if hasattr(model, "config"):
+        return model.config.num_attention_heads, model.config.hidden_size
+    return model.blocks[0].attn.num_heads, model.embed_dim
 
 
 def _session(path: Path) -> Any:

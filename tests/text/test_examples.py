@@ -1,4 +1,4 @@
-"""The commands of docs/text.md and docs/routing.md, on public data, against figures from pandas."""
+"""The commands of the pages on text, routing and compute, on public data."""
 
 import subprocess
 
@@ -60,3 +60,22 @@ def test_prompts_are_routed_within_the_budget_and_better_than_at_random(follow, 
     assert 8 < np.where(is_dear, 24.7, 0.24).mean() <= 10
     at_random = is_dear.mean() * rows["gpt-4"].mean() + (~is_dear).mean() * rows.mixtral.mean()
     assert np.where(is_dear, rows["gpt-4"], rows.mixtral).mean() > at_random + 0.025
+
+
+def test_a_classifier_is_served_for_less_work_with_few_labels_changed(
+    follow, shared_data, tmp_path
+):
+    pd.read_csv(shared_data / "sst2/dev.csv.gz")[["text"]].to_csv(
+        tmp_path / "reviews.csv", index=False
+    )
+    rows = pd.read_csv(shared_data / "sst2/test.csv.gz").sample(300, random_state=0)
+    answers = follow("compute.md", "fast", rows[["text"]])
+    from transformers import pipeline
+
+    name = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+    own = [
+        each["label"]
+        for each in pipeline("text-classification", name, device="cpu")([*rows.text], batch_size=8)
+    ]
+    assert (answers.label != own).mean() <= 0.02
+    assert answers.compute.mean() < 0.7

@@ -114,14 +114,15 @@ function drawAnswers(model, target, along, weight, aim) {
 
 const numbers = (value) => [value].flat(Infinity);
 
-function verdict({ label, probabilities, deferred, expected, value }) {
+function verdict({ label, probabilities, deferred, expected, value, compute }) {
   if (expected) {
     const outcomes = Object.entries(expected[label]).map(([name, own]) => `${name} ${figure(own)}`);
     return `${label} (expected ${outcomes.join(", ")})`;
   }
   if (!probabilities) return numbers(value).slice(0, 8).map(figure).join(", ");
   const guess = `${label} (${percent(probabilities[label])})`;
-  return deferred ? `left for a person to decide, with the guess ${guess}` : guess;
+  const work = compute === undefined ? "" : `, for ${Math.round(100 * compute)}% of the full model's work`;
+  return (deferred ? `left for a person to decide, with the guess ${guess}` : guess) + work;
 }
 
 function classCurves(classes, along) {

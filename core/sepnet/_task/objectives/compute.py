@@ -48,6 +48,7 @@ CHANGED = ObjectiveKind(
     has_classes,
     title="share of answers that differ from the full model's",
     unit="share",
+    fixed_reference=0.5,
     family="fit",
     headline=True,
     stands_alone=True,
