@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 import onnx
@@ -69,23 +68,24 @@ def by_token(model: onnx.ModelProto) -> onnx.ModelProto:
 def _rounding(x: str) -> list[onnx.NodeProto]:
     """The nodes that give each token's step, and the token in whole steps."""
 
-    def node(kind: str, inputs: str, output: str, **attributes: Any) -> onnx.NodeProto:
-        names = [each if each in _CONSTANTS else x + each.lstrip("x") for each in inputs.split()]
-        return helper.make_node(kind, names, [x + output], **attributes)
+    def own(name: str) -> str:
+        return f"{x}/{name}"
 
+    node = helper.make_node
     return [
-        node("ReduceMax", "x int8/last", "/high"),
-        node("ReduceMin", "x int8/last", "/low"),
-        node("Neg", "/low", "/depth"),
-        node("Max", "/high /depth int8/least", "/size"),
-        node("Mul", "/size int8/share", "/step"),
-        node("Reshape", "/step int8/last", "/steps"),
-        node("Shape", "/steps", "/tokens"),
-        node("Expand", "int8/zero /tokens", "/zeros"),
-        node("Flatten", "x", "/flat", axis=-1),
-        node("QuantizeLinear", "/flat /steps /zeros", "/rounded", axis=0),
-        node("Shape", "x", "/shape"),
-        node("Reshape", "/rounded /shape", "/int8"),
+        node("ReduceMax", [x, "int8/last"], [own("high")]),
+        node("ReduceMin", [x, "int8/last"], [own("low")]),
+        node("Neg", [own("low")], [own("depth")]),
+        node("Max", [own("high"), own("depth"), "int8/least"], [own("size")]),
+        node("Mul", [own("size"), "int8/share"], [own("step")]),
+        # QuantizeLinear takes a scale for each place along one axis, so the tokens get one axis.
+        node("Reshape", [own("step"), "int8/last"], [own("steps")]),
+        node("Shape", [own("steps")], [own("tokens")]),
+        node("Expand", ["int8/zero", own("tokens")], [own("zeros")]),
+        node("Flatten", [x], [own("flat")], axis=-1),
+        node("QuantizeLinear", [own("flat"), own("steps"), own("zeros")], [own("whole")], axis=0),
+        node("Shape", [x], [own("shape")]),
+        node("Reshape", [own("whole"), own("shape")], [own("int8")]),
     ]
 
 

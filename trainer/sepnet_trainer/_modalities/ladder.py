@@ -49,9 +49,9 @@ def prepare_ladder(
         source = text_source(texts, config)
     else:
         if (column := image_column(table, config)) is None:
-            raise InputError(
-                "Name the column of texts with --text, or that of images with --image."
-            )
+            why = f"There is no file {quote(config.classifier)}, so it is taken for a Hugging Face model. "
+            advice = "Name the column of texts with --text, or that of images with --image."
+            raise InputError(why + advice if config.classifier else advice)
         source = image_source(column, config, sampled_levels(paths_in(table, column)))
     roles = assign_roles(table, config, source.classes)
     held_out = min(MAX_HOLDOUT_ROWS, _MAX_HELD_OUT_SCORES // max(1, len(source.classes)))
