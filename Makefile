@@ -40,7 +40,7 @@ digits: .venv/installed  ## Train the example on images again; needs SEPNET_DATA
 	$(DEV)/python -m benchmarks.multi_mnist $(DIGITS)
 	OMP_NUM_THREADS=1 $(DEV)/sepnet train $(DIGITS)/train.csv --target top_left --target bottom_right \
 	  --validation $(DIGITS)/validation.csv --test $(DIGITS)/test.csv \
-	  --alpha 0.1 --epochs 10 --no-holdout --out exported_models/multi-mnist
+	  --objective compute --epochs 4 --no-holdout --out exported_models/multi-mnist
 
 benchmark: .venv/installed  ## Measure what docs/benchmarks.md reports; needs SEPNET_DATA and wrk
 	$(DEV)/pip install --quiet --constraint constraints.txt --editable '.[peers]'

@@ -21,6 +21,8 @@ from sepnet._runtime import Predictor
 from sepnet_trainer import Config, train
 from sepnet_trainer._benchmark.report.tables import mean_and_spread
 
+Ray = tuple[float, ...]
+
 _TEXTS_IN_REQUEST, _IMAGES_IN_REQUEST = 64, 16
 _TIMED_REQUESTS = 6
 _ROUNDS = 2
@@ -47,19 +49,26 @@ def compute(*cases: str, seeds: int = 3) -> None:
                 peers = text_peers(case.network, folder, requests[0], is_classifier=is_classifier)
             else:
                 peers = image_peers(case.network, folder, requests[0])
-            found = defaultdict(list)
+            found = []
             for seed in range(seeds):
                 out = folder / f"model-{seed}"
                 model = _trained(case, rows, seed, out)
-                ray = model.select(**case.policy(model), minimize="compute")["ray"]
-                figures = _served(out, ray, rows, requests, peers)
-                print(f"{name}, seed {seed}:", *(f"{v:.4g}" for v in figures.values()), flush=True)
-                for title, value in figures.items():
-                    found[title].append(value)
-            print_header(f"{name}, {seeds} seeds", "Figure", "Value")
-            for title, values in found.items():
-                print_row(title, mean_and_spread(values, ".4g"))
-            print_row("Bounds on changed that break", _broken(out, rows.test))
+                found.append(_served(out, _trade_offs(case, model), rows, requests, peers))
+                print(f"{name}, seed {seed}:", found[-1].round(4).to_string(), sep="\n", flush=True)
+            print_header(f"{name}, {seeds} seeds", "Trade-off", *found[0].columns)
+            for title in found[0].index:
+                own = np.transpose([each.loc[title] for each in found])
+                print_row(title, *(mean_and_spread([*each], ".3f") for each in own))
+            print(f"\nBounds on changed that break: {_broken(out, rows.test)}", flush=True)
+
+
+def _trade_offs(case: Case, model: Model) -> dict[str, Ray]:
+    policies = {"The policy": case.policy(model), "max=changed:0.02": {"max": {"changed": 0.02}}}
+    selected = {
+        title: tuple(model.select(**bounds, minimize="compute")["ray"])
+        for title, bounds in policies.items()
+    }
+    return selected | {f"ray={ray[0]},{ray[1]}": ray for ray in (_FULL, *_OTHER_RAYS)}
 
 
 def _trained(case: Case, rows: Rows, seed: int, out: Path) -> Model:
@@ -69,39 +78,39 @@ def _trained(case: Case, rows: Rows, seed: int, out: Path) -> Model:
 
 
 def _served(
-    out: Path, ray: Sequence[float], rows: Rows, requests: Sequence[Records], peers: dict[str, Peer]
-) -> dict[str, float]:
+    out: Path, rays: dict[str, Ray], rows: Rows, requests: Sequence[Records], peers: dict[str, Peer]
+) -> pd.DataFrame:
     """The contenders take turns on the same requests. Times are those of the processor."""
-    ray, timed = tuple(ray), requests[:_TIMED_REQUESTS]
+    timed = requests[:_TIMED_REQUESTS]
     with started(sepnet_serve(out), [json.dumps(requests[0][0])]) as rig:
-        (full, _), (cheap, work) = (_answers(rig, requests, each) for each in (_FULL, ray))
-        times, claimed = defaultdict(float), {}
+        answers = {ray: _answers(rig, requests, ray) for ray in dict.fromkeys(rays.values())}
+        times = defaultdict(float)
         for _ in range(_ROUNDS):
             for title, peer in peers.items():
                 times[title] += seconds(timed, peer)
-            for each in dict.fromkeys([_FULL, ray, *_OTHER_RAYS]):
+            for ray in answers:
                 start = rig.processor_seconds()
-                claimed[each] = _answers(rig, timed, each)[1].mean()
-                times[each] += rig.processor_seconds() - start
-    truth = rows.test.label.to_numpy(str)
-    figures = {
-        "Full model's accuracy": np.mean(full == truth),
-        "Points lost": 100 * (np.mean(full == truth) - np.mean(cheap == truth)),
-        "Changed": np.mean(full != cheap),
-        "Compute": work.mean(),
-        "float32 peer, ms a row": 1e3 * times["float32"] / (_ROUNDS * sum(map(len, timed))),
-        "Rate at full accuracy, over float32's": times["float32"] / times[_FULL],
-    }
-    figures |= {f"Policy's rate, over {title}'s": times[title] / times[ray] for title in peers}
-    for each in (ray, *_OTHER_RAYS):
-        title = "the policy" if each is ray else f"ray {each[0]},{each[1]}"
-        figures[f"Time over compute, at {title}"] = times[each] / times[_FULL] / claimed[each]
-    return figures
+                _answers(rig, timed, ray)
+                times[ray] += rig.processor_seconds() - start
+    truth, (full, _) = rows.test.label.to_numpy(str), answers[_FULL]
+    timed_rows = sum(map(len, timed))
+
+    def figures(ray: Ray) -> dict[str, float]:
+        labels, work = answers[ray]
+        return {
+            "Accuracy": np.mean(labels == truth),
+            "Points lost": 100 * (np.mean(full == truth) - np.mean(labels == truth)),
+            "Changed": np.mean(labels != full),
+            "Compute": work.mean(),
+            "ms a row": 1e3 * times[ray] / (_ROUNDS * timed_rows),
+            **{f"Rate over {title}'s": times[title] / times[ray] for title in peers},
+            "Time over compute": times[ray] / times[_FULL] / work[:timed_rows].mean(),
+        }
+
+    return pd.DataFrame([*map(figures, rays.values())], [*rays])
 
 
-def _answers(
-    rig: Rig, requests: Sequence[Records], ray: Sequence[float]
-) -> tuple[np.ndarray, np.ndarray]:
+def _answers(rig: Rig, requests: Sequence[Records], ray: Ray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's label, and its work."""
     found = []
     for records in requests:

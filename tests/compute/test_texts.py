@@ -170,7 +170,7 @@ def test_a_rung_that_scores_otherwise_on_this_processor_is_refused(cheap_folder,
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"base": None, "target": "team"}, "needs a pretrained network"),
+        ({"base": None, "target": "team"}, "needs a network to save work in"),
         ({"defer": True}, "--defer needs labels"),
         ({"target": "team,urgent"}, "needs one target"),
         ({"target": "waited"}, "needs a target with classes"),

@@ -79,6 +79,15 @@ def test_compute_stands_last_beside_other_objectives(sorter, tmp_path, settings,
     assert model.freeze(ray)
 
 
+def test_an_encoder_serves_several_targets(sorter, tmp_path):
+    targets = ["team", "urgent"]
+    model = fit(tmp_path, text="body", text_model=str(sorter), objective="compute", target=targets)
+    made = model.predict_frame(FRESH, ray=(1, 1, 1))
+    for target in targets:
+        commonest = FRESH[target].value_counts(normalize=True).max()
+        assert (made[f"{target}.label"] == FRESH[target].astype(str)).mean() > commonest
+
+
 def test_a_classifier_may_be_kept_whole_under_a_rule(sorter, tmp_path):
     model = fit(tmp_path, text="body", base=sorter, target="team", defer=True)
     assert model.describe()["objectives"] == ["team", "deferral_rate"]

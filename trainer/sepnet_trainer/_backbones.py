@@ -87,6 +87,27 @@ def lenet(
     return Backbone(trunk, nn.Sequential(body), ["first", "second"], _LENET_FEATURES, widths)
 
 
+def convnet(shape: Sequence[int], widths: Sequence[int], channels: int) -> Backbone:
+    """For images of `shape`: pairs of convolutions, of which each halves the image. None is a site.
+
+    The last layer keeps its places apart, since where a thing lies in a small image can matter.
+    """
+
+    def layer(inputs: int, outputs: int, stride: int) -> list[nn.Module]:
+        convolution = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
+        return [convolution, nn.BatchNorm2d(outputs), nn.ReLU()]
+
+    height, width, inputs = shape
+    layers = []
+    for outputs in (channels, 2 * channels, 3 * channels):
+        layers += [*layer(inputs, outputs, stride=2), *layer(outputs, outputs, stride=1)]
+        inputs, height, width = outputs, (height + 1) // 2, (width + 1) // 2
+    features = 2 * channels
+    shared = nn.Linear(inputs * height * width, features)
+    body = nn.Sequential(*layers, nn.Flatten(), shared, nn.ReLU())
+    return Backbone(_Normalise(), body, [], features, widths)
+
+
 def mlp(shape: Sequence[int], widths: Sequence[int]) -> Backbone:
     """The paper's network for tables, conditioned after each hidden layer as in its Figure A2."""
     first, second = _MLP_WIDTHS

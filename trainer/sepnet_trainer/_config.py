@@ -199,6 +199,13 @@ class Config(Schedule):
         return [each for each in self._objectives if each != _COMPUTE]
 
     @property
+    def ladder_flag(self) -> str:
+        """What asks for a network to be run as a ladder, in words, if anything does."""
+        if self.classifier:
+            return "A Hugging Face model as --base"
+        return "--objective compute" if self.trades_compute else ""
+
+    @property
     def trades_compute(self) -> bool:
         """A classifier does so unasked, if nothing else is to be traded."""
         has_other = self.fair or self.split_errors or decision_flags(self)

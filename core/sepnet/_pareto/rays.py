@@ -53,16 +53,19 @@ class TunedPhi(Spec):
         return phi
 
 
-def parse_ray(ray: RayLike, names: Sequence[str], aliases: Mapping[str, int] = {}) -> list[float]:
+def parse_ray(
+    ray: RayLike, names: Sequence[str], aliases: Mapping[str, int] = {}, optional: int = 0
+) -> list[float]:
     """Normalised weights from `"3,7"`, `"income:3,parity_gap:7"`, a sequence or a mapping.
 
     No ray means equal weights. An objective that a named ray leaves out has weight 0.
-    `aliases` maps other names for the objectives to their positions.
+    `aliases` maps other names for the objectives to their positions. A list may leave out the
+    last `optional` weights.
     """
     if ray is None:
         return [1 / len(names)] * len(names)
     try:
-        return _normalise(_weights(ray, names, aliases))
+        return _normalise(_weights(ray, names, aliases, optional))
     except ValueError as fault:
         example = ",".join(["1"] * len(names))
         raise InputError(
@@ -72,7 +75,9 @@ def parse_ray(ray: RayLike, names: Sequence[str], aliases: Mapping[str, int] = {
         ) from None
 
 
-def _weights(ray: object, names: Sequence[str], aliases: Mapping[str, int]) -> list[float]:
+def _weights(
+    ray: object, names: Sequence[str], aliases: Mapping[str, int], optional: int
+) -> list[float]:
     if isinstance(ray, str):
         parts = ray.split(",")
         if ":" in ray:
@@ -82,9 +87,9 @@ def _weights(ray: object, names: Sequence[str], aliases: Mapping[str, int]) -> l
         if isinstance(ray, Mapping):
             return _by_name(ray.items(), names, aliases)
         raise ValueError(f"is {quote(ray)}, not a list of weights")
-    if len(ray) != len(names):
+    if not len(names) - optional <= len(ray) <= len(names):
         raise ValueError(f"needs {len(names)} weights and has {len(ray)}")
-    return [_weight(part) for part in ray]
+    return [_weight(part) for part in ray] + [0.0] * (len(names) - len(ray))
 
 
 def _by_name(

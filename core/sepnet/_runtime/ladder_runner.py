@@ -68,9 +68,9 @@ class LadderRunner(Runner):
         for rows in in_chunks(count, self.ladder.rows_at_once):
             features[rows] = self._climb(take_rows(tensors, rows), rays[rows], phis[rows])
         scored = tensors | {FEATURES: features}
-        outputs = self.network.run(scored, rays, phis)
-        work = CascadeOutputs.among(outputs).work[:, 0].astype(np.float64).round(_DECIMALS)
-        return Pass(outputs[:1], scored, work)
+        outputs = CascadeOutputs.of(self.network.run(scored, rays, phis))
+        work = outputs.work[:, 0].astype(np.float64).round(_DECIMALS)
+        return Pass([*outputs.answers], scored, work)
 
     def _climb(self, tensors: Tensors, rays: Array, phis: Array) -> Array:
         features = self._no_scores(len(rays))
@@ -82,7 +82,7 @@ class LadderRunner(Runner):
                 break
             features[rows, self._place(rung)], state = self._run_rung(rung, inputs)
             outputs = self.network.run({FEATURES: features[rows]}, rays[rows], phis[rows])
-            goes_on = CascadeOutputs.among(outputs).rung[:, 0] > rung
+            goes_on = CascadeOutputs.of(outputs).rung[:, 0] > rung
             rows = rows[goes_on]
             inputs = take_rows(inputs if state is None else inputs | {STATE: state}, goes_on)
         if len(rows := np.union1d(rows, np.flatnonzero(skips))):
@@ -104,7 +104,7 @@ class LadderRunner(Runner):
             features[rows, self._place(0)], _ = self._run_rung(0, take_rows(scored, rows))
         scored = scored | {FEATURES: features}
         ray = task.ray({task.names[-1]: 1} if self._last else None)
-        return scored, self.network.run(scored, np.array(ray), phi)[:1]
+        return scored, self.network.run(scored, np.array(ray), phi)[: len(task.targets)]
 
     def series(self, scored: Tensors) -> list[Series]:
         return self.ladder.series(scored[FEATURES][:, self._place(0)])
@@ -120,7 +120,7 @@ class LadderRunner(Runner):
             features = op("Concat", *before, scores, after, axis=1)
             if rung == self._last or ray[-1] == 1:
                 return features
-            _, _, answering, _ = op.include(network, [features])
+            *_, answering, _ = op.include(network, [features])
             following = feeds | {STATE: state[0]} if state else feeds
             return op.branch(
                 op("Greater", answering, np.float32(rung)),
@@ -136,7 +136,8 @@ class LadderRunner(Runner):
         pixels = self._sessions[-1].inputs.get(PIXELS)
         wanted: list[TensorSpec] = [pixels] if pixels else []
         tensors = self.encoder.freeze(op, wanted)
-        return op.include(network, [op.for_each(next(iter(tensors.values())), of_row)])[:1]
+        outputs = op.include(network, [op.for_each(next(iter(tensors.values())), of_row)])
+        return outputs[: len(outputs) // 2 - 1] if self._last else outputs
 
     def _no_scores(self, rows: int) -> Array:
         return np.zeros((rows, len(self._graphs) * self._width), np.float32)

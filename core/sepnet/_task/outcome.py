@@ -32,6 +32,8 @@ class Outcome:
     about: str | None = None
     """Of the outcomes that options have, the one to score."""
     cascade: CascadeOutputs | None = None
+    is_changed: Array | None = None
+    """With a cascade, whether a decision of any target differs from the full model's."""
 
     @staticmethod
     def of(target: Target, output: Array, labels: Labels) -> "Outcome":

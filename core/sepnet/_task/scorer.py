@@ -11,7 +11,7 @@ from .._arrays import Array
 from .._documents import Notice
 from .._errors import SepnetError, listing, quote
 from .._pareto import RayScores, format_numbers
-from .cascade import CascadeOutputs
+from .cascade import CascadeOutputs, without_ladder
 from .estimates import Estimate
 from .group_rates import GroupRates
 from .labels import Labels
@@ -47,12 +47,13 @@ class Scorer:
         """
         task = self.task
         output_of = {t.name: output for t, output in zip(task.targets, outputs, strict=False)}
-        cascade = CascadeOutputs.among(outputs) if task.trades_compute else None
+        cascade = CascadeOutputs.of(outputs) if task.trades_compute else None
+        is_changed = cascade.is_changed(task.targets) if cascade else None
 
         @cache
         def outcome(target: str) -> Outcome:
             own = Outcome.of(task.target(target), output_of[target], labels)
-            return replace(own, cascade=cascade) if cascade else own
+            return replace(own, cascade=cascade, is_changed=is_changed) if cascade else own
 
         @cache
         def by_group(target: str, grouping: str) -> GroupRates:
@@ -134,7 +135,7 @@ def trivial_scores(task: Task, labels: Labels) -> dict[str, float]:
         output = target.constant_output(truth[known], labels.weights[known])
         outputs.append(np.broadcast_to(output, (len(labels), len(output))))
     if task.trades_compute:
-        outputs += CascadeOutputs.of_full_model(outputs[0])
+        outputs = without_ladder(outputs)
     built_in = [name for name, metric in task.metrics.items() if metric.kind.score]
     scores = Scorer(task).score(task.ray(None), outputs, labels, built_in)
     for name in (name for name in scores.unlabelled if name in task.axes):

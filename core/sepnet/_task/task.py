@@ -163,7 +163,9 @@ class Task(Spec):
     def ray(self) -> Callable[[RayLike], list[float]]:
         """`parse_ray` for these objectives, which also go by their metrics' full names."""
         aliases = {each.metric.full_name: index for index, each in enumerate(self.objectives)}
-        return partial(parse_ray, names=self.names, aliases=aliases)
+        # A model can then gain compute without breaking its callers, who get the full model.
+        optional = int(self.trades_compute and len(self.names) > 2)
+        return partial(parse_ray, names=self.names, aliases=aliases, optional=optional)
 
     def read_labels(
         self, table: Table, unlabelled: Sequence[Target] = ()

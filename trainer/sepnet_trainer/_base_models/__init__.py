@@ -5,7 +5,7 @@ a graph of its own is a `GraphFitter` in its own file, and a line below. Its oth
 `sepnet._base_graphs`.
 """
 
-from .backbone import fit_backbone
+from .backbone import backbone_graph, fit_backbone
 from .blend import Scores, calibrated
 from .graph_fitter import GraphFile, PrepareFitter
 from .logit_model import LogitModel

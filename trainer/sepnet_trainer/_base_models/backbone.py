@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
+from itertools import cycle
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from sepnet._arrays import Tensors, in_chunks, row_count, take_rows
 from sepnet._base_graphs import BaseGraph
@@ -19,7 +20,7 @@ from .graph_fitter import GraphFile
 
 
 def fit_backbone(
-    backbone: Backbone,
+    backbone: nn.Module,
     batches: Callable[[], Iterable[tuple[Tensors, Sequence[LabelColumn]]]],
     validation: tuple[Tensors, Sequence[LabelColumn]],
     run: Run,
@@ -27,7 +28,7 @@ def fit_backbone(
     steps: int,
     batch: int,
     learning_rate: float,
-) -> GraphFile:
+) -> None:
     """Train for the run's epochs, and keep the one with the lowest loss on the validation rows.
 
     `batches` gives the inputs and labels of an epoch's `steps`.
@@ -37,10 +38,10 @@ def fit_backbone(
     peak = schedule.learning_rate or learning_rate
     optimiser = Optimiser(backbone, Descent(), peak, schedule.epochs, steps)
 
-    def loss(network: Backbone, inputs: Tensors, columns: Sequence[LabelColumn]) -> Tensor:
+    def loss(network: nn.Module, inputs: Tensors, columns: Sequence[LabelColumn]) -> Tensor:
         outputs = network({name: torch.as_tensor(x, device=device) for name, x in inputs.items()})
         total = torch.zeros((), device=device)
-        for output, column in zip(outputs, columns, strict=True):
+        for output, column in zip(outputs, cycle(columns)):
             truth, weights = (each.to(device) for each in column.tensors())
             total = total + row_losses(column.classes, output, truth) @ weights
         return total
@@ -66,6 +67,7 @@ def fit_backbone(
             (loss(backbone, inputs, columns) / row_count(inputs)).backward()
             run.group.average_gradients(optimiser.parameters)
             optimiser.step()
+        run.group.broadcast(optimiser.network.buffers())  # each process has its batches' statistics
         if (current := validation_loss()) < state["lowest"]:
             state |= {"lowest": current, "best": deepcopy(optimiser.network.state_dict())}
         state |= {"epoch": epoch, "optimiser": optimiser.state_dict()}
@@ -74,10 +76,12 @@ def fit_backbone(
     if "best" not in state:
         raise TrainingError("Training diverged. Try a lower learning rate.", code="diverged")
     backbone.load_state_dict(state["best"])
-    return _exported(backbone.cpu().eval(), take_rows(validation[0], slice(batch)))
+    backbone.cpu().eval()
 
 
-def _exported(backbone: Backbone, rows: Tensors) -> GraphFile:
+def backbone_graph(backbone: Backbone, rows: Tensors) -> GraphFile:
+    """It is checked on these rows."""
+
     def scores(*tensors: Tensor) -> Tensor:
         return torch.cat(backbone(dict(zip(rows, tensors, strict=True))), dim=1)
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,8 +37,8 @@ class Lessons(NamedTuple):
     """The rows that the rungs learn from."""
 
     table: Table
-    columns: Sequence[LabelColumn]
-    """The target's, and then any groups'."""
+    targets: Sequence[LabelColumn]
+    groups: Sequence[LabelColumn]
     entities: Array
     class_positions: Sequence[int]
     """Of each of the target's classes among those of a kept classifier, if there is one."""
@@ -48,8 +49,8 @@ class Lessons(NamedTuple):
 class BuiltLadder(NamedTuple):
     ladder: Ladder
     files: dict[str, bytes]
-    gate: Gate | None
-    """None if the full model is the only rung."""
+    gates: Sequence[Gate]
+    """One for each target, unless the full model is the only rung."""
     out_of_fold: Array
     """The training rows' logits, `[rows, rungs, logits]`."""
 
@@ -75,9 +76,7 @@ class _Builder:
         everything = [*range(len(self.steps))]
         alone = self._graphs(everything, lambda _, __, features: features)
         probes = self._probes(self._features(alone))
-        width = self.lessons.columns[0].width
-        *cheap, full = (each.out_of_fold[:, :width] for each in probes)
-        trials = [Trial.of(each, full) for each in cheap]
+        trials = self._trials(probes) if len(probes) > 1 else []
         kept = everything
         if trials:
             shares = self._shares("steps", alone)
@@ -86,9 +85,8 @@ class _Builder:
         del alone
         graphs = self._graphs(kept, lambda op, at, x: probes[at].nodes(op, x, self._ngrams))
         overhead, *shares = self._shares("rungs", graphs) if trials else [0.0, 1.0]
-        gate = None
-        if trials:
-            gate = fit_gate([trials[at] for at in kept[:-1]], overhead + np.cumsum(shares))
+        spent = overhead + np.cumsum(shares)
+        gates = [fit_gate([own[at] for at in kept[:-1]], spent) for own in trials]
         found = self.source.ladder.run_all([*map(Session, graphs)], probe_rows(self.source.encoder))
         rungs = [
             Rung(
@@ -102,9 +100,15 @@ class _Builder:
         return BuiltLadder(
             self.source.ladder.model_copy(update={"rungs": rungs}),
             {rung.file: graph for rung, graph in zip(rungs, graphs, strict=True)},
-            gate,
+            gates,
             np.stack([probes[at].out_of_fold for at in kept], axis=1),
         )
+
+    def _trials(self, probes: Sequence[Probe]) -> list[list[Trial]]:
+        """By target, and then by step below the full model."""
+        *cheap, full = (each.out_of_fold for each in probes)
+        spans = _spans(self.lessons.targets)
+        return [[Trial.of(each[:, span], full[:, span]) for each in cheap] for span in spans]
 
     def _run_for(self, at: int, kept: Sequence[int]) -> list[int]:
         """The steps that a rung runs: its own, and any dropped ones whose work it goes on from."""
@@ -158,7 +162,8 @@ class _Builder:
         return TfIdf([*map(tokens_and_pairs, ids)], len(encoder.signature()))
 
     def _probes(self, features: Sequence[Array]) -> list[Probe]:
-        (target, *groups), positions = self.lessons.columns, self.lessons.class_positions
+        target, *others = columns = [*self.lessons.targets, *self.lessons.groups]
+        positions = self.lessons.class_positions
         folds = folds_of(self.lessons.entities)
         taught = truth = target
         if positions:
@@ -169,6 +174,9 @@ class _Builder:
                 taught = replace(target, classes=0, truth=logits[:, 0].astype(float))
 
         def probe(step: Step, own: Array) -> Probe:
+            if step.scores_every_column:
+                pairs = zip(_spans(columns), columns, strict=True)
+                return Probe.side_by_side([Probe.taking(own, s).calibrated(c) for s, c in pairs])
             ngrams = self._ngrams if step.reads_ngrams else None
             if not step.has_logits:
                 first = Probe.fitted(own, ngrams, taught, folds).calibrated(truth)
@@ -176,9 +184,8 @@ class _Builder:
                 first = Probe.copying(own, positions).calibrated(truth)
             else:
                 first = Probe.copying(own, positions)
-            return Probe.side_by_side(
-                [first, *(Probe.fitted(own, ngrams, g, folds) for g in groups)]
-            )
+            rest = (Probe.fitted(own, ngrams, each, folds) for each in others)
+            return Probe.side_by_side([first, *rest])
 
         full = probe(self.steps[-1], features[-1])
         pairs = zip(self.steps, features, strict=True)
@@ -218,16 +225,14 @@ class _Builder:
         added = [sum(own[each] for each in self._run_for(at, kept)) for at in kept]
         return np.asarray(overhead + np.cumsum(added))
 
-    def _report(self, trials: Sequence[Trial], shares: Sequence[float], kept: list[int]) -> None:
-        work = [self._work_of(shares, [at])[0] for at in range(len(trials))]
+    def _report(
+        self, trials: Sequence[Sequence[Trial]], shares: Sequence[float], kept: list[int]
+    ) -> None:
+        changed = np.any([[each.is_changed for each in own] for own in trials], axis=0).mean(axis=1)
+        work = [self._work_of(shares, [at])[0] for at in range(len(changed))]
         lines = [
-            (
-                step.name,
-                f"{own:.1%}",
-                f"{trial.is_changed.mean():.1%}",
-                "kept" if at in kept else "does not pay",
-            )
-            for at, (step, own, trial) in enumerate(zip(self.steps, work, trials, strict=False))
+            (step.name, f"{own:.1%}", f"{share:.1%}", "kept" if at in kept else "does not pay")
+            for at, (step, own, share) in enumerate(zip(self.steps, work, changed, strict=False))
         ]
         print_table(self.run.console, ["rung, on its own", "work", "labels changed", ""], lines)
         if work[kept[0]] > _LITTLE_GAIN:
@@ -236,6 +241,12 @@ class _Builder:
                 "so there is little to gain."
             )
         self.run.say()
+
+
+def _spans(columns: Sequence[LabelColumn]) -> list[slice]:
+    """Where each column's logits lie, when all are side by side."""
+    ends = accumulate((each.width for each in columns), initial=0)
+    return [slice(*each) for each in pairwise(ends)]
 
 
 def _spec_of(declared: Any) -> TensorSpec:

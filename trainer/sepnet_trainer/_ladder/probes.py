@@ -37,6 +37,12 @@ class Probe:
         return Probe(weights, np.zeros(weights.shape[1], np.float32), None, features @ weights)
 
     @staticmethod
+    def taking(features: Array, span: slice) -> "Probe":
+        """One that gives some of the features as they are."""
+        weights = np.eye(features.shape[1], dtype=np.float32)[:, span]
+        return Probe(weights, np.zeros(weights.shape[1], np.float32), None, features[:, span])
+
+    @staticmethod
     def fitted(features: Array, ngrams: TfIdf | None, column: LabelColumn, folds: Array) -> "Probe":
         design = _Design(features, ngrams)
         weights, bias, scores = fit_linear(design, [column], torch.from_numpy(folds), iter)

@@ -1,4 +1,4 @@
-"""`Source`: a pretrained network as the steps from which a ladder is built."""
+"""`Source`: a trained network as the steps from which a ladder is built."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -27,6 +27,8 @@ class Step(NamedTuple):
     """From that output to `[rows, features]`."""
     has_logits: bool = False
     """Whether the last features are a classifier's own logits."""
+    scores_every_column: bool = False
+    """Whether its features are the logits of every label column, on which it was trained."""
     is_twin: bool = False
     """Whether its features are the full model's but for rounding, so that it needs no probe."""
     reads_ngrams: bool = False

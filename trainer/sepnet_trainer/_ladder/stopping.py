@@ -95,16 +95,20 @@ def _best_policy(trials: Sequence[Trial], work: Floats) -> _Policy:
     return best
 
 
-def rungs_that_pay(trials: Sequence[Trial], work_of: Callable[[list[int]], Floats]) -> list[int]:
+def rungs_that_pay(
+    trials: Sequence[Sequence[Trial]], work_of: Callable[[list[int]], Floats]
+) -> list[int]:
     """Drop the least useful rung while that costs next to nothing. One always stays.
 
-    `work_of` gives what a row has taken at each of some rungs, and then at the full model.
+    `trials` are by target, and then by rung. `work_of` gives what a row has taken at each of some
+    rungs, and then at the full model.
     """
 
     def loss(kept: list[int]) -> float:
-        return _best_policy([trials[each] for each in kept], work_of(kept)).loss()
+        policies = (_best_policy([own[at] for at in kept], work_of(kept)) for own in trials)
+        return float(np.mean([each.loss() for each in policies]))
 
-    kept = [*range(len(trials))]
+    kept = [*range(len(trials[0]))]
     lowest = loss(kept)
     while len(kept) > 1:
         fewer = [[each for each in kept if each != dropped] for dropped in kept]

@@ -5,9 +5,9 @@ counterpart in `sepnet._inputs`.
 """
 
 from .celeba import is_celeba, read_celeba
+from .compute import prepare_ladder
 from .end_to_end import MAX_VALIDATION_ROWS, Recipe, end_to_end_problem
 from .image import image_recipe, prepare_images
-from .ladder import prepare_ladder
 from .modality import Modality, PrepareTable
 from .module import ModuleModality, Objective, check_arguments
 from .table import TabularModality

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from rich.console import Console
-from torch import Tensor
+from torch import Tensor, nn
 
-from sepnet._arrays import Array, Tensors, in_chunks
+from sepnet._arrays import Array, Tensors, in_chunks, take_rows
 from sepnet._dependence import TrainedRows, fingerprints
 from sepnet._errors import quote
 from sepnet._inputs import FEATURES, Encoder
@@ -18,7 +18,7 @@ from sepnet._reports import track
 from sepnet._tables import Table
 from sepnet._task import LabelledRows, Labels, Scorer, Task
 from .._backbones import Backbone
-from .._base_models import Scores, calibrated, fit_backbone
+from .._base_models import Scores, backbone_graph, calibrated, fit_backbone
 from .._export import Export, verified_graph
 from .._heads import HeadData
 from .._objectives import LabelColumn, TrainingLabels, losses_of
@@ -129,24 +129,12 @@ class HeadOnBackbone(EndToEnd):
             for name in split.schema.roles.cost_columns
         ]
         introduce(run, split, self.read_as, notes)
-        training = label_columns_of(task, split.labels[Subset.TRAINING])
-        count = len(split.labels[Subset.TRAINING])
-        size, steps = recipe.epoch(count, _MIN_BATCH, run)
-
-        def batches() -> Iterator[tuple[Tensors, list[LabelColumn]]]:
-            for rows in map(Tensor.numpy, shuffled_batches(count, size, steps)):
-                yield self._read(rows), [each.take(rows) for each in training]
-
         labels = self._validation.labels
         columns = label_columns_of(task, labels)
-        self._graph = fit_backbone(
-            recipe.build([column.width for column in columns]),
-            batches,
-            (self._validation.inputs, columns),
-            run,
-            steps=steps,
-            batch=recipe.batch,
-            learning_rate=recipe.learning_rate,
+        backbone = recipe.build([column.width for column in columns])
+        fit_on_training_rows(backbone, split, self._read, self._validation, recipe, run)
+        self._graph = backbone_graph(
+            backbone, take_rows(self._validation.inputs, slice(recipe.batch))
         )
         validation = self._scored(self._validation)
         scores = validation.inputs[FEATURES]
@@ -172,6 +160,34 @@ class HeadOnBackbone(EndToEnd):
 
     def _scored(self, rows: LabelledRows) -> LabelledRows:
         return LabelledRows(self._graph.score(rows.inputs, "row {}".format), rows.labels)
+
+
+def fit_on_training_rows(
+    network: nn.Module,
+    split: Split,
+    read: RowReader,
+    validation: LabelledRows,
+    recipe: Recipe,
+    run: Run,
+) -> None:
+    """Train a network that gives the logits of every label column, once or several times over."""
+    labels = split.labels[Subset.TRAINING]
+    training = label_columns_of(split.task, labels)
+    size, steps = recipe.epoch(len(labels), _MIN_BATCH, run)
+
+    def batches() -> Iterator[tuple[Tensors, list[LabelColumn]]]:
+        for rows in map(Tensor.numpy, shuffled_batches(len(labels), size, steps)):
+            yield read(rows), [each.take(rows) for each in training]
+
+    fit_backbone(
+        network,
+        batches,
+        (validation.inputs, label_columns_of(split.task, validation.labels)),
+        run,
+        steps=steps,
+        batch=recipe.batch,
+        learning_rate=recipe.learning_rate,
+    )
 
 
 def pictures_of(table: Table, encoder: Encoder, console: Console) -> list[Array]:

@@ -54,6 +54,20 @@ def prepare_images(
                 "column, or add an image model's score as a column and name it with --score."
             )
     roles = assign_roles(table, config)
+    encoder, recipe = image_encoder(table, column, config)
+    height, width, channels = encoder.shape
+    held_out = min(MAX_HOLDOUT_ROWS, max(_MIN_HOLDOUT_ROWS, _HOLDOUT_BYTES // prod(encoder.shape)))
+    caps = {Subset.VALIDATION: min(MAX_VALIDATION_ROWS, held_out), Subset.HOLDOUT: held_out}
+    pictures = partial(pictures_of, encoder=encoder, console=console)
+    split = split_table(table, roles, config, given, caps, pictures=pictures)
+    colour = "grey" if channels == 1 else "colour"
+    read_as = {column: f"{colour} images, at {width} x {height}: the only input"}
+    has_head = trainer_of(split.task.targets[0]).needs_base_models(split.task)
+    return (HeadOnBackbone if has_head else EndToEnd)(split, encoder, recipe, read_as, console)
+
+
+def image_encoder(table: Table, column: str, config: Config) -> tuple[ImageEncoder, Recipe]:
+    """How to read the images for a backbone that is trained on them, and that backbone."""
     paths = paths_in(table, column)
     levels = sampled_levels(paths)
 
@@ -62,22 +76,13 @@ def prepare_images(
         return config.image_size or height, config.image_size or width, channels
 
     shape, recipe = image_recipe(config.backbone, shape_within)
-    height, width, channels = shape
-    if config.image_size not in (None, height):
+    if config.image_size not in (None, shape[0]):
         raise InputError(
             f"{config.backbone} cannot take --image-size {config.image_size}. The nearest size "
-            f"that it takes is {height}."
+            f"that it takes is {shape[0]}."
         )
-    held_out = min(MAX_HOLDOUT_ROWS, max(_MIN_HOLDOUT_ROWS, _HOLDOUT_BYTES // prod(shape)))
-    caps = {Subset.VALIDATION: min(MAX_VALIDATION_ROWS, held_out), Subset.HOLDOUT: held_out}
     encoder = ImageEncoder(name=column, shape=shape, levels=levels)
-    pictures = partial(pictures_of, encoder=encoder, console=console)
-    split = split_table(table, roles, config, given, caps, pictures=pictures)
-    colour = "grey" if channels == 1 else "colour"
-    read_as = {column: f"{colour} images, at {width} x {height}: the only input"}
-    recipe = recipe._replace(chosen_batch=config.batch_size)
-    has_head = trainer_of(split.task.targets[0]).needs_base_models(split.task)
-    return (HeadOnBackbone if has_head else EndToEnd)(split, encoder, recipe, read_as, console)
+    return encoder, recipe._replace(chosen_batch=config.batch_size)
 
 
 def image_recipe(

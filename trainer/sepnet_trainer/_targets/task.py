@@ -36,6 +36,9 @@ def infer_task(schema: Schema, config: Config) -> Task:
     for flag in ("positive", "threshold"):
         if getattr(config, flag) and not any(each.positive_class for each in targets.values()):
             raise InputError(f"--{flag} needs a target with two classes, and there is none.")
+    if flag := config.ladder_flag:
+        for name in (each.name for each in targets.values() if not each.class_names):
+            raise InputError(f"{flag} needs a target with classes, and {quote(name)} is numeric.")
     groupings = [_grouping(schema, each, config.min_group) for each in schema.roles.sensitive]
     weight = table.find(config.weight) if config.weight else None
     weight_format = schema.formats.get(weight or "")

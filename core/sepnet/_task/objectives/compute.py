@@ -23,11 +23,10 @@ def _compute(outcome: Outcome) -> Estimate:
 
 
 def _changed(outcome: Outcome) -> Estimate:
-    cascade, target = _cascade(outcome), outcome.target
-    if cascade.skips_ladder:
+    if _cascade(outcome).skips_ladder:
         return Estimate.exactly(0.0)
-    full = target.decide(cascade.full, target.decode(cascade.full))
-    return outcome.share(outcome.decisions != full, outcome.all_weights)
+    assert outcome.is_changed is not None
+    return outcome.share(outcome.is_changed, outcome.all_weights)
 
 
 COMPUTE = ObjectiveKind(
