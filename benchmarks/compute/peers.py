@@ -54,7 +54,7 @@ def text_peers(name: str, folder: Path, sample: Records, *, is_classifier: bool)
     sessions = {"float32": _session(path), "int8": _session(folder / "int8.onnx")}
     return {
         title: min(
-            (partial(run, each, size) for size in _BATCH_SIZES), key=partial(seconds, [sample])
+            (partial(run, each, size) for size in _BATCH_SIZES), key=partial(seconds, sample)
         )
         for title, each in sessions.items()
     }
@@ -75,14 +75,13 @@ def image_peers(name: str, folder: Path, sample: Records) -> dict[str, Peer]:
         for start in range(0, len(images), size):
             session.run(None, {"pixels": images[start : start + size]})
 
-    return {"float32": min((partial(run, size) for size in (1, 8)), key=partial(seconds, [sample]))}
+    return {"float32": min((partial(run, size) for size in (1, 8)), key=partial(seconds, sample))}
 
 
-def seconds(requests: Sequence[Records], peer: Peer) -> float:
+def seconds(records: Records, peer: Peer) -> float:
     """The processor time that a peer takes."""
     start = time.process_time()
-    for records in requests:
-        peer(records)
+    peer(records)
     return time.process_time() - start
 
 

@@ -24,8 +24,6 @@ from sepnet_trainer._benchmark.report.tables import mean_and_spread
 Ray = tuple[float, ...]
 
 _TEXTS_IN_REQUEST, _IMAGES_IN_REQUEST = 64, 16
-_TIMED_REQUESTS = 6
-_ROUNDS = 2
 _FULL = (1.0, 0.0)
 _OTHER_RAYS = [(0.75, 0.25), (0.5, 0.5), (0.25, 0.75)]
 _BOUNDS = (0.01, 0.02, 0.05)
@@ -80,45 +78,40 @@ def _trained(case: Case, rows: Rows, seed: int, out: Path) -> Model:
 def _served(
     out: Path, rays: dict[str, Ray], rows: Rows, requests: Sequence[Records], peers: dict[str, Peer]
 ) -> pd.DataFrame:
-    """The contenders take turns on the same requests. Times are those of the processor."""
-    timed = requests[:_TIMED_REQUESTS]
+    """The contenders take turns on each request. Times are those of the processor."""
+    times, found = defaultdict(float), {ray: [] for ray in rays.values()}
     with started(sepnet_serve(out), [json.dumps(requests[0][0])]) as rig:
-        answers = {ray: _answers(rig, requests, ray) for ray in dict.fromkeys(rays.values())}
-        times = defaultdict(float)
-        for _ in range(_ROUNDS):
+        for ray in found:  # to warm up
+            _answers(rig, requests[0], ray)
+        for records in requests:
             for title, peer in peers.items():
-                times[title] += seconds(timed, peer)
-            for ray in answers:
+                times[title] += seconds(records, peer)
+            for ray, answers in found.items():
                 start = rig.processor_seconds()
-                _answers(rig, timed, ray)
+                answers += _answers(rig, records, ray)
                 times[ray] += rig.processor_seconds() - start
-    truth, (full, _) = rows.test.label.to_numpy(str), answers[_FULL]
-    timed_rows = sum(map(len, timed))
+    truth, full = rows.test.label.to_numpy(str), pd.DataFrame(found[_FULL]).label
 
     def figures(ray: Ray) -> dict[str, float]:
-        labels, work = answers[ray]
+        labels, work = (pd.DataFrame(found[ray])[each] for each in ("label", "compute"))
         return {
             "Accuracy": np.mean(labels == truth),
             "Points lost": 100 * (np.mean(full == truth) - np.mean(labels == truth)),
             "Changed": np.mean(labels != full),
             "Compute": work.mean(),
-            "ms a row": 1e3 * times[ray] / (_ROUNDS * timed_rows),
+            "ms a row": 1e3 * times[ray] / len(truth),
             **{f"Rate over {title}'s": times[title] / times[ray] for title in peers},
-            "Time over compute": times[ray] / times[_FULL] / work[:timed_rows].mean(),
+            "Time over compute": times[ray] / times[_FULL] / work.mean(),
         }
 
     return pd.DataFrame([*map(figures, rays.values())], [*rays])
 
 
-def _answers(rig: Rig, requests: Sequence[Records], ray: Ray) -> tuple[np.ndarray, np.ndarray]:
+def _answers(rig: Rig, records: Records, ray: Ray) -> list[dict[str, object]]:
     """Each row's label, and its work."""
-    found = []
-    for records in requests:
-        answer = rig.client.post("/predict", params={"ray": f"{ray[0]},{ray[1]}"}, json=records)
-        found += [each["label"] for each in answer.raise_for_status().json()["predictions"]]
-    return np.array([each["label"] for each in found]), np.array(
-        [each["compute"] for each in found]
-    )
+    answer = rig.client.post("/predict", params={"ray": f"{ray[0]},{ray[1]}"}, json=records)
+    predictions = answer.raise_for_status().json()["predictions"]
+    return [{part: each["label"][part] for part in ("label", "compute")} for each in predictions]
 
 
 def _broken(out: Path, test: pd.DataFrame) -> str:
