@@ -34,14 +34,21 @@ def test_the_readmes_request_reads_a_seven_and_a_three():
     }
 
 
-def test_more_weight_on_a_digit_lowers_its_loss(shared_data):
+def test_compute_is_saved_at_the_cost_of_the_digit_with_less_weight(shared_data):
     pixels, labels = DATASETS["multi-mnist"].splits(shared_data, seed=0).test
-    records = [
-        {"image": Image.fromarray(image[..., 0]), "top_left": first, "bottom_right": second}
-        for image, (first, second) in zip(pixels[:5_000], labels.tolist(), strict=False)
-    ]
-    points = sepnet.load(DIGITS).front(3, data=records)["points"]  # from ray 1,0 to ray 0,1
-    assert np.sign(np.diff([each["values"] for each in points], axis=0)).tolist() == [[1, -1]] * 2
-    assert (
-        max(points[1]["metrics"][f"{name}.error"] for name in ("top_left", "bottom_right")) < 0.12
-    )
+    images = [Image.fromarray(each[..., 0]) for each in pixels[:2_000]]
+    model = sepnet.load(DIGITS)
+
+    def scores(ray):
+        """Each digit's error, and the work."""
+        made = model.predict(images, ray)["predictions"]
+        found = np.array([[int(each["label"]) for each in row.values()] for row in made])
+        work = np.mean([row["top_left"]["compute"] for row in made])
+        return *(found != labels[: len(made)]).mean(axis=0), work
+
+    full, first, second, cheapest = map(scores, [(1, 1, 0), (1, 0, 1), (0, 1, 1), (0, 0, 1)])
+    assert max(full[:2]) < 0.07
+    assert cheapest[2] < 0.6
+    assert cheapest[0] > 1.5 * full[0]
+    assert first[0] < second[0]
+    assert second[1] < first[1]

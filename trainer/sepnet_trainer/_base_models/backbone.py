@@ -28,6 +28,7 @@ def fit_backbone(
     steps: int,
     batch: int,
     learning_rate: float,
+    descent: Descent,
 ) -> None:
     """Train for the run's epochs, and keep the one with the lowest loss on the validation rows.
 
@@ -36,7 +37,7 @@ def fit_backbone(
     schedule, device = run.schedule, run.group.device
     run.group.broadcast(backbone.to(device).state_dict().values())
     peak = schedule.learning_rate or learning_rate
-    optimiser = Optimiser(backbone, Descent(), peak, schedule.epochs, steps)
+    optimiser = Optimiser(backbone, descent, peak, schedule.epochs, steps)
 
     def loss(network: nn.Module, inputs: Tensors, columns: Sequence[LabelColumn]) -> Tensor:
         outputs = network({name: torch.as_tensor(x, device=device) for name, x in inputs.items()})

@@ -23,7 +23,7 @@ from .._export import Export, verified_graph
 from .._heads import HeadData
 from .._objectives import LabelColumn, TrainingLabels, losses_of
 from .._run import Run, checksum
-from .._seo import Batch, Problem, Trained, shuffled_batches, validation_on
+from .._seo import Batch, Descent, Problem, Trained, shuffled_batches, validation_on
 from .._split import Split, Subset, sketches_for
 from .._targets import label_columns_of
 from .headed import HeadTraining
@@ -54,6 +54,8 @@ class Recipe(NamedTuple):
     """The training batch size that the user set. If None, it follows from `batch` and the data."""
     ragged: Sequence[str] = ()
     """The tensors whose second axis has any length, such as a text's tokens."""
+    descent: Descent = Descent()
+    """How it is trained as a base model."""
 
     def epoch(self, rows: int, smallest: int, run: Run) -> tuple[int, int]:
         """The size of a training batch, and the number of batches in an epoch."""
@@ -187,6 +189,7 @@ def fit_on_training_rows(
         steps=steps,
         batch=recipe.batch,
         learning_rate=recipe.learning_rate,
+        descent=recipe.descent,
     )
 
 

@@ -27,7 +27,7 @@ from .._ladder import (
     scratch_source,
 )
 from .._run import Run, checksum
-from .._seo import Problem, Trained
+from .._seo import Descent, Problem, Trained
 from .._split import Split, Subset, sketches_for
 from .._targets import class_positions, label_columns_of
 from .end_to_end import Recipe, fit_on_training_rows
@@ -195,7 +195,9 @@ class ScratchLadder(LadderModality):
         self, encoder: ImageEncoder, split: Split, console: Console, recipe: Recipe
     ) -> None:
         super().__init__(encoder, split, console)
-        self._recipe = recipe._replace(learning_rate=_LEARNING_RATE)
+        # Batch statistics suit the weights that gave them, and not an average of weights.
+        descent = Descent(averages_weights=False)
+        self._recipe = recipe._replace(learning_rate=_LEARNING_RATE, descent=descent)
 
     def _prepared(self, run: Run) -> tuple[Source, Table, Labels, Array]:
         split, encoder = self._split, self._encoder
