@@ -2,12 +2,14 @@
 
 import base64
 import json
+import os
 import shutil
 import signal
 import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 import psutil
 import pytest
@@ -20,6 +22,7 @@ from tests.sockets import Caller, ask, head, metric, post
 import sepnet
 from sepnet._bundle import read_bundle, rewrite_manifest
 from sepnet_server._app import create_app
+from sepnet_server._serving.worker import CachedState, WorkerProcess
 from sepnet_server._settings import Settings
 
 pytestmark = pytest.mark.slow  # each worker takes seconds to start
@@ -116,6 +119,17 @@ def test_a_body_that_takes_too_long_costs_only_itself():
     assert answer.status_code == 413
     assert "0.02 seconds" in answer.json()["error"]
     assert patient.post("/predict", content=png(1_000, 1_000)).status_code == 200
+
+
+def test_large_answers_that_are_freed_do_not_add_up_to_a_restart():
+    worker, settings = WorkerProcess(), Settings(max_parse_bytes=2**27)
+    size = CachedState("size", "1", partial(int, 2**22))
+    process_id = CachedState("process", "1", os.getpid)
+    first = worker.run(process_id, int, None, settings)
+    for _ in range(20):
+        assert len(worker.run(size, os.urandom, None, settings)) == 2**22
+    assert worker.run(process_id, int, None, settings) == first
+    worker.stop()
 
 
 def test_a_parser_that_dies_costs_only_its_request(server, others, large):

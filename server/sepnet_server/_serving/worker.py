@@ -91,7 +91,7 @@ class WorkerProcess:
         theirs.close()
         self._usage = psutil.Process(self._process.pid)
         self._versions: dict[str, str] = {}
-        self._kept_bytes = 0
+        self._idle_bytes = self._kept_bytes = 0
 
     def _load(self, cached: CachedState[Any]) -> None:
         if self._versions.pop(cached.name, None) != cached.version:
@@ -116,7 +116,9 @@ class WorkerProcess:
         Resident memory is watched from outside, since a cap on addresses suits no GPU.
         """
         try:
-            idle_bytes = self._usage.memory_info().rss - self._kept_bytes
+            # What was kept included the last answer, which is freed since. It must not add up.
+            idle_bytes = max(self._idle_bytes, self._usage.memory_info().rss - self._kept_bytes)
+            self._idle_bytes = idle_bytes
             deadline = sum(self._usage.cpu_times()[:2]) + limits.parse_seconds
             self._pipe.send(message)
             is_done = False
