@@ -10,6 +10,7 @@ from PIL import Image
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "exported_models" / "adult"
 DIGITS = ROOT / "exported_models" / "multi-mnist"
+RELEASED_DIGITS = ROOT / "tests" / "released" / "files" / "second" / "multi-mnist"
 KEY = "open-sesame"
 
 

@@ -5,7 +5,7 @@ import stat
 
 import pytest
 from fastapi.testclient import TestClient
-from tests.samples import DIGITS
+from tests.samples import RELEASED_DIGITS
 
 import sepnet
 from sepnet._bundle import new_bundle, read_bundle
@@ -13,9 +13,9 @@ from sepnet._model import publish_bundle
 from sepnet_server._app import create_app
 from sepnet_server._settings import Settings
 
-# The example holds no rows, so it selects at once, from its stored front. Its top_left.loss runs
+# This bundle holds no rows, so it selects at once, from its stored front. Its top_left.loss runs
 # from 0.280 at the first ray to 0.307 at the last.
-EXAMPLE = read_bundle(DIGITS)
+EXAMPLE = read_bundle(RELEASED_DIGITS)
 TIGHT = ["--max", "top_left.loss:0.29", "--confidence", "none"]
 LOOSE = ["--max", "top_left.loss:0.4", "--confidence", "none"]
 
@@ -49,7 +49,7 @@ def refuse(model):
 
 @pytest.fixture
 def model(tmp_path, run):
-    folder = shutil.copytree(DIGITS, tmp_path / "digits")
+    folder = shutil.copytree(RELEASED_DIGITS, tmp_path / "digits")
     assert run("select", folder, *TIGHT, "--save", "tight")[0] == 0
     return folder
 

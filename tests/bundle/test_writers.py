@@ -72,7 +72,7 @@ def test_a_save_waits_for_a_retraining_and_is_made_on_its_bundle(bundle, digits)
             copy_bundle(read_bundle(digits), bundle)
         saving.result()
     model = sepnet.load(bundle)
-    assert model.objectives == ("top_left", "bottom_right")
+    assert model.objectives == ("top_left", "bottom_right", "compute")
     assert [*model.describe()["policies"]] == ["knee"]
 
 

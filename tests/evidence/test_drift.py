@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from tests.released.stored import FILES
-from tests.samples import DIGITS, EXAMPLE, applicants
+from tests.samples import EXAMPLE, RELEASED_DIGITS, applicants
 from tests.text.samples import logs
 
 import sepnet
@@ -127,7 +127,7 @@ def test_a_released_bundle_is_compared_with_its_held_out_rows(adult, adult_rows,
 
 def test_a_bundle_with_nothing_to_compare_says_so():
     with pytest.raises(sepnet.SepnetError, match="neither summaries nor held-out rows"):
-        sepnet.load(DIGITS).drift([Image.new("L", (36, 36))])
+        sepnet.load(RELEASED_DIGITS).drift([Image.new("L", (36, 36))])
 
 
 def test_check_has_its_own_exit_status(run, adult_rows, tmp_path):

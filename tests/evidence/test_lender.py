@@ -225,7 +225,10 @@ def test_every_command_gives_one_verdict(run, folder, lender, check, tmp_path, r
     checked = front["policies"]["fair"]
     assert checked["verdicts"] == audit["verdicts"]
     assert status == {"holds": 0, "broken": 3, "unproven": 4}[checked["status"]]
-    assert (checked["status"] == "broken") == bool(shift)
+    is_approved = approves(lender, frame, policy="fair")
+    rates = is_approved.groupby(frame.age).mean()
+    is_broken = is_approved.mean() > 0.7 or rates.min() / rates.max() < 0.7
+    assert (checked["status"] == "broken") == is_broken >= bool(shift)
 
     run("select", folder, "--forget", "cheap")
     result = json.loads(run("recalibrate", folder, tmp_path / "month.csv", "--json")[1])

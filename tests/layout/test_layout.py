@@ -112,6 +112,6 @@ def test_the_runner_alone_opens_a_models_graphs():
         if not module.startswith(("sepnet_trainer", "sepnet._onnx"))
     }
     # Freezing tries out the file that it has written.
-    assert opening == {"sepnet._runtime.runner", "sepnet._runtime.freeze"}
+    assert opening == {f"sepnet._runtime.{each}" for each in ("runner", "ladder_runner", "freeze")}
     from_onnx = {n for by, at, n in IMPORTS if by.startswith("sepnet._inputs") and "_onnx" in at}
     assert from_onnx == {"Builder"}

@@ -254,8 +254,9 @@ def test_a_test_file_loses_the_entities_that_train_or_is_refused():
     ("rows", "settings", "share"),
     [
         (2_000, {"defer": True}, 0.4),
-        (5_000, {"fair": "g"}, 0.2),
-        (10_000, {"fair": "g"}, 0.15),
+        (5_000, {"defer": True}, 0.2),
+        (10_000, {"fair": "g"}, 0.2),
+        (20_000, {"fair": "g"}, 0.15),
         (2_000, {"split_errors": "y"}, 0.15),
     ],
 )

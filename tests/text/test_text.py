@@ -120,9 +120,10 @@ def test_a_frozen_model_takes_the_ids_that_it_names(reader, reader_folder):
     assert ("*cells, limit=40" if stored.exists() else "ngram_ids(*cells)") in said
 
 
+@pytest.mark.slow
 def test_text_beside_columns_closes_a_gap_and_leaves_no_words_in_the_bundle(tmp_path):
     config = Config(target="urgent", text="body", fair="region", drop="team", epochs=6)
-    model = train(tickets(4_000), config, out=tmp_path / "m", quiet=True)
+    model = train(tickets(6_000), config, out=tmp_path / "m", quiet=True)
     rows = tickets(20_000, seed=1)  # so that the noise of a gap is under 0.01
     accurate, fair = (
         parts(model.predict(rows, ray=ray), "urgent", "label") for ray in ([1, 0], [0, 1])

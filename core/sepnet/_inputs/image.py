@@ -38,7 +38,7 @@ MAX_SIDE = 65_535
 _LIGHT_PIXELS = 512 * 512
 _USUAL_NAME = "image"
 _IN_BASE64 = re.compile(rb"data:image/|iVBORw0KGg|/9j/|UklGR")  # PNG's, JPEG's and WebP's starts
-_DATA_URL_OR_SPACE = re.compile(r"^data:[^,]*,|\s")
+_DATA_URL = re.compile(r"data:[^,]*,")
 Shape = tuple[int, int, int]
 """Height, width and channels."""
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
@@ -162,7 +162,9 @@ class ImageEncoder(Encoder):
             with _about_row(row) as name:
                 size = _open_image(io.BytesIO(content), name).size
             pixels += max(prod(size), prod(self.shape[:2]))
-        return pixels <= _LIGHT_PIXELS
+            if pixels > _LIGHT_PIXELS:
+                return False
+        return True
 
     @property
     def row_cost(self) -> int:
@@ -203,7 +205,8 @@ class ImageEncoder(Encoder):
         try:
             if not isinstance(cell, str):
                 raise ValueError("not a text")
-            text = _DATA_URL_OR_SPACE.sub("", cell).rstrip("=")
+            start = prefix.end() if (prefix := _DATA_URL.match(cell)) else 0
+            text = "".join(cell[start:].split()).rstrip("=")
             return base64.b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True)
         except ValueError:
             expected = "a PNG, JPEG or WebP file in base64 (or in Python, a pathlib.Path)"
