@@ -61,7 +61,12 @@ def compute(*cases: str, seeds: int = 3) -> None:
 
 
 def _trade_offs(case: Case, model: Model) -> dict[str, Ray]:
-    policies = {"The policy": case.policy(model), "max=changed:0.02": {"max": {"changed": 0.02}}}
+    few_changed = {"max": {"changed": 0.02}}
+    policies = {
+        "The policy": case.policy(model),
+        "2% changed": few_changed,
+        "2% changed, estimated": few_changed | {"confidence": None},
+    }
     selected = {
         title: tuple(model.select(**bounds, minimize="compute")["ray"])
         for title, bounds in policies.items()

@@ -80,6 +80,7 @@ def test_no_held_out_number_or_word_is_stored_or_pickled(tmp_path, settings):
     assert_includes(computed["points"], given["points"], 1e-6)
 
 
+@pytest.mark.slow
 def test_an_interrupted_runs_checkpoint_holds_no_row(tmp_path, monkeypatch):
     config = Config(target="y", defer=True, text="note", drop="group", epochs=1)
     model = train(claims(), config, test=claims(1), out=tmp_path / "whole", quiet=True)

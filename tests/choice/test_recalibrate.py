@@ -122,6 +122,7 @@ def test_the_rows_and_the_front_change_and_nothing_else(recalibrate, bundle, adu
     assert "fewer_rows" in codes(result)
 
 
+@pytest.mark.slow
 def test_a_server_moves_a_policy_whose_ray_broke_its_bounds(
     recalibrate, bundle, adult, adult_rows, record
 ):

@@ -153,6 +153,7 @@ def test_without_held_out_rows_a_selection_comes_from_the_stored_front(tmp_path)
         bare.select(max="parity_gap:0.05")
 
 
+@pytest.mark.slow
 def test_the_examples_selection_holds_on_the_published_test_rows(adult, shared_data):
     rows = pd.read_csv(shared_data / "adult" / "test.csv")
     ray = adult.select(max="parity_gap:0.05", confidence=None)["ray"]

@@ -67,6 +67,12 @@ def test_a_front_on_unlabelled_rows_is_what_their_predictions_give(cheap):
     assert front["points"][-1]["values"][0] > 0
 
 
+def test_a_bound_that_only_the_full_model_meets_is_warned_of(cheap):
+    tight, loose = (cheap.select(max={"changed": bound}) for bound in (0.0001, 0.1))
+    assert (tight["ray"], tight["warnings"][-1]["code"]) == ([1, 0], "nothing_saved")
+    assert not loose["warnings"]
+
+
 def test_more_weight_on_compute_never_costs_a_row_more(cheap):
     work = np.array([cheap.predict_frame(TEXTS, ray=ray)["label.compute"] for ray in RAYS[1:]])
     assert (np.diff(work, axis=0) <= 0).all()
@@ -172,6 +178,8 @@ def test_a_rung_that_scores_otherwise_on_this_processor_is_refused(cheap_folder,
     [
         ({"base": None, "target": "team"}, "needs a network to save work in"),
         ({"defer": True}, "--defer needs labels"),
+        ({"objective": "computer"}, "the only --objective is compute, and not 'computer'"),
+        ({"base": None, "text_model": "any"}, "name a classifier with --base"),
         ({"target": "team,urgent"}, "needs one target"),
         ({"target": "waited"}, "needs a target with classes"),
         ({"target": "region"}, "has the label '(north|south)', and the classes of --base are"),

@@ -141,6 +141,7 @@ def test_an_image_classifier_is_kept_with_its_own_preprocessing(family, tmp_path
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(family, num_labels=4, **sizes)
     network = transformers.AutoModelForImageClassification.from_config(config).eval()
+    [*network.parameters()][-2].data *= 10  # so that it is sure of some answers
     processor = make_processor()
     for part in (network, processor):
         part.save_pretrained(tmp_path / family)
@@ -159,3 +160,6 @@ def test_an_image_classifier_is_kept_with_its_own_preprocessing(family, tmp_path
     together = model.predict(images[:20], (0.5, 0.5))["predictions"]
     assert together == [model.predict(each, (0.5, 0.5))["predictions"][0] for each in images[:20]]
     assert model.freeze((0.5, 0.5))
+    cheapest = probabilities(model.predict_frame(rows, ray=(0, 1)))
+    agrees = cheapest.argmax(axis=1) == expected.argmax(axis=1)
+    assert cheapest.max(axis=1).mean() == pytest.approx(agrees.mean(), abs=0.15)

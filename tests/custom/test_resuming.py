@@ -74,6 +74,7 @@ def test_an_augmentation_that_cannot_be_repeated_is_left_out_and_the_labels_stil
     assert checksum_of(same) == checksum_of(again) != checksum_of(other)
 
 
+@pytest.mark.slow
 def test_resuming_on_other_training_data_is_refused(tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt

@@ -29,6 +29,7 @@ def metrics_at(model, ray):
     return model.front(2, ray=ray)["chosen"]["metrics"]
 
 
+@pytest.mark.slow
 def test_weight_on_false_alarms_lowers_them_beside_deferral(fit):
     model = fit(target="abuse", score="score", objective="recall,false_positive_rate", defer=True)
     rays = (1, 0, 0, 0), (0.75, 0, 0, 0.25)

@@ -126,6 +126,7 @@ def test_a_gap_closes_by_degrees_even_where_review_is_free(fit, fair_input):
 
 
 @pytest.mark.parametrize("settings", [{"reviewer": "perfect"}, {"defer": True}])
+@pytest.mark.slow
 def test_a_recall_that_needs_no_review_is_met_with_little(fit, settings):
     model = fit(objective="recall", **settings)
     found = model.select(min={"abuse.recall": 0.8}, minimize="deferral_rate")["metrics"]

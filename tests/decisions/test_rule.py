@@ -214,6 +214,7 @@ def test_a_matrix_of_costs_gives_the_class_of_least_expected_cost(fit):
     [{"target": ["approved", "amount"]}, {"cost": COSTS, "drop": "amount"}, {"drop": "amount"}],
     ids=["two targets", "costs", "fairness"],
 )
+@pytest.mark.slow
 def test_a_monotone_column_never_moves_a_prediction_the_wrong_way(fit, settings):
     """`years` really raises both targets, and `score` tells the group. Neither may show."""
     rows = applicants(1_500).drop(columns=["band", "weight", "joined"])

@@ -34,6 +34,7 @@ def test_the_readmes_request_reads_a_seven_and_a_three():
     }
 
 
+@pytest.mark.slow
 def test_compute_is_saved_at_the_cost_of_the_digit_with_less_weight(shared_data):
     pixels, labels = DATASETS["multi-mnist"].splits(shared_data, seed=0).test
     images = [Image.fromarray(each[..., 0]) for each in pixels[:2_000]]

@@ -144,6 +144,7 @@ def test_a_table_run_resumes_from_its_config(run, files):
     assert_includes(description, kept | {"history": [{}] * 4}, tolerance=0.005)
 
 
+@pytest.mark.slow
 def test_a_module_run_resumes(files, capfd):
     # Other starting weights, so that only the checkpoint's can lead to the released result.
     model = train_reader("reader", weights_seed=1, resume=True)

@@ -65,6 +65,7 @@ def test_clusters_of_unrelated_rows_cost_little():
 
 
 @pytest.mark.parametrize(("entities", "shared"), [(60, 1.0), (200, 0.5)])
+@pytest.mark.slow
 def test_limits_hold_on_entities_of_uneven_size_where_those_of_rows_do_not(entities, shared):
     """Of 300 draws, a limit that breaks in 5% breaks in over 8% once in 100 seeds."""
     rng = np.random.default_rng(0)

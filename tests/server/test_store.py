@@ -208,6 +208,7 @@ def test_with_reloading_off_a_restarted_worker_takes_nothing_new(bundle):
             assert versions(listing_of(server, worker)) == accepted
 
 
+@pytest.mark.slow
 def test_workers_exit_and_free_the_port_when_their_parent_is_killed(tmp_path):
     def has_exited(process):
         with suppress(psutil.NoSuchProcess):

@@ -21,6 +21,7 @@ print(len(set(os.listdir("/proc/self/task")) - before))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
+@pytest.mark.slow
 def test_loading_and_predicting_start_no_thread():
     x = np.random.default_rng(0).normal(size=(200, 2))
     booster = lightgbm.train({"verbose": -1, "num_threads": 1}, lightgbm.Dataset(x, x[:, 0]), 10)

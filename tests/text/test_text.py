@@ -168,6 +168,7 @@ def test_slips_are_named(settings, message, tmp_path):
         train(tickets(100), Config(target="team", defer=True, **settings), out=tmp_path / "m")
 
 
+@pytest.mark.slow
 def test_a_score_beside_a_text_adds_what_the_text_lacks(tmp_path):
     rows, fresh = (tickets(1_500, seed).drop(columns=["team", "region"]) for seed in (0, 1))
     settings = {"target": "urgent", "defer": True, "epochs": 1}

@@ -26,6 +26,16 @@ def constant_predictor(chosen: RayScores) -> list[Notice]:
     ]
 
 
+def nothing_saved(chosen: RayScores, task: Task, rows: int) -> list[Notice]:
+    if not task.trades_compute or chosen.metrics[task.axes[-1]] < 1:
+        return []
+    message = (
+        f"Ray {format_numbers(chosen.ray)} saves no compute. Minimise or bound compute if that is "
+        f"the aim. If it was, ease the other bounds, or hold out more than these {rows:,} rows."
+    )
+    return [{"code": "nothing_saved", "message": message}]
+
+
 def broken_limits(policy: Bounds | None, chosen: RayScores) -> list[Notice]:
     notices: list[Notice] = []
     for limit in policy.limits if policy else []:

@@ -16,6 +16,7 @@ from .certification import holds, worst_case
 
 _STEPS = 24
 _DIGITS = 4
+_FEW_ROWS = 100
 _FAR_FEWER = 0.9
 # More rows are no advice if it takes both this many, and this many times those that there are.
 _HOPELESS_ROWS = 100_000
@@ -58,6 +59,8 @@ def refusal(attempt: Attempt, task: Task) -> InputError:
     if constant := next(attempt.meeting(bounds), None):
         code = "bounds_not_met"
         sentences = [_only_constant(wanted, constant, task)]
+        if 0 < attempt.rows < _FEW_ROWS:
+            sentences.append(f"Or give more rows: only {attempt.rows} are held out.")
     else:
         code, sentences, details = _cause(attempt, task, usable, wanted, [*eased])
     if ray := attempt.found(eased):

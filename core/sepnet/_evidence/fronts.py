@@ -168,6 +168,7 @@ def compute_selection(predictor: Predictor, bounds: Bounds, phi: PhiValue) -> Se
     head = _scored(predictor, predictor.holdout, phi, axes, as_stored=not bounds.confidence)
     head["warnings"] += _about_rows(scores, head["rows"], bounds.confidence)
     head["warnings"] += notices.constant_predictor(scores)
+    head["warnings"] += notices.nothing_saved(scores, predictor.task, head["rows"])
     return {**head, **scores.point(axes, beaten, bounds.confidence), "bounds": bounds.stated()}
 
 
@@ -210,7 +211,11 @@ def _scored(
         "axes": [*axes],
         "source": "computed" if on else "stored",
         "rows": len(on.rows) if on else predictor.manifest.front.rows,
-        "positive": {t.name: t.positive_class for t in predictor.task.targets if t.positive_class},
+        "positive": {
+            t.name: t.positive_class
+            for t in predictor.task.targets
+            if t.positive_class and t.has_labels
+        },
         "warnings": warnings,
     }
 

@@ -24,12 +24,13 @@ from .._objectives import LabelColumn
 from .._run import Run
 from .probes import Probe
 from .source import Source, Step, model_of, new_graph
-from .stopping import Trial, fit_gate, labels_of, rungs_that_pay
+from .stopping import Trial, fit_gate, labels_of, least_work, rungs_that_pay
 
 _ROWS_IN_PART = 256  # a run that is resumed loses at most one part
 _SAMPLE_ROWS = 64
 _TIMED_ROUNDS = 5
-_LITTLE_GAIN = 0.5
+_FEW = 0.02  # of the labels
+_LITTLE_GAIN = 0.8  # of the work
 _SECONDS_TO_TIME = 0.5  # of the full model, in a round
 
 
@@ -180,7 +181,7 @@ class _Builder:
             ngrams = self._ngrams if step.reads_ngrams else None
             if not step.has_logits:
                 first = Probe.fitted(own, ngrams, taught, folds).calibrated(truth)
-            elif self.lessons.needs_chances:
+            elif self.lessons.needs_chances or step is not self.steps[-1]:
                 first = Probe.copying(own, positions).calibrated(truth)
             else:
                 first = Probe.copying(own, positions)
@@ -235,10 +236,12 @@ class _Builder:
             for at, (step, own, share) in enumerate(zip(self.steps, work, changed, strict=False))
         ]
         print_table(self.run.console, ["rung, on its own", "work", "labels changed", ""], lines)
-        if work[kept[0]] > _LITTLE_GAIN:
+        spent = self._work_of(shares, kept[:-1])
+        least = max(least_work([own[at] for at in kept[:-1]], spent, _FEW) for own in trials)
+        if least > _LITTLE_GAIN:
             self.run.say(
-                f"Note: even the cheapest rung takes {work[kept[0]]:.0%} of the full model's work, "
-                "so there is little to gain."
+                f"Note: there is little to gain. With {_FEW:.0%} of these rows' labels changed, "
+                f"they still take {least:.0%} of the full model's work."
             )
         self.run.say()
 

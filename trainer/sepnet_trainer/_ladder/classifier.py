@@ -23,9 +23,9 @@ def fetching(name: str) -> Iterator[Any]:
         yield transformers
     except Exception as fault:  # the hub, the disk and transformers share no narrower base
         raise InputError(
-            f"Cannot get the classifier {quote(name)}: {first_sentence(fault)}. --base takes an "
-            ".onnx file, or a Hugging Face classifier by its name or folder. One of texts needs "
-            "--text, and one of images a column of their paths."
+            f"Cannot get the classifier {quote(name)}. --base takes an .onnx file, or a Hugging "
+            "Face classifier by its name or folder: one of texts with --text, and one of images "
+            f"with a column of their paths. transformers says: {first_sentence(fault)}."
         ) from None
 
 

@@ -99,6 +99,10 @@ def calibrated(model: onnx.ModelProto, rows: Iterable[Tensors]) -> onnx.ModelPro
     from onnxruntime import quantization
 
     feeds = iter(rows)
+    nodes = model.graph.node
+    convolutions = [at for at, node in enumerate(nodes) if node.op_type == "Conv"]
+    # Rounding hurts most in the first tenth: in ResNet-50 it is over half of the features' error.
+    in_float = [node.name for node in nodes[: convolutions[len(convolutions) // 10]]]
     level = logging.root.manager.disable
     logging.disable(logging.WARNING)  # it advises a step that the exporter has taken
     try:
@@ -110,6 +114,7 @@ def calibrated(model: onnx.ModelProto, rows: Iterable[Tensors]) -> onnx.ModelPro
                 result,
                 SimpleNamespace(get_next=lambda: next(feeds, None)),
                 op_types_to_quantize=["Conv", "Add", "Relu", "Clip", "MaxPool"],
+                nodes_to_exclude=in_float,
                 per_channel=True,
                 reduce_range=True,
                 activation_type=quantization.QuantType.QUInt8,

@@ -119,6 +119,11 @@ def rungs_that_pay(
     return kept
 
 
+def least_work(trials: Sequence[Trial], work: Floats, most_changed: float) -> float:
+    changed, spent = _best_policy(trials, work).scores(_ALL_PRICES)
+    return float(spent[changed <= most_changed].min(initial=1))
+
+
 def fit_gate(trials: Sequence[Trial], work: Floats) -> Gate:
     """Thresholds at prices that lie evenly along the front, drawn finest at few changes."""
     policy = _best_policy(trials, work)

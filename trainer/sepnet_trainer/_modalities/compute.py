@@ -77,5 +77,15 @@ def _check_flags(table: Table, config: Config) -> None:
     if len(targets := find_columns(table, config.target)) > 1 and config.classifier:
         raise InputError(f"{config.ladder_flag} needs one target, and there are {len(targets)}.")
     if not targets:
+        if not config.classifier:
+            raise InputError(
+                "Name the column of labels with --target. Without labels, name a classifier with "
+                "--base."
+            )
+        for name in config.rate_objectives:
+            raise InputError(
+                f"Without labels the only --objective is compute, and not {quote(name)}. Name "
+                "their column with --target."
+            )
         for flag in given(_FOR_LABELS) + decision_flags(config):
             raise InputError(f"{flag} needs labels. Name their column with --target.")

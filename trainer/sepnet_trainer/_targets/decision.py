@@ -74,10 +74,11 @@ class DecisionTrainer(ClassTrainer):
         return named_objectives(metrics, short=True)
 
     def notes(self, target: ClassTarget, task: Task, table: Table, labels: Labels) -> list[str]:
-        if not target.can_defer or target.has_reviewer or len(task.objectives) == 2:
+        rates = [name for name in task.names[2:] if name != COMPUTE.name]
+        if not target.can_defer or target.has_reviewer or not rates:
             return []
         return [
-            f"{listing(task.names[2:])} will count a deferred row with the model's own label, as "
+            f"{listing(rates)} will count a deferred row with the model's own label, as "
             "if nobody reviewed it. Say who does, with --reviewer perfect, --reviewer 0.05 for one "
             "who is wrong that often, or --reviewer COLUMN."
         ]
