@@ -163,7 +163,7 @@ def test_no_pixels_are_stored_and_rays_are_those_of_the_lattice(tiles_folder, ti
     "bundle",
     [
         *(SECOND.parent / each for each in ("table", "image", "module")),
-        *(path.parent for path in sorted(SECOND.glob("*/manifest.json"))),
+        *(path.parent for path in sorted(SECOND.glob("*/holdout.npz"))),
     ],
     ids=lambda path: path.name,
 )
