@@ -20,7 +20,11 @@ from sepnet._task import Bounds
 from sepnet_server._serving import Service
 from sepnet_server._settings import Settings
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationWarning")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::DeprecationWarning"),
+    pytest.mark.filterwarnings("ignore:Sending a large body"),  # from how gcsfs calls aiohttp
+]
 
 
 @pytest.fixture(scope="module", params=[s3_store, switched_gcs_store])

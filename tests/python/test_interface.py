@@ -165,7 +165,7 @@ def test_an_image_is_sent_however_it_is_given(model, tiler, tiles_folder):
         (
             lambda m, r: m.predict(r.astype({"age": object}).replace({"age": {90: "x"}})),
             "invalid_value",
-            "In row 899 of the data frame, column 'age'",
+            "In row 900 of the data frame, column 'age'",
         ),
         (
             lambda m, r: m.predict([*records_of(r), records_of(r)[0] | {"age": np.inf}]),
