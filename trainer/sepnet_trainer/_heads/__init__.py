@@ -1,6 +1,6 @@
 """The SEPNets that read base models' logits, whatever those models read. A target chooses one."""
 
-from .cascade import CascadeHead, Gate, confidence_margins, first_stop
+from .cascade import CascadeHead, Gate, confidence_margins, first_stop, logit_spans
 from .choice import ChoiceHead
 from .head import Head, HeadData
 from .residual import ResidualHead

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from sepnet._arrays import Array, Floats, Tensors
 from sepnet._onnx import Builder
+from .._objectives import LabelColumn
 from .._seo import Inputs
 from .head import split_nodes
 from .spaced import SpacedHead
@@ -37,6 +38,12 @@ class Gate(NamedTuple):
         return op("MatMul", op("Max", op("Sub", 1.0, apart), 0.0), self.thresholds)
 
 
+def logit_spans(columns: Sequence[LabelColumn]) -> list[slice]:
+    """Where each column's logits lie, when all are side by side."""
+    ends = accumulate((each.width for each in columns), initial=0)
+    return [slice(*each) for each in pairwise(ends)]
+
+
 def confidence_margins(logits: Array) -> Floats:
     """The lead of the likeliest class over the next, along the last axis."""
     if logits.shape[-1] == 1:
@@ -58,7 +65,11 @@ class CascadeHead(SpacedHead):
     """
 
     def __init__(
-        self, gates: Sequence[Gate], width: int, own_widths: Sequence[int], rule: SpacedHead | None
+        self,
+        gates: Sequence[Gate],
+        width: int,
+        targets: Sequence[LabelColumn],
+        rule: SpacedHead | None,
     ) -> None:
         """Each rung gives `width` logits, the targets' first. Only a lone target has a rule."""
         others = rule.objectives if rule else len(gates)
@@ -66,16 +77,17 @@ class CascadeHead(SpacedHead):
         self._gates = gates
         self._work = gates[0].work
         self._shape = [len(self._work), width]
-        self._spans = [*pairwise(accumulate(own_widths, initial=0))]
+        self._spans = logit_spans(targets)
+        self._widths = [each.width for each in targets]
         # From the rest of the ray, to the weight on each target's being right.
         self._stakes = np.ones((others, 1)) if rule else np.eye(others)
         self._rules = [rule] if rule else []  # in a list, torch does not train it
-        outputs = rule.output_widths if rule else own_widths
+        outputs = rule.output_widths if rule else self._widths
         self.output_widths = [*outputs, *outputs, 1, 2]
 
     def signals(self, logits: Array, features: Array) -> Tensors:
         scores = logits.reshape(len(logits), *self._shape)
-        margins = [confidence_margins(scores[:, :-1, start:end]) for start, end in self._spans]
+        margins = [confidence_margins(scores[:, :-1, span]) for span in self._spans]
         return {"scores": scores, "margins": np.stack(margins, axis=1)}
 
     def at_ray(self, inputs: Inputs, ray: Tensor) -> list[Tensor]:
@@ -93,7 +105,7 @@ class CascadeHead(SpacedHead):
                 signals = rule.signals(logits, logits)
                 tensors = {name: torch.as_tensor(each) for name, each in signals.items()}
                 return rule.at_ray(tensors, torch.tensor(rest / rest.sum())[None])
-            return [torch.as_tensor(logits[:, start:end]) for start, end in self._spans]
+            return [torch.as_tensor(logits[:, span]) for span in self._spans]
 
         facts = rung[:, None], work if on_compute else np.ones_like(work)
         chosen, full = scores[np.arange(len(rung)), rung], scores[:, -1]
@@ -106,9 +118,9 @@ class CascadeHead(SpacedHead):
         stops = climbs = op("Greater", on_compute, 0.0)
         totals = op("Max", op("Add", op("MatMul", rest, self._stakes), on_compute), _LEAST_WEIGHT)
         shares = split_nodes(op, op("Div", on_compute, totals), [1] * len(self._gates))
-        for gate, share, (start, end) in zip(self._gates, shares, self._spans, strict=True):
-            own = op("Slice", scores, [0, start], [last, end], [1, 2])
-            margins = _margin_nodes(op, own, end - start)
+        for gate, share, span in zip(self._gates, shares, self._spans, strict=True):
+            own = op("Slice", scores, [0, span.start], [last, span.stop], [1, 2])
+            margins = _margin_nodes(op, own, span.stop - span.start)
             stops = op("And", op("GreaterOrEqual", margins, gate.nodes(op, share)), stops)
         rung = op("ReduceMin", op("Where", stops, np.arange(last), last), [1])
         table = np.column_stack([self._work, np.full(last + 1, self._work[-1])])
@@ -120,7 +132,7 @@ class CascadeHead(SpacedHead):
                 is_empty = op.cast(op("LessOrEqual", op("ReduceSum", rest, [1]), 0.0), float)
                 own = op("Add", rest, op("Mul", is_empty, np.eye(self.objectives - 1)[0]))
                 return rule.nodes_at_ray(op, chosen, op("Div", own, op("ReduceSum", own, [1])))
-            return split_nodes(op, chosen, [end - start for start, end in self._spans])
+            return split_nodes(op, chosen, self._widths)
 
         return [*answers(rung), *answers(op("Max", rung, last)), rung, work]
 

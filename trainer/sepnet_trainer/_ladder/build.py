@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from sepnet._reports import print_table
 from sepnet._runtime import probe_rows
 from sepnet._tables import Table
 from .._base_models import TfIdf, folds_of, tokens_and_pairs
-from .._heads import Gate
+from .._heads import Gate, logit_spans
 from .._objectives import LabelColumn
 from .._run import Run
 from .probes import Probe
@@ -108,7 +107,7 @@ class _Builder:
     def _trials(self, probes: Sequence[Probe]) -> list[list[Trial]]:
         """By target, and then by step below the full model."""
         *cheap, full = (each.out_of_fold for each in probes)
-        spans = _spans(self.lessons.targets)
+        spans = logit_spans(self.lessons.targets)
         return [[Trial.of(each[:, span], full[:, span]) for each in cheap] for span in spans]
 
     def _run_for(self, at: int, kept: Sequence[int]) -> list[int]:
@@ -176,7 +175,7 @@ class _Builder:
 
         def probe(step: Step, own: Array) -> Probe:
             if step.scores_every_column:
-                pairs = zip(_spans(columns), columns, strict=True)
+                pairs = zip(logit_spans(columns), columns, strict=True)
                 return Probe.side_by_side([Probe.taking(own, s).calibrated(c) for s, c in pairs])
             ngrams = self._ngrams if step.reads_ngrams else None
             if not step.has_logits:
@@ -244,12 +243,6 @@ class _Builder:
                 f"they still take {least:.0%} of the full model's work."
             )
         self.run.say()
-
-
-def _spans(columns: Sequence[LabelColumn]) -> list[slice]:
-    """Where each column's logits lie, when all are side by side."""
-    ends = accumulate((each.width for each in columns), initial=0)
-    return [slice(*each) for each in pairwise(ends)]
 
 
 def _spec_of(declared: Any) -> TensorSpec:

@@ -134,7 +134,7 @@ class HeadOnBackbone(EndToEnd):
         labels = self._validation.labels
         columns = label_columns_of(task, labels)
         backbone = recipe.build([column.width for column in columns])
-        fit_on_training_rows(backbone, split, self._read, self._validation, recipe, run)
+        fit_on_training_rows(backbone, split, self.encoder, self._validation, recipe, run)
         self._graph = backbone_graph(
             backbone, take_rows(self._validation.inputs, slice(recipe.batch))
         )
@@ -167,7 +167,7 @@ class HeadOnBackbone(EndToEnd):
 def fit_on_training_rows(
     network: nn.Module,
     split: Split,
-    read: RowReader,
+    encoder: Encoder,
     validation: LabelledRows,
     recipe: Recipe,
     run: Run,
@@ -179,7 +179,8 @@ def fit_on_training_rows(
 
     def batches() -> Iterator[tuple[Tensors, list[LabelColumn]]]:
         for rows in map(Tensor.numpy, shuffled_batches(len(labels), size, steps)):
-            yield read(rows), [each.take(rows) for each in training]
+            inputs = encoder.encode_table(split.tables[Subset.TRAINING].take(rows)).tensors
+            yield inputs, [each.take(rows) for each in training]
 
     fit_backbone(
         network,

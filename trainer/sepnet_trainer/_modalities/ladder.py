@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from rich.console import Console
 
-from sepnet._arrays import Array, Tensors, in_chunks
+from sepnet._arrays import Array, in_chunks
 from sepnet._dependence import TrainedRows, fingerprints
 from sepnet._errors import InputError, quote
 from sepnet._inputs import FEATURES, PIXELS, TOKENS, Encoder, ImageEncoder
@@ -19,13 +19,7 @@ from sepnet._task import LabelledRows, Labels, Task
 from .._base_models import LogitModel
 from .._export import Export
 from .._heads import CascadeHead, Head, HeadData, SpacedHead
-from .._ladder import (
-    Committee,
-    Lessons,
-    Source,
-    build_ladder,
-    scratch_source,
-)
+from .._ladder import Committee, Lessons, Source, build_ladder, scratch_source
 from .._run import Run, checksum
 from .._seo import Descent, Problem, Trained
 from .._split import Split, Subset, sketches_for
@@ -137,8 +131,7 @@ class LadderModality(Modality):
         rule = own_head(of_full) if has_rule(data.task) else None
         if not isinstance(rule, SpacedHead | None):
             raise InputError("There are too many classes and groups to trade compute as well.")
-        widths = [each.width for each in data.columns[: len(task.targets)]]
-        return CascadeHead(gates, full.shape[1], widths, rule)
+        return CascadeHead(gates, full.shape[1], data.columns[: len(task.targets)], rule)
 
     def _introduce(self, run: Run) -> None:
         split = self._split
@@ -202,12 +195,8 @@ class ScratchLadder(LadderModality):
     def _prepared(self, run: Run) -> tuple[Source, Table, Labels, Array]:
         split, encoder = self._split, self._encoder
         table, labels = split.tables[Subset.VALIDATION], split.labels[Subset.VALIDATION]
-
-        def read(rows: Array) -> Tensors:
-            return encoder.encode_table(split.tables[Subset.TRAINING].take(rows)).tensors
-
         widths = [each.width for each in label_columns_of(split.task, labels)]
         committee = Committee(encoder.shape, widths)
         validation = LabelledRows(encoder.encode_table(table).tensors, labels)
-        fit_on_training_rows(committee, split, read, validation, self._recipe, run)
+        fit_on_training_rows(committee, split, encoder, validation, self._recipe, run)
         return scratch_source(committee, encoder), table, labels, np.arange(len(labels))
