@@ -13,6 +13,8 @@ BENCHMARKS = (
     "text.quality:intents",
     "text.speed:text_speed",
     "compute.savings:compute",
+    "live.overload:overload",
+    "live.pacing:pacing",
     "seo:seo",
     "seo:seo_on_decisions",
     "lightness:lightness",

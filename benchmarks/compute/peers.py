@@ -18,16 +18,29 @@ import torch
 from onnxruntime.quantization import quantize_dynamic
 from onnxruntime.transformers.optimizer import optimize_model
 from PIL import Image
+from tokenizers import Tokenizer
 
 Records = Sequence[dict[str, str]]
 Peer = Callable[[Records], object]
 """It runs the model on one request's records."""
 
+PRECISIONS = ("float32", "int8")
+_TEXT_INPUTS = ("input_ids", "attention_mask")
 _BATCH_SIZES = (1, 4, 8, 16, 32)
 
 
 def text_peers(name: str, folder: Path, sample: Records, *, is_classifier: bool) -> dict[str, Peer]:
-    """Each sorts a request's texts by length, and takes the batch size that suits it best."""
+    """Each takes the batch size that suits it best."""
+    export_text_model(name, folder, is_classifier=is_classifier)
+    runners = {title: text_runner(folder, title) for title in PRECISIONS}
+    return {
+        title: min((partial(run, size) for size in _BATCH_SIZES), key=partial(seconds, sample))
+        for title, run in runners.items()
+    }
+
+
+def export_text_model(name: str, folder: Path, *, is_classifier: bool) -> None:
+    """Write its tokenizer, and a graph for each of the `PRECISIONS`."""
     import transformers
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
@@ -36,28 +49,29 @@ def text_peers(name: str, folder: Path, sample: Records, *, is_classifier: bool)
     )
     model = kind.from_pretrained(name, attn_implementation="eager").eval()
     example = tokenizer(["One text.", "And a longer one."], padding=True, return_tensors="pt")
-    inputs = {name: example[name] for name in ("input_ids", "attention_mask")}
+    inputs = {name: example[name] for name in _TEXT_INPUTS}
     path = _optimised(model, inputs, {0: "batch", 1: "tokens"}, folder, "bert")
     quantize_dynamic(path, folder / "int8.onnx", extra_options={"DefaultTensorType": 1})
+    tokenizer.backend_tokenizer.no_padding()
+    tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))
 
-    def run(session: Any, size: int, records: Records) -> None:
-        encoded = tokenizer.backend_tokenizer.encode_batch_fast([each["text"] for each in records])
+
+def text_runner(folder: Path, precision: str) -> Callable[[int, Records], None]:
+    """It sorts the texts by length, and runs them in batches of a size."""
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    session = _session(folder / f"{precision}.onnx")
+
+    def run(size: int, records: Records) -> None:
+        encoded = tokenizer.encode_batch_fast([each["text"] for each in records])
         texts = sorted((each.ids for each in encoded), key=len)
         for start in range(0, len(texts), size):
             batch = texts[start : start + size]
             feeds = np.zeros((2, len(batch), len(batch[-1])), np.int64)
             for row, ids in enumerate(batch):
                 feeds[0, row, : len(ids)], feeds[1, row, : len(ids)] = ids, 1
-            session.run(None, dict(zip(inputs, feeds, strict=True)))
+            session.run(None, dict(zip(_TEXT_INPUTS, feeds, strict=True)))
 
-    tokenizer.backend_tokenizer.no_padding()
-    sessions = {"float32": _session(path), "int8": _session(folder / "int8.onnx")}
-    return {
-        title: min(
-            (partial(run, each, size) for size in _BATCH_SIZES), key=partial(seconds, sample)
-        )
-        for title, each in sessions.items()
-    }
+    return run
 
 
 def image_peers(name: str, folder: Path, sample: Records) -> dict[str, Peer]:

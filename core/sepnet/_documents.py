@@ -86,9 +86,33 @@ class Predictions(Answer):
     """The stored policy that gave the ray, whether it was named or is the default."""
     policies: NotRequired[list[str]]
     """When each record brought its own."""
+    spend: NotRequired[dict[str, float]]
+    """Under a paced policy, by metric: the mean of the server's recent rows, before these."""
     ids: NotRequired[list[Any]]
     predictions: list[dict[str, Prediction]]
     warnings: list[Notice]
+
+
+class LivePolicyState(TypedDict):
+    """Where one live policy stands."""
+
+    ray: list[float]
+    metrics: dict[str, float]
+    """What that ray scores on the held-out rows."""
+    step: int
+    """Its place among the policy's `steps` rays, from 0 for the best."""
+    steps: int
+    spend: dict[str, float]
+    """By paced metric: the mean of about the last thousand rows."""
+    limits: dict[str, float]
+
+
+class Live(Answer):
+    """The live policies of one model, in the process that answered."""
+
+    pressure: float
+    """The work that callers ask for at their best rays, over what the process can do."""
+    policies: dict[str, LivePolicyState]
 
 
 class GroupReport(TypedDict):
@@ -148,10 +172,19 @@ class Scored(Answer):
     warnings: list[Notice]
 
 
+class LiveStep(TypedDict):
+    """One ray of a live policy, and what it scores on the policy's goal and bounds."""
+
+    ray: list[float]
+    metrics: dict[str, float]
+
+
 class Selection(Scored, Point):
     """The best point within the bounds, which are echoed with the goal that was applied."""
 
     bounds: dict[str, Any]
+    steps: NotRequired[list[LiveStep]]
+    """Of a live policy: the rays among which a server moves, the best first."""
 
 
 class Hypervolume(Scored):

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp
 
 from ._errors import Error, handle_errors
 from ._http import DOCS_FILES, Gateway, add_model_routes, add_page, server_routes
-from ._oip import v2_routes
+from ._oip import add_v2_routes
 from ._serving import Service
 from ._settings import Settings
 
@@ -38,6 +38,6 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
     model_name = Path(description="The bundle's folder name.", examples=[example])
     add_model_routes(app, service, model_name)
     app.include_router(server_routes(service), tags=["The server"])
-    app.include_router(v2_routes(service, model_name), tags=["Open Inference Protocol"])
+    add_v2_routes(app, service, model_name)
     add_page(app)
     return Gateway(app, service)

@@ -30,6 +30,8 @@ from ._settings import Settings
 # Longer than a load balancer's idle timeout, so that the balancer is the one to hang up.
 _KEEP_ALIVE_SECONDS = 75
 _SHUTDOWN_SECONDS = 20
+# The workers map their metrics from files, and would die of SIGBUS if a log filled that disk.
+_MEMORY_FOLDER = "/dev/shm"
 _WORKER_START_SECONDS = 120
 # By default the collector would look for cycles several times within one batch of requests.
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
@@ -54,7 +56,7 @@ def serve(
     """Serve one bundle, or a folder of bundles, over HTTP.
 
     Each flag is also a variable, such as SEPNET_HOST. The port's is SEPNET_HTTP_PORT.
-    SEPNET_API_KEYS lists, between commas, the keys that callers must send.
+    SEPNET_API_KEYS lists admin keys, between commas.
 
     Args:
         path: A bundle or a folder of bundles, also at an s3:// or gs:// address. Default: the
@@ -71,7 +73,6 @@ def serve(
     options: dict[str, Any] = {
         "host": settings.host,
         "port": settings.http_port,
-        "root_path": settings.root_path,
         "workers": settings.workers,
         "http": Connection,
         "ws": "none",
@@ -103,10 +104,12 @@ class _Supervisor(Multiprocess):
 @contextmanager
 def _prepared_for_workers(settings: Settings) -> Iterator[None]:
     """Fill the environment from which each worker starts, now or after a crash."""
-    with TemporaryDirectory(prefix="sepnet-") as shared:
-        accepted = Path(shared, "accepted")
-        accepted.mkdir()
-        os.environ[ACCEPTED_FOLDER] = str(accepted)
+    in_memory = _MEMORY_FOLDER if os.access(_MEMORY_FOLDER, os.W_OK) else None
+    with (
+        TemporaryDirectory(prefix="sepnet-") as accepted,
+        TemporaryDirectory(prefix="sepnet-", dir=in_memory) as shared,
+    ):
+        os.environ[ACCEPTED_FOLDER] = accepted
         try:
             # A broken bundle is one error here, not one from each worker.
             default = Service(settings).store.default

@@ -1,5 +1,6 @@
 """Every failure, as `{"error": ..., "code": ...}` with a fitting status."""
 
+import math
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any, NotRequired
@@ -8,6 +9,7 @@ import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 from starlette.types import Scope
 from typing_extensions import TypedDict
 
@@ -19,7 +21,6 @@ ERROR_CODE = "sepnet.error"
 
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
-    429: {"Retry-After": "1"},
     503: {"Retry-After": "1"},
 }
 
@@ -44,10 +45,14 @@ class HttpError(SepnetError):
     def __init__(self, message: str, status: int = 500, code: str = "internal_error") -> None:
         super().__init__(message, code=code)
         self.status = status
+        self.headers: Mapping[str, str] = {}
 
 
-def overloaded(cause: str) -> HttpError:
-    return HttpError(f"{cause} Try again shortly.", 429, "overloaded")
+def overloaded(cause: str, seconds: float = 1, advice: str = "Try again shortly.") -> HttpError:
+    """`seconds` is how long it will be until there is room."""
+    error = HttpError(f"{cause} {advice}", 429, "overloaded")
+    error.headers = {"Retry-After": str(max(1, math.ceil(seconds)))}
+    return error
 
 
 def error_response(scope: Scope, error: SepnetError) -> Response:
@@ -55,7 +60,8 @@ def error_response(scope: Scope, error: SepnetError) -> Response:
     # A message may quote a lone surrogate, which JSON in UTF-8 cannot hold.
     message = str(error).encode(errors="replace").decode()
     document = orjson.dumps({"error": message, "code": error.code, **error.details})
-    return Response(document, error.status, _HEADERS.get(error.status), "application/json")
+    headers = getattr(error, "headers", None) or _HEADERS.get(error.status)
+    return Response(document, error.status, headers, "application/json")
 
 
 def invalid_parameter(faults: Sequence[Mapping[str, Any]]) -> InputError:
@@ -82,4 +88,14 @@ def handle_errors(app: FastAPI) -> None:
         message = f"{fault.detail}: {route}. /docs lists the routes."
         response = error_response(request.scope, HttpError(message, fault.status_code, code))
         response.headers.update(fault.headers or {})
+        if fault.status_code == HTTPStatus.METHOD_NOT_ALLOWED:  # Starlette names one route's only
+            response.headers["Allow"] = ", ".join(_methods_of(app, request.scope))
         return response
+
+
+def _methods_of(app: FastAPI, scope: Scope) -> list[str]:
+    def is_allowed(method: str) -> bool:
+        asked = {**scope, "method": method}
+        return any(each.matches(asked)[0] is Match.FULL for each in app.routes)
+
+    return [*filter(is_allowed, ("GET", "HEAD", "POST"))] or ["GET", "HEAD"]  # of a static file

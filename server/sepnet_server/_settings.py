@@ -1,4 +1,4 @@
-"""What an operator can set. Each is a SEPNET_* variable and, but for the keys, a flag."""
+"""What an operator can set. Each is a SEPNET_* variable and, but for `api_keys`, a flag."""
 
 from pathlib import Path
 
@@ -18,6 +18,8 @@ class Settings(BaseSettings, use_attribute_docstrings=True):
 
     path: Path | None = None
     api_keys: str = Field(default="", repr=False)
+    keys: Path | None = None
+    """A file of keys that `sepnet key add` wrote. It is followed as it changes."""
     host: str = "127.0.0.1"
     """The address to listen on."""
     # Not `port`: Kubernetes sets SEPNET_PORT itself for a service called sepnet.
@@ -59,7 +61,9 @@ class Settings(BaseSettings, use_attribute_docstrings=True):
     stall_seconds: float = Field(default=10, gt=0)
     """How long a caller may take over a request's head, or over each 64 KiB of a body or answer."""
     max_queue: int = Field(default=1_024, gt=0)
-    """The most requests that wait for one model."""
+    """The most requests of one key that wait in one of a model's queues."""
+    max_wait_seconds: float = Field(default=2, gt=0)
+    """The most work that a small request waits for, unless its policy has a latency."""
     reload_seconds: float = Field(default=2, ge=0)
     """How often to look for new bundles; 0 is never."""
     drain_seconds: int = Field(default=1, ge=0)

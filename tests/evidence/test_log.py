@@ -148,9 +148,9 @@ def test_drift_reads_the_log_as_it_is_even_in_mid_line(
     (tmp_path / "one.jsonl").write_text(file.read_text().partition("\n")[0])
     assert adult.drift(tmp_path / "one.jsonl")["rows"] == 1
     (tmp_path / "next.jsonl").write_text(
-        file.read_text().replace('"sepnet_log":1', '"sepnet_log":2')
+        file.read_text().replace('"sepnet_log":2', '"sepnet_log":3')
     )
-    assert "decision logs of format 1" in run("drift", EXAMPLE, tmp_path / "next.jsonl")[2]
+    assert "decision logs up to format 2" in run("drift", EXAMPLE, tmp_path / "next.jsonl")[2]
 
 
 def test_drift_reads_the_last_day_of_a_folder(run, log_folder, client, tmp_path):

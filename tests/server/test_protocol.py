@@ -18,7 +18,7 @@ from tests.sockets import Caller, ask, chunked, head, metric, post
 from uvicorn.server import ServerState
 
 from sepnet_server._app import create_app
-from sepnet_server._http import Connection, Gateway
+from sepnet_server._http import Connection
 from sepnet_server._settings import Settings
 
 MAX_BODY = 2**18
@@ -78,25 +78,17 @@ def test_an_answer_leaves_in_one_write(record, method, headers):
         transport.get_write_buffer_size = lambda: 0
         app = create_app(Settings(path=EXAMPLE))
         config = uvicorn.Config(app, log_config=None, ws="none", proxy_headers=False)
-        protocol = Connection(config, ServerState(), {})
+        config.load()
+        protocol = Connection(config, ServerState())
         protocol.connection_made(transport)
         protocol.data_received(request)
         await asyncio.to_thread(eventually, lambda: writes)
-        await asyncio.gather(*protocol.tasks)
 
     asyncio.run(exchange())
     (answer,) = writes
     start, _, body = answer.partition(b"\r\n\r\n")
     assert start.startswith(b"HTTP/1.1 200")
     assert (body == b"") if method == "HEAD" else (b"content-length: %d\r" % len(body) in answer)
-
-
-def test_only_a_whole_small_request_skips_the_application(caller, record, monkeypatch):
-    paths, call = [], Gateway.__call__
-    monkeypatch.setattr(Gateway, "__call__", lambda *a: paths.append(a[1]["path"]) or call(*a))
-    for request in (post("/models/adult/predict", record), chunked("/predict", record)) * 2:
-        assert caller.ask(request).status == 200
-    assert paths == ["/predict"] * 2
 
 
 @pytest.mark.parametrize("packets", ["one", "each", "ragged"])
@@ -222,14 +214,13 @@ def test_a_caller_that_never_reads_is_dropped(server, port, record, answers):
             deaf.sendall(post("/predict", [record] * 90) * answers)
             deaf.recv(1, socket.MSG_PEEK)
         eventually(lambda: not server.server_state.connections, 10)
-    eventually(lambda: not server.server_state.tasks, 10)
 
 
 def test_idle_connections_are_closed_whatever_came_last(port, record):
     request, refused = post("/predict", record), post("/nowhere", record)
     histories = {
-        "the short cut": ([request] * 2, b""),
-        "the application": ([LIVE], b""),
+        "a prediction": ([request] * 2, b""),
+        "a probe": ([LIVE], b""),
         "one, then the other": ([request, LIVE], b""),
         "the other, then one": ([LIVE, request], b""),
         "a blank line": ([request], b"\r\n"),

@@ -8,4 +8,5 @@ from .lattice import Lattice
 from .search import nearest_ray, search
 from .selective import with_selective_marked
 from .selector import Selector, front_to_store
+from .steps import Step, steered_limits
 from .training_scores import training_scores_of

@@ -33,7 +33,7 @@ def search(
         def meeting(asked: Bounds) -> Iterator[RayScores]:
             return (each for each in scores if holds(each, asked.limits, risk=None))
 
-        raise refusal(Attempt(bounds, scores, meeting, partial(_is_constant, bounds, task)), task)
+        raise refusal(Attempt(bounds, scores, meeting, partial(is_constant, bounds, task)), task)
     return refined[index]
 
 
@@ -59,9 +59,9 @@ def search_with_confidence(
     _reached(scores, bounds)  # refuses what no ray defines
     if not known:
         require_limits(scores, bounds.limits)
-    is_constant = partial(_is_constant, bounds, task)
+    is_trivial = partial(is_constant, bounds, task)
     passed = [*known, *certified(scores, bounds.limits, risk * shares)]
-    if usable := [*filterfalse(is_constant, passed)]:
+    if usable := [*filterfalse(is_trivial, passed)]:
         candidates = [*known, *scores]
         is_usable = np.isin([*map(id, candidates)], [*map(id, usable)])
         return candidates[_best(candidates, bounds, task, ~is_usable)]
@@ -71,10 +71,10 @@ def search_with_confidence(
         return certified(score(rays), asked.limits, risk * shares)
 
     own_risk = risk * float(shares.max())
-    raise refusal(Attempt(bounds, scores, meeting, is_constant, own_risk, rows, draws), task)
+    raise refusal(Attempt(bounds, scores, meeting, is_trivial, own_risk, rows, draws), task)
 
 
-def _is_constant(bounds: Bounds, task: Task, scores: RayScores) -> bool:
+def is_constant(bounds: Bounds, task: Task, scores: RayScores) -> bool:
     """One answer for every row meets any bound on a gap, and is nobody's idea of a model."""
     bounded = {task.metrics[each.metric].target for each in bounds.limits}
     return not (bounds.allows_constant or bounded.isdisjoint(scores.constant))
@@ -82,8 +82,8 @@ def _is_constant(bounds: Bounds, task: Task, scores: RayScores) -> bool:
 
 def _distances(scores: Sequence[RayScores], bounds: Bounds, task: Task) -> Floats:
     """How far each ray is from meeting the bounds."""
-    is_constant = [_is_constant(bounds, task, each) for each in scores]
-    return np.where(is_constant, np.inf, _shortfall(_reached(scores, bounds), bounds))
+    is_trivial = [is_constant(bounds, task, each) for each in scores]
+    return np.where(is_trivial, np.inf, _shortfall(_reached(scores, bounds), bounds))
 
 
 def _best(scores: Sequence[RayScores], bounds: Bounds, task: Task, short: Array) -> int:

@@ -13,6 +13,7 @@ from .evaluator import Evaluator
 from .lattice import search_lattice
 from .plan import rays_near_bounds
 from .search import nearest_ray, search, search_with_confidence, with_mixtures
+from .steps import Step, steered_limits, steps_of
 
 Allowed = tuple[str, ...]
 
@@ -46,6 +47,7 @@ class Selector:
         # With a default front's rays, so that nothing chosen here is dominated in its plot.
         self._rays = np.vstack([self._lattice, spread_rays(DEFAULT_RAYS, objectives)])
         self.select = lru_cache(_CACHED_SELECTIONS)(self._select)
+        self.steps = lru_cache(_CACHED_SELECTIONS)(self._steps)
         self.snap = lru_cache(_CACHED_SELECTIONS)(self._snap)
 
     def front(self, phi: PhiValue, allow: Allowed = ()) -> list[RayScores]:
@@ -93,6 +95,16 @@ class Selector:
         if len(near := rays_near_bounds(bounds, self._task, self._training)):
             front = with_mixtures([*front, *score(near)], bounds, self._task, score)
         return search(front, bounds, self._task, score)
+
+    def _steps(self, bounds: Bounds, phi: PhiValue) -> list[Step]:
+        """The rays among which a server moves a live policy, the best first."""
+        selected = self.select(bounds, phi)  # which refuses bounds that cannot be met
+        if not steered_limits(bounds, self._task):
+            return [Step(selected.ray, selected.metrics)]
+        holdout = self._holdout
+        score = partial(holdout.sweep, phi=phi, allow=bounds.allow) if holdout else None
+        front = self.front(phi, bounds.allow)
+        return steps_of(bounds, self._task, front, self._lattice, score, self._training)
 
     def certify(
         self, bounds: Bounds, phi: PhiValue, known: Sequence[Sequence[float]] = ()

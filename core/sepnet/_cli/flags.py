@@ -7,6 +7,7 @@ from typing import Annotated, Literal, cast
 
 from cyclopts import Parameter, Token
 
+from .._onnx import Device
 from .._tables import ReadOptions
 from .._task import BoundsArguments
 
@@ -25,6 +26,9 @@ Lambda = Annotated[
 ]
 Confidence = Annotated[
     float | Literal["none"] | None, Parameter(converter=_confidence, show_choices=False)
+]
+DeviceFlag = Annotated[
+    Device, Parameter(help="Where the model runs. auto takes a GPU if one works and would help.")
 ]
 Json = Annotated[bool, Parameter(help="Print the same document as the matching HTTP route.")]
 Names = Annotated[Sequence[str], Parameter(consume_multiple=1, show_default=False)]

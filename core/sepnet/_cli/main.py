@@ -9,6 +9,7 @@ _OWN_FLAGS = frozenset({"--help", "-h", "--version"})
 _COMMANDS = {
     "train": ("sepnet_trainer._command:train", "Train a SEPNet on a table or on images."),
     "serve": ("sepnet_server._command:serve", "Serve models over HTTP."),
+    "key": ("sepnet_server._key_command:key", "Add, list or remove the keys of a server."),
     "predict": ("sepnet._cli.predict:predict", "Predict the rows of a table, or images."),
     "front": ("sepnet._cli.trade_offs:front", "Compute a model's Pareto front."),
     "select": ("sepnet._cli.trade_offs:select", "Find the best trade-off within bounds."),

@@ -18,7 +18,7 @@ from .._model import reason_columns
 from .._reports import console, delimited, delimited_columns
 from .._runtime import Batch, Call, Outputs, Predictor, PreparedCall, TradeOff
 from .._tables import ReadOptions, Table, read_batches, text_of
-from .flags import Alpha, BoundsFlags, FileFlags, Folder, Json, Lambda, Ray, Snap
+from .flags import Alpha, BoundsFlags, DeviceFlag, FileFlags, Folder, Json, Lambda, Ray, Snap
 from .output import open_output, output_format
 
 _ROWS_WITH_REASONS = 500  # at once, so that progress shows
@@ -46,6 +46,7 @@ def predict(
     keep: Sequence[str] = (),
     out: Path | None = None,
     json: Json = False,
+    device: DeviceFlag = "auto",
     file: FileFlags = FileFlags(),
 ) -> None:
     """Predict every row of a table at a ray, by a policy or within bounds. Default: the model's.
@@ -62,7 +63,7 @@ def predict(
     if keep and (json or format == "json"):
         console(stderr=True).print("--keep copies columns into CSV and TSV only, not into JSON.")
     check_reasons(reasons)
-    predictor = Predictor(model)
+    predictor = Predictor(model, device)
     phi = predictor.manifest.phi.resolve(alpha, lambda_)
     trade_off = predictor.resolve(phi, ray, predictor.bounds(bounds.arguments()), snap)
     if trade_off.is_default and trade_off.policy:  # which a table has no place to name

@@ -8,8 +8,8 @@ import orjson
 from .._bundle import GRAPH, Manifest, editing_bundle, rewrite_manifest, storage_of
 from .._documents import Selection
 from .._errors import CheckFailedError, InputError, UnprovenError, listing
-from .._evidence import check_policy_on, compute_front
-from .._model import Model, load
+from .._evidence import check_policy_on, compute_front, compute_selection
+from .._model import Model
 from .._pareto import DEFAULT_RAYS
 from .._remote import address_of
 from .._reports import (
@@ -19,12 +19,24 @@ from .._reports import (
     print_front,
     print_point,
     print_selected,
+    print_steps,
     print_warnings,
 )
 from .._runtime import Predictor, frozen_warnings
 from .._tables import read_table
-from .._task import Bounds, check_policy
-from .flags import Alpha, BoundsFlags, Confidence, FileFlags, Folder, Json, Lambda, Ray, Snap
+from .._task import Bounds, check_policy, live_bounds
+from .flags import (
+    Alpha,
+    BoundsFlags,
+    Confidence,
+    DeviceFlag,
+    FileFlags,
+    Folder,
+    Json,
+    Lambda,
+    Ray,
+    Snap,
+)
 from .output import open_output, output_format
 
 
@@ -44,6 +56,7 @@ def front(
     reference: str | None = None,
     out: Path | None = None,
     json: Json = False,
+    device: DeviceFlag = "auto",
     file: FileFlags = FileFlags(),
 ) -> None:
     """Compute a model's Pareto front and its hypervolume.
@@ -61,7 +74,7 @@ def front(
         out: Also write the front to a .png, .svg, .csv or .json file.
     """
     format = output_format(out, FRONT_FORMATS, reading=data) if out else None
-    predictor = Predictor(model)
+    predictor = Predictor(model, device)
     checked = [policy] if policy else [*predictor.manifest.policies]
     if check and not checked:
         raise InputError(
@@ -112,6 +125,8 @@ def select(
     bounds: BoundsFlags = BoundsFlags(),
     save: str | None = None,
     default: bool = False,
+    latency_ms: float | None = None,
+    pace: bool = False,
     forget: str | None = None,
     alpha: Alpha = None,
     lambda_: Lambda = None,
@@ -122,11 +137,16 @@ def select(
     Args:
         save: Store the bounds in the bundle as a policy of this name. Retraining keeps it.
         default: Give that policy to each request that names no trade-off.
+        latency_ms: Have a server answer that policy within this time. It gives its best when it is
+            quiet, and uses less compute under load, but never breaks the bounds.
+        pace: Have a server hold that policy's bounds on cost, compute, deferral_rate or
+            selection_rate on live traffic, by moving the ray within its other bounds.
         forget: Remove the policy of this name from the bundle.
     """
-    if default and save is None:
+    given = {"--default": default, "--pace": pace, "--latency-ms": latency_ms is not None}
+    for flag in (flag for flag, is_given in given.items() if is_given and save is None):
         raise InputError(
-            "--default goes with --save. For a stored policy: --policy NAME --save NAME --default."
+            f"{flag} goes with --save. For a stored policy: --policy NAME --save NAME {flag}."
         )
     if forget is not None:
         if save is not None or bounds != BoundsFlags():
@@ -138,7 +158,10 @@ def select(
         check_policy(save, bounds.arguments())
 
     def choose() -> Selection:
-        return load(model).select(alpha=alpha, lambda_=lambda_, **bounds.arguments())
+        predictor = Predictor(model)
+        asked = predictor.bounds(bounds.arguments()) or Bounds()
+        asked = live_bounds(asked, predictor.task, latency_ms, pace)
+        return compute_selection(predictor, asked, predictor.manifest.phi.resolve(alpha, lambda_))
 
     selection = choose() if save is None else _save(model, save, default, choose)
     if json:
@@ -146,6 +169,7 @@ def select(
     else:
         print_point(console(), selection)
         print_selected(console(), selection)
+        print_steps(console(), selection)
     print_warnings(selection["warnings"])
 
 

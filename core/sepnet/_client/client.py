@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import wraps
 from os import PathLike
@@ -12,7 +13,7 @@ from urllib.parse import quote as percent_encoded
 import numpy as np
 import orjson
 
-from .._arrays import take_rows
+from .._arrays import Tensors
 from .._documents import Description, Notice, Predictions
 from .._errors import InputError, SepnetError, TooLargeError, listing, require_extra
 from .._evidence import check_reasons
@@ -23,7 +24,7 @@ from .._reports import as_html, shown
 from .._runtime import check_count, policy_names
 from .._tables import Table
 from .._task import check_keywords
-from .wire import arrays_of, json_of, query_of, ray_text
+from .wire import arrays_of, empty_arrays, json_of, query_of, ray_text
 
 if TYPE_CHECKING:
     from .connection import Connection
@@ -36,6 +37,7 @@ _ROWS_AT_ONCE = 5_000
 _ROWS_WITH_REASONS = 100
 _BYTES_AT_ONCE = 8 * 2**20
 _CONFLICT = 409
+_ONLY_PREDICTS = "only_predicts"
 _FRESH_STARTS = 2
 
 
@@ -62,12 +64,21 @@ def connect(
             "The API key holds a character that cannot be sent, such as a curly quote."
         )
     connection = Connection(url, api_key and api_key.strip(), timeout, retries)
-    if model is None:
-        served = orjson.loads(connection.ask("models", {}))
-        if not (model := served["default"]):
-            names = listing(each["model"] for each in served["models"])
-            raise SepnetError(f"Give `model`, one of {names}.", code="no_default_model")
+    if model is None and (served := _unless_forbidden(connection, "models")):
+        names = [each["model"] for each in served["models"]]
+        if not (model := served["default"] or (names[0] if len(names) == 1 else None)):
+            raise SepnetError(f"Give `model`, one of {listing(names)}.", code="no_default_model")
     return Client(connection, model)
+
+
+def _unless_forbidden(connection: "Connection", path: str) -> Any:
+    """A document, or None for a key that may only predict."""
+    try:
+        return orjson.loads(connection.ask(path, {}))
+    except SepnetError as refusal:
+        if refusal.code != _ONLY_PREDICTS:
+            raise
+    return None
 
 
 def _like(
@@ -95,14 +106,17 @@ class Client:
     """A model on a server.
 
     Get one from `sepnet.connect`. It follows the server to each new version of its model.
+    With a key that may only predict, it learns its model's name and objectives from an answer.
     """
 
-    def __init__(self, connection: "Connection", name: str, /) -> None:
+    def __init__(self, connection: "Connection", name: str | None, /) -> None:
         self._connection = connection
-        self.name = name
-        self._description = self.describe()
-        self.objectives = tuple(self._description["objectives"])
-        self.version = self._description["version"]
+        self._path = f"models/{percent_encoded(name, safe='')}" if name else ""
+        known = (_unless_forbidden(connection, self._path) if name else None) or {}
+        self._description: Description | None = cast(Description, known) or None
+        self.name: str = name or ""
+        self.objectives = tuple(known.get("objectives", ()))
+        self.version: str = known.get("version", "")
         """The version that gave the latest answer."""
 
     def __repr__(self) -> str:
@@ -124,13 +138,15 @@ class Client:
     @_like(Model.predict_frame)
     def predict_frame(self, arguments: Arguments) -> Any:
         check_frame(frame := arguments.pop("frame"))
-        count = min(arguments.get("reasons", 0), len(self._description["background"]))
-        answer = self._predict(frame, arguments) if len(frame) else self._example(arguments)
+        columns_known = self._description["background"] if self._description else frame.columns
+        count = min(arguments.get("reasons", 0), len(columns_known))
+        if not len(frame):
+            return frame_like(frame, self._no_rows(count), [])
+        answer = self._predict(frame, arguments)
         columns = arrays_of(answer["predictions"])
         for target in answer["predictions"][0]:
             columns |= reason_columns(answer["predictions"], target, count)
-        notices = answer["warnings"] if len(frame) else []
-        return frame_like(frame, take_rows(columns, slice(len(frame))), notices)
+        return frame_like(frame, columns, answer["warnings"])
 
     @_like(Model.front)
     def front(self, arguments: Arguments) -> Any:
@@ -164,17 +180,21 @@ class Client:
 
     with_policy = with_default_ray = save
 
-    def _ask(self, route: str, query: Arguments, body: bytes | None = None) -> bytes:
+    def _ask(
+        self, route: str, query: Arguments, body: bytes | None = None, request_id: str = ""
+    ) -> bytes:
         """The body of the answer from one of the model's routes.
 
         While replicas differ, a request for a version may reach one that has it next time.
         """
-        path = f"models/{percent_encoded(self.name, safe='')}{route}"
-        return self._connection.ask(path, query, body, also_passing=[_CONFLICT])
+        path = f"{self._path}{route}".lstrip("/") or "models"
+        return self._connection.ask(path, query, body, [_CONFLICT], request_id)
 
     def _parsed(self, content: bytes) -> Any:
         document = orjson.loads(content)
         self.version = document["version"]
+        if not self._description:
+            self.name, self.objectives = document["model"], tuple(document["objectives"])
         return document
 
     def _document(self, route: str, arguments: Arguments) -> Any:
@@ -194,7 +214,7 @@ class Client:
 
         A table's file goes as it is, since what a cell means can depend on the whole file.
         """
-        rows = records_to_send(self._description["inputs"], data)
+        rows = records_to_send(self._description["inputs"] if self._description else [], data)
         if not isinstance(rows, str | PathLike):
             return rows
         address = address_of(rows)
@@ -203,16 +223,15 @@ class Client:
         except FileNotFoundError:
             raise InputError(f"There is no file {address or rows}.", code="missing_file") from None
 
-    def _example(self, arguments: Arguments) -> Predictions:
-        """An answer for its columns alone, which Dask asks for with an empty frame."""
-        records = self._description["example"]["inputs"]
-        arguments |= {"trial": True, "rays": None, "policies": None}
-        try:
-            return self._predict(records, {**arguments})
-        except InputError as refusal:
-            if refusal.code != "no_trade_off":
-                raise
-        return self._predict(records, arguments | {"ray": [1] * len(self.objectives)})
+    def _no_rows(self, reasons: int) -> Tensors:
+        """The columns of an answer alone, which Dask asks for with an empty frame."""
+        description = self._description or self.describe()
+        columns = empty_arrays(
+            orjson.loads(self._connection.ask(f"v2/{self._path}", {}))["outputs"]
+        )
+        for target in description["targets"]:
+            columns |= reason_columns([], target["name"], reasons)
+        return columns
 
     def _predict(self, data: Any, arguments: Arguments) -> Predictions:
         check_reasons(arguments.get("reasons", 0))
@@ -229,18 +248,26 @@ class Client:
             return cast(Predictions, self._parsed(self._ask("/predict", query, rows)))
         for name, values in per_row.items():
             check_count(name, values, len(rows))
+        call_id = uuid.uuid4().hex
         for starts_left in reversed(range(_FRESH_STARTS + 1)):
             try:
-                return _joined([*self._answers(rows, per_row, query)])
+                return _joined([*self._answers(rows, per_row, query, call_id)])
             except SepnetError as fault:
                 if fault.status != _CONFLICT or not starts_left:
                     raise
         raise AssertionError
 
     def _answers(
-        self, rows: Table | Sequence[object], per_row: Mapping[str, list[str]], query: Arguments
+        self,
+        rows: Table | Sequence[object],
+        per_row: Mapping[str, list[str]],
+        query: Arguments,
+        call_id: str,
     ) -> Iterator[tuple[int, Any]]:
-        """Each part's first row and its answer. The first answer's version binds the rest."""
+        """Each part's first row and its answer. The first answer's version binds the rest.
+
+        A part's id is the call's and its first row, so a decision log shows what was sent again.
+        """
         size = _ROWS_WITH_REASONS if query.get("reasons") else _ROWS_AT_ONCE
         start = 0
         while start < max(1, len(rows)):
@@ -250,7 +277,7 @@ class Client:
             try:
                 if len(body) > _BYTES_AT_ONCE and len(records) > 1:
                     raise TooLargeError("")
-                answer = self._parsed(self._ask("/predict", query, body))
+                answer = self._parsed(self._ask("/predict", query, body, f"{call_id}:{start}"))
             except SepnetError as fault:
                 if isinstance(fault, TooLargeError) and len(records) > 1:
                     size = len(records) // 2
@@ -289,6 +316,9 @@ def _joined(parts: Sequence[tuple[int, Mapping[str, Any]]]) -> Predictions:
     whole = {**parts[0][1]}
     for key in whole.keys() & {"predictions", "rays", "policies"}:
         whole[key] = [each for _, answer in parts for each in answer[key]]
+    if any(answer.get("ray") != whole.get("ray") for _, answer in parts):  # a live policy moved
+        del whole["ray"]
+        whole["rays"] = [answer["ray"] for _, answer in parts for _ in answer["predictions"]]
     warnings: dict[str, Notice] = {}
     for start, answer in parts:
         for each in answer["warnings"]:

@@ -75,13 +75,14 @@ class Connection:
         query: Mapping[str, Any],
         body: bytes | None = None,
         also_passing: Collection[int] = (),
+        request_id: str = "",
     ) -> bytes:
         """The body of the answer to a GET, or to a POST of `body`.
 
         Every attempt has the same id, which a decision log shows.
         """
         method = "GET" if body is None else "POST"
-        headers = {"X-Request-Id": uuid.uuid4().hex}
+        headers = {"X-Request-Id": request_id or uuid.uuid4().hex}
         request = self._http.build_request(
             method, path, params=query, content=body, headers=headers
         )

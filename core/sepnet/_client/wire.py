@@ -20,7 +20,8 @@ def query_of(arguments: Mapping[str, Any], objectives: Sequence[str]) -> dict[st
     What text cannot carry is refused here, as a local model refuses it.
     """
     confidence = check_confidence(arguments.get("confidence"))
-    spread_rays(arguments.get("rays", DEFAULT_RAYS), len(objectives))
+    if objectives:
+        spread_rays(arguments.get("rays", DEFAULT_RAYS), len(objectives))
     query = {}
     for name, value in arguments.items():
         if value is None:
@@ -48,7 +49,7 @@ def ray_text(ray: RayLike, objectives: Sequence[str]) -> str:
         return ",".join(f"{name}:{weight}" for name, weight in ray.items())
     if isinstance(ray, str):
         return ray
-    equal = parse_ray(ray, objectives)
+    equal = parse_ray(ray, objectives) if objectives else []
     return ",".join(str(float(each)) for each in (equal if ray is None else ray))
 
 
@@ -97,4 +98,13 @@ def arrays_of(predictions: Sequence[Mapping[str, Mapping[str, Any]]]) -> Tensors
         for target, own in predictions[0].items()
         for part in own
         if part not in ("reasons", "explained")
+    }
+
+
+def empty_arrays(declared: Sequence[Mapping[str, Any]]) -> Tensors:
+    """`arrays_of` no predictions, from the outputs that /v2 declares."""
+    dtypes = {"BYTES": object, "BOOL": bool}
+    return {
+        each["name"]: np.empty((0, *each["shape"][1:]), dtypes.get(each["datatype"], float))
+        for each in declared
     }

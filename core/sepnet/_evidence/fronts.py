@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NoReturn
+from typing import NoReturn, cast
 
 import numpy as np
 
@@ -169,7 +169,15 @@ def compute_selection(predictor: Predictor, bounds: Bounds, phi: PhiValue) -> Se
     head["warnings"] += _about_rows(scores, head["rows"], bounds.confidence)
     head["warnings"] += notices.constant_predictor(scores)
     head["warnings"] += notices.nothing_saved(scores, predictor.task, head["rows"])
-    return {**head, **scores.point(axes, beaten, bounds.confidence), "bounds": bounds.stated()}
+    point = scores.point(axes, beaten, bounds.confidence)
+    selection = cast(Selection, {**head, **point, "bounds": bounds.stated()})
+    if bounds.is_live:
+        named = [*axes, *filter(None, [bounds.minimize, bounds.maximize]), *bounds.max, *bounds.min]
+        selection["steps"] = [
+            {"ray": ray, "metrics": {name: metrics[name] for name in named if name in metrics}}
+            for ray, metrics in predictor.selector.steps(bounds, phi)
+        ]
+    return selection
 
 
 def _single_options(

@@ -3,12 +3,14 @@
 import hashlib
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from operator import itemgetter
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
 
-from .._arrays import Array, Tensors, TensorSpec
+from .._arrays import Array, Tensors, TensorSpec, row_count
 from .._dependence import Traits
 from .._documents import Notice
 from .._errors import InputError, listing, nearest, quote
@@ -117,6 +119,10 @@ class Encoder(Spec):
         """The work of one row at one ray of a front, as a multiple of a table row's."""
         return 1
 
+    def lengths(self, tensors: Tensors) -> Array:
+        """Each row's length, with which a network's work grows. By default all have one."""
+        return np.ones(row_count(tensors))
+
     def collate(self, parts: Sequence[Tensors]) -> Tensors:
         """Several requests' rows as one batch. A kind whose rows vary in length pads them here."""
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -191,6 +197,14 @@ class Encoder(Spec):
     def probes(self, sample: Tensors) -> tuple[Tensors, Tensors]:
         """Rows to check a frozen model on: as its inputs take them, and as they are encoded."""
         return sample, sample
+
+
+def cells_of_all(records: Sequence[Any], names: Sequence[str]) -> list[Sequence[Any]]:
+    """`cells_of` each record."""
+    if len(names) > 1 and {*map(type, records)} == {dict}:
+        with suppress(KeyError):
+            return [*map(itemgetter(*names), records)]
+    return [cells_of(record, names, row) for row, record in enumerate(records)]
 
 
 def cells_of(record: object, names: Sequence[str], row: int) -> list[Any]:

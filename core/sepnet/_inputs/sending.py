@@ -16,8 +16,10 @@ from .image import ImageEncoder, paths_in
 def records_to_send(
     inputs: Sequence[Mapping[str, Any]], data: Any
 ) -> Table | Sequence[object] | bytes | str | PathLike[str]:
-    """Rows, or else a table's file."""
-    if inputs[0].get("kind") == "picture":
+    """Rows, or else a table's file. Where the inputs are not known, the data must show an image."""
+    if not inputs and isinstance(data, Image.Image | Mapping | list | tuple):
+        return [*map(_as_text, data if isinstance(data, list | tuple) else [data])]
+    if inputs and inputs[0].get("kind") == "picture":
         return _images(ImageEncoder(name=inputs[0]["name"], shape=(1, 1, 1)), data)
     if isinstance(data, list | tuple | bytes | str | PathLike):
         return data

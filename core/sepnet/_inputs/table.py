@@ -26,7 +26,7 @@ from .columns import (
     typical_cell,
 )
 from .dates import CalendarPart, calendar_feature
-from .encoder import Encoded, Encoder, Mixture, Record, cells_of
+from .encoder import Encoded, Encoder, Mixture, Record, cells_of_all
 
 FEATURES = "features"
 _MAX_FEATURE = 1e20  # far outside any training range, and safe to do float32 arithmetic on
@@ -55,7 +55,7 @@ class TableEncoder(Encoder):
     def encode_records(self, records: Sequence[object]) -> Encoded:
         if not self.columns:  # a base model reads all that there is
             return Encoded({FEATURES: np.empty((len(records), 0), np.float32)}, [])
-        rows = [cells_of(record, self.names, row) for row, record in enumerate(records)]
+        rows = cells_of_all(records, self.names)
         values: list[float] = []
         warnings: list[Notice] = []
         for column, cells in zip(self.columns, zip(*rows, strict=True), strict=True):
@@ -248,10 +248,16 @@ class TableEncoder(Encoder):
         parts = (calendar_feature(values[:, index], part) for index, part in self.calendar)
         return np.column_stack([scaled, *parts])
 
+    @cached_property
+    def _checks(self) -> "Checks":
+        return checks_of(self.columns)
+
     def _checked(self, values: Floats, assumptions: list[Notice]) -> Encoded:
         with np.errstate(over="ignore"):
             features = self._features(values).clip(-_MAX_FEATURE, _MAX_FEATURE).astype(np.float32)
-        return Encoded({FEATURES: features}, [*notices_on(self.columns, values), *assumptions])
+        return Encoded(
+            {FEATURES: features}, [*notices_on(self.columns, values, self._checks), *assumptions]
+        )
 
 
 def _among(wanted: Sequence[str] | None, names: Sequence[str]) -> Collection[str]:
@@ -267,10 +273,24 @@ def traits_of(columns: Sequence[tuple[Column, Floats]], rows: int) -> Traits:
     return Traits(rows, numbers, categories)
 
 
-def notices_on(columns: Sequence[Column], values: Floats) -> list[Notice]:
+Checks = tuple[Array, Floats, Floats]
+"""For each column: whether it holds categories, and the ends of its plausible range."""
+
+
+def checks_of(columns: Sequence[Column]) -> Checks:
+    is_categorical = np.array([isinstance(each, CategoricalColumn) for each in columns], bool)
+    lows, highs = np.reshape([*map(plausible_range, columns)], (-1, 2)).T
+    return is_categorical, lows, highs
+
+
+def notices_on(
+    columns: Sequence[Column], values: Floats, checks: Checks | None = None
+) -> list[Notice]:
     """Which rows have no value in a column, or one unlike any that training saw."""
 
     def notices(cells: Array, code: str, what: str) -> list[Notice]:
+        if not cells.any():
+            return []
         return [
             {
                 "code": code,
@@ -281,8 +301,7 @@ def notices_on(columns: Sequence[Column], values: Floats) -> list[Notice]:
             for index in np.flatnonzero(cells.any(axis=0)).tolist()
         ]
 
-    is_categorical = np.array([isinstance(each, CategoricalColumn) for each in columns], bool)
-    lows, highs = np.reshape([*map(plausible_range, columns)], (-1, 2)).T
+    is_categorical, lows, highs = checks or checks_of(columns)
     return [
         *notices(np.isnan(values), "missing_value", "has no value"),
         *notices((values == OTHER) & is_categorical, "unseen_category", _UNSEEN),
@@ -293,15 +312,22 @@ def notices_on(columns: Sequence[Column], values: Floats) -> list[Notice]:
 def read_each(column: Column, cells: Sequence[object], warnings: list[Notice]) -> list[float]:
     values = []
     assumed: dict[str, list[int]] = {}
+    read = column.reader.read
+    of_texts: dict[str, float] = {}  # a column has few distinct texts, and most are plain
     for row, cell in enumerate(cells):
+        if type(cell) is str and cell in of_texts:
+            values.append(of_texts[cell])
+            continue
         try:
-            value = column.reader.read(cell)
+            value = read(cell)
         except ValueError as fault:
             expected = column.reader.expected
             raise bad_cell(f"row {row}", column.name, cell, expected, fault, row=row) from None
         if isinstance(value, Assumed):
             assumed.setdefault(value.reading, []).append(row)
             value = value.value
+        elif type(cell) is str:
+            of_texts[cell] = value
         values.append(value)
     # Sorted, so that their order does not depend on the other calls in a batch.
     warnings += [assumption(column.name, *each) for each in sorted(assumed.items())]

@@ -82,6 +82,9 @@ class TextTableEncoder(TableEncoder):
             warnings.append(self._notice("truncated_text", cut, what))
         return [ids for ids, _ in read], warnings
 
+    def lengths(self, tensors: Tensors) -> Array:
+        return np.array([len(ids) + 1 for ids in tensors[TOKENS]])
+
     def signature(self) -> list[TensorSpec]:
         return [*(TensorSpec(name, object) for name in self.texts), *super().signature()]
 

@@ -30,6 +30,7 @@ from .._task import (
     ConfidenceLike,
     check_policy,
     familiar_axes,
+    live_bounds,
     titles,
     units,
 )
@@ -79,7 +80,7 @@ class Model:
         self.name = predictor.name
         self.version = predictor.version
         self.objectives = tuple(predictor.task.names)
-        self.device = predictor.network.device
+        self.device = predictor.runner.device
 
     def __repr__(self) -> str:
         return f"<sepnet.Model {self.name} {self.version}: {', '.join(self.objectives)}>"
@@ -191,15 +192,25 @@ class Model:
         return shown("selection", compute_selection(self._predictor, asked, phi))
 
     def with_policy(
-        self, name: str, *, default: bool = False, **bounds: Unpack[BoundsArguments]
+        self,
+        name: str,
+        *,
+        default: bool = False,
+        latency_ms: float | None = None,
+        pace: bool = False,
+        **bounds: Unpack[BoundsArguments],
     ) -> "Model":
         """A new version that also holds these bounds as a policy. It fails unless they can be met.
 
         With `default`, a call that names no trade-off gets it. Nothing is written until `save`.
+        A server moves its ray to answer within `latency_ms`, and with `pace` to hold its budget or
+        capacity on live traffic.
         """
         check_policy(name, bounds)
-        policy = Bounds(**self.select(**bounds)["bounds"])
-        return self._amended(**self._predictor.manifest.saving(name, policy, default=default))
+        predictor = self._predictor
+        asked = live_bounds(predictor.bounds(bounds) or Bounds(), predictor.task, latency_ms, pace)
+        policy = Bounds(**compute_selection(predictor, asked, self._phi.found)["bounds"])
+        return self._amended(**predictor.manifest.saving(name, policy, default=default))
 
     def with_default_ray(self, ray: RayLike) -> "Model":
         """A new version that predicts at this ray when a call names no trade-off."""

@@ -4,5 +4,16 @@ The `onnx` package is slow to import and predictions do without it, so it loads 
 """
 
 from .builder import Builder
-from .network import PHI, RAY, Device, Head, Network, OutputsAt, ScoreGraph, Session, rows_per_call
+from .network import (
+    PHI,
+    RAY,
+    Device,
+    Head,
+    Network,
+    OutputsAt,
+    ScoreGraph,
+    Session,
+    no_cuda,
+    rows_per_call,
+)
 from .opsets import opsets_of, parts_of

@@ -60,7 +60,16 @@ class Session:
         return outputs
 
     def run_in_chunks(self, feeds: Tensors) -> list[Array]:
-        return _join(map(self.run, _chunks({name: feeds[name] for name in self.inputs})))
+        """For a graph whose every input and output has a line for each row."""
+        return _join(map(self._run_rows, _chunks({name: feeds[name] for name in self.inputs})))
+
+    def _run_rows(self, feeds: Tensors) -> list[Array]:
+        """On a GPU the rows are padded to a power of two, since cuDNN plans each size afresh."""
+        if self.device == "cpu":
+            return self.run(feeds)
+        rows = row_count(feeds)
+        padded = np.arange(2 ** (rows - 1).bit_length()) % rows
+        return [each[:rows] for each in self.run(take_rows(feeds, padded))]
 
     def run_named(self, feeds: Tensors) -> Tensors:
         return dict(zip(self._outputs, self.run(feeds), strict=True))
@@ -89,12 +98,16 @@ def _open(graph: bytes, device: Device, threads: int | None) -> Any:
     except Exception as fault:
         raise BundleError(f"ONNX Runtime cannot load the graph: {_summary(fault)}") from None
     if device == "cuda" and _CUDA not in session.get_providers():
-        raise SepnetError(
-            f"CUDA was asked for, but ONNX Runtime cannot use it here{cause}. It needs an NVIDIA "
-            "GPU, its driver and the extra `cuda`. Otherwise choose the device cpu.",
-            code="no_cuda",
-        )
+        raise no_cuda(cause)
     return session
+
+
+def no_cuda(cause: str) -> SepnetError:
+    return SepnetError(
+        f"CUDA was asked for, but ONNX Runtime cannot use it here{cause}. It needs an NVIDIA "
+        "GPU, its driver and the extra `cuda`. Otherwise choose the device cpu.",
+        code="no_cuda",
+    )
 
 
 @cache
@@ -163,7 +176,7 @@ class Network:
         if self._suits_a_thread_for_each_chunk(feeds):
             with ThreadPoolExecutor(self._threads) as pool:
                 return _join(pool.map(self._on_one_thread.run, _chunks(feeds)))
-        return _join(self._whole.run(chunk) for chunk in _chunks(feeds))
+        return self._whole.run_in_chunks(feeds)
 
     def inputs_in(self, tensors: Tensors) -> Tensors:
         """The tensors that the graph takes, in its order."""

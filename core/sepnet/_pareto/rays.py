@@ -64,6 +64,13 @@ def parse_ray(
     """
     if ray is None:
         return [1 / len(names)] * len(names)
+    if type(ray) is list and len(ray) == len(names):
+        for weight in ray:
+            if type(weight) is not float or not 0 < weight <= 1:
+                break
+        else:  # as nearly every ray in a request is, and worth the short cut
+            total = math.fsum(ray)
+            return [weight / total for weight in ray]
     try:
         return _normalise(_weights(ray, names, aliases, optional))
     except ValueError as fault:

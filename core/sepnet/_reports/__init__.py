@@ -14,6 +14,7 @@ from .terminal import (
     print_front,
     print_point,
     print_selected,
+    print_steps,
     print_table,
     print_warnings,
     track,

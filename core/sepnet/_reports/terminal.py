@@ -11,7 +11,17 @@ from rich.measure import Measurement
 from rich.table import Table
 from rich.text import Text
 
-from .._documents import Audit, Drift, Front, Hypervolume, Notice, Point, PolicyCheck, Scored
+from .._documents import (
+    Audit,
+    Drift,
+    Front,
+    Hypervolume,
+    Notice,
+    Point,
+    PolicyCheck,
+    Scored,
+    Selection,
+)
 from .._pareto import format_numbers
 from .._task import Metric
 from .escapes import plain
@@ -164,6 +174,21 @@ def print_drift(out: Console, drift: Drift) -> None:
 def print_selected(out: Console, scored: Scored) -> None:
     if scored["positive"]:
         out.print(name_selected(scored))
+
+
+def print_steps(out: Console, selection: Selection) -> None:
+    """The two ends between which a server moves a live policy."""
+    steps = selection.get("steps", [])
+    if len(steps) == 1:
+        out.print(f"\nA server has only the ray {format_numbers(steps[0]['ray'])} to give.")
+    elif steps:
+        out.print(f"\nA server moves among {len(steps)} rays:")
+        names = [name for name in steps[0]["metrics"] if name in steps[-1]["metrics"]]
+        rows = (
+            [end, format_numbers(step["ray"]), *(_figure(step["metrics"][name]) for name in names)]
+            for end, step in (("from", steps[0]), ("to", steps[-1]))
+        )
+        print_table(out, ["", "ray", *names], rows)
 
 
 def name_selected(scored: Scored) -> str:

@@ -8,6 +8,7 @@ from .batch import (
     Call,
     Outputs,
     PreparedCall,
+    RayParser,
     Result,
     TradeOff,
     check_count,

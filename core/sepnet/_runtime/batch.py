@@ -14,11 +14,10 @@ from .._errors import InputError, SepnetError, WrongTypeError, quote
 from .._inputs import Encoder
 from .._pareto import PhiValue, RayLike
 from .._tables import dump_json
-from .._task import Target
+from .._task import COMPUTE_PART, Target
 
 RayParser = Callable[[RayLike], list[float]]
 
-COMPUTE_PART = "compute"
 _SLOT = orjson.Fragment(b"\0")  # JSON writes this byte nowhere else
 
 
@@ -29,13 +28,14 @@ class TradeOff(NamedTuple):
     phi: PhiValue
     is_default: bool
     """Whether the caller left the ray out, and so may still give a ray or a policy for each row."""
-    warnings: Sequence[Notice] = ()
     policy: str | None = None
     """The stored policy that gave the ray, whether the caller named it or it is the default."""
     policy_rays: Mapping[str, list[float]] = {}
     """The ray of each policy that the rows name."""
     allow: tuple[str, ...] = ()
     """The only options that may be chosen, unless it is empty."""
+    spend: Mapping[str, float] | None = None
+    """What a server's recent rows have spent, if it paces the policy."""
 
 
 class Call(NamedTuple):
@@ -74,8 +74,12 @@ class PreparedCall(NamedTuple):
         if policies is not None:
             check_count("policies", policies, self.rows)
             rays = [trade_off.policy_rays[name] for name in policies]
-        warnings = [*self.warnings, *trade_off.warnings]
-        return PreparedCall(self.rows, trade_off, rays, warnings, policies)
+        return PreparedCall(self.rows, trade_off, rays, self.warnings, policies)
+
+    def part(self, rows: slice) -> "PreparedCall":
+        """Some of its rows, to run."""
+        count = len(range(self.rows)[rows])
+        return PreparedCall(count, self.trade_off, self.row_rays and self.row_rays[rows])
 
 
 class Batch(NamedTuple):
@@ -154,13 +158,19 @@ class Outputs:
 
     def json(self, rows: slice = slice(None)) -> bytes:
         """These rows' `objects` as JSON, between commas."""
-        return b",".join(self.json_rows()[rows])
+        return b",".join((self._json_rows or self.json_rows())[rows])
 
     def json_rows(self) -> list[bytes]:
         if not self._json_rows and self.explanations:
             self._json_rows = [*map(dump_json, self.objects())]
         self._json_rows = self._json_rows or self._format.write(self.arrays)
         return self._json_rows
+
+    def take_json(self) -> bytes:
+        """`json`, after which the rows' texts are not kept. They outweigh the arrays."""
+        text = self.json()
+        self._json_rows = []
+        return text
 
 
 class Result(NamedTuple):
@@ -195,11 +205,14 @@ def prepare_batch(encoder: Encoder, parse_ray: RayParser, calls: Sequence[Call])
 def _prepared(call: Call, rows: int, warnings: list[Notice], parse_ray: RayParser) -> PreparedCall:
     _, trade_off, rays, policies = call
     if rays is None and policies is None:
-        return PreparedCall(rows, trade_off, None, [*warnings, *trade_off.warnings])
-    if rays is not None:
+        return PreparedCall(rows, trade_off, None, warnings)
+    if rays is not None and len(rays) != rows:
         check_count("rays", rays, rows)
     row_rays = None if rays is None else [*map(parse_ray, rays)]
-    return PreparedCall(rows, trade_off, row_rays, warnings).at(trade_off, policies)
+    prepared = PreparedCall(rows, trade_off, row_rays, warnings)
+    if policies is None and trade_off.is_default:
+        return prepared
+    return prepared.at(trade_off, policies)
 
 
 def check_count(name: str, values: Sized, rows: int) -> None:

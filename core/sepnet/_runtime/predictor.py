@@ -22,8 +22,8 @@ from .._bundle import (
 )
 from .._choice import Evaluator, Selector, evaluator_of
 from .._documents import Answer, Predictions
-from .._errors import InputError, listing
-from .._onnx import Device
+from .._errors import InputError, SepnetError, listing
+from .._onnx import Device, no_cuda
 from .._pareto import PhiValue, RayLike
 from .._task import Bounds, BoundsArguments, parse_bounds
 from .batch import Batch, Call, Outputs, PreparedCall, Result, RowFormat, TradeOff, prepare_batch
@@ -45,7 +45,7 @@ class Predictor:
         (result,) = predictor.run(batch)
         document = predictor.present(result)
 
-    The server prepares and runs many callers' calls as one batch. Bulk work uses `run_in_pieces`,
+    The server prepares and runs many callers' calls as one batch. A file uses `run_in_pieces`,
     and goes from its arrays straight to text.
     """
 
@@ -64,12 +64,8 @@ class Predictor:
         self.manifest = bundle.manifest
         self.task = bundle.manifest.task
         self.encoder = bundle.manifest.encoder
-        self.runner = (
-            LadderRunner(self.encoder, self.manifest.ladder, bundle.files, device, threads)
-            if self.manifest.ladder
-            else Runner(self.encoder, self.manifest.base_graph, bundle.files, device, threads)
-        )
-        self.network = self.runner.network
+        self._format = RowFormat(self.task.targets)
+        self._open_runner(device, threads)
         self.scorer = scorer_of(self.task, bundle.files)
         self.holdout: Evaluator | None = None
         self._stored_rows: Holdout | None = None
@@ -84,8 +80,26 @@ class Predictor:
             self.manifest.training_scores,
             self.manifest.certificates,
         )
-        self._format = RowFormat(self.task.targets)
         self._answer_json = lru_cache(_CACHED_PHIS)(lambda phi: orjson.dumps(self.answer(phi))[:-1])
+
+    def _open_runner(self, device: Device, threads: int | None) -> None:
+        """A GPU is taken only after a trial run, since a missing cuDNN shows no earlier."""
+        manifest, files = self.manifest, self.bundle.files
+        self.runner = (
+            LadderRunner(self.encoder, manifest.ladder, files, device, threads)
+            if manifest.ladder
+            else Runner(self.encoder, manifest.base_graph, files, device, threads)
+        )
+        self.network = self.runner.network
+        if self.runner.device == "cpu":
+            return
+        trade_off = self.placeholder(manifest.phi.found)
+        try:
+            self.run(self.prepare(Call([self.encoder.example()], trade_off)))
+        except SepnetError as fault:
+            if device == "cuda":
+                raise no_cuda(f" ({fault})") from None
+            self._open_runner("cpu", threads)
 
     def _open_holdout(self, content: bytes) -> None:
         stored = parse_holdout(content, self.network.feature_names, self.task)
@@ -166,11 +180,15 @@ class Predictor:
     def prepare(self, *calls: Call) -> Batch:
         return prepare_batch(self.encoder, self.task.ray, calls)
 
-    def run(self, *batches: Batch, row_name: RowName = "row {}".format) -> list[Result]:
-        """Each call's predictions, from one pass through the graphs."""
+    def run(
+        self, *batches: Batch, row_name: RowName = "row {}".format, first_row: int = 0
+    ) -> list[Result]:
+        """Each call's predictions, from one pass. Errors count the rows from `first_row`."""
         calls = [call for batch in batches for call in batch.calls]
         tensors = self.encoder.collate([batch.tensors for batch in batches])
-        outputs = self._outputs(tensors, _conditions(calls), self._penalties(calls), row_name)
+        outputs = self._outputs(
+            tensors, _conditions(calls), self._penalties(calls), row_name, first_row
+        )
         ends = [0, *accumulate(call.rows for call in calls)]
         return [*map(Result, calls, repeat(outputs), map(slice, ends, ends[1:]))]
 
@@ -178,7 +196,7 @@ class Predictor:
         """A bounded number of values at a time, however many rows and classes there are."""
         conditions = _conditions(batch.calls)
         penalties = self._penalties(batch.calls)
-        size = max(1, _PIECE_VALUES // self._values_per_row)
+        size = self.piece_rows
         for start in range(0, len(conditions), size):
             rows = slice(start, start + size)
             own = None if penalties is None else penalties[rows]
@@ -210,6 +228,8 @@ class Predictor:
             value += b',"policies":' + orjson.dumps(row_policies)
         elif trade_off.policy and not row_rays:
             value += b',"policy":' + orjson.dumps(trade_off.policy)
+        if trade_off.spend:
+            value += b',"spend":' + orjson.dumps(trade_off.spend)
         return b'%s,"%s":%s,"predictions":[' % (self._answer_json(trade_off.phi), key, value)
 
     def evaluator(self, data: Any) -> Evaluator | None:
@@ -263,9 +283,10 @@ class Predictor:
         return np.repeat(penalties, [call.rows for call in calls], axis=0)
 
     @cached_property
-    def _values_per_row(self) -> int:
+    def piece_rows(self) -> int:
+        """The most rows to run at once."""
         (result,) = self.run(self.sample())
-        return sum(each.size for each in result.arrays().values())
+        return max(1, _PIECE_VALUES // sum(each.size for each in result.arrays().values()))
 
 
 def _conditions(calls: Sequence[PreparedCall]) -> Floats:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, Floats, Tensors
+from .._arrays import Array, Floats, Tensors, row_count
 from .._base_graphs import BaseGraph, RowName
 from .._bundle import GRAPH, Holdout, score_file
 from .._choice import as_signals, on_lattice
@@ -45,11 +45,16 @@ class Runner:
     ) -> None:
         self.encoder = encoder
         self.base = base
-        self.network = Network(files[GRAPH], device, threads)
         self.has_base_models = base is not None or encoder.feature_count > 0
         """Whether the ray acts only on their few scores, which say little of a row's inputs."""
         self.is_costly = encoder.is_costly or (base is not None and base.is_costly)
         """Whether a few bytes can take long to answer, which a server must not do on its loop."""
+        is_light = self.has_base_models and not (base and base.is_costly)
+        if is_light and device == "cuda":
+            Session(files[GRAPH], device)  # which refuses a machine without a GPU
+        # Trees and small heads gain nothing from a GPU, and would each hold its memory.
+        self.network = Network(files[GRAPH], "cpu" if is_light else device, threads)
+        self.device = self.network.device
         self._base_graph = files[base.file] if base else b""
         self._threads = threads
 
@@ -63,6 +68,10 @@ class Runner:
         """Run encoded rows. `rays` and `phi` are each one for all the rows, or one for each."""
         scored = self.score(tensors, row_name)
         return Pass(self.network.run(scored, rays, phi), scored)
+
+    def work(self, tensors: Tensors) -> Array:
+        """What each row takes in the full model, in units that all its rows share."""
+        return self.encoder.lengths(tensors) if self.is_costly else np.ones(row_count(tensors))
 
     def score(self, tensors: Tensors, row_name: RowName = "row {}".format) -> Tensors:
         """Encoded rows as the SEPNet takes them: with the base graph's scores as last features."""
@@ -118,7 +127,7 @@ class Runner:
     @cached_property
     def _base_session(self) -> Session:
         if self.base and self.base.is_costly:
-            return Session(self._base_graph, self.network.device, self._threads)
+            return Session(self._base_graph, self.device, self._threads)
         return Session(self._base_graph, threads=1)
 
 

@@ -18,8 +18,9 @@ def parse_json(content: bytes, *, allow_nan: bool) -> Any:
     A text that was cut inside an emoji ends in half a surrogate pair. That is no character, and
     becomes "?", as it does in `whole_characters`.
     """
-    mended = _ESCAPE.sub(lambda found: _QUESTION_MARK if found[1] else found[0], content)
-    return pydantic_core.from_json(mended, allow_inf_nan=allow_nan)
+    if b"\\" in content:
+        content = _ESCAPE.sub(lambda found: _QUESTION_MARK if found[1] else found[0], content)
+    return pydantic_core.from_json(content, allow_inf_nan=allow_nan)
 
 
 def whole_characters(text: str) -> str:

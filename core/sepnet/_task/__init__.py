@@ -13,9 +13,11 @@ from .bounds import (
     check_keywords,
     check_policy,
     find_policy,
+    live_bounds,
+    paced_limits,
     parse_bounds,
 )
-from .cascade import CascadeOutputs
+from .cascade import COMPUTE_PART, CascadeOutputs
 from .density_jump import Margins, density_jump
 from .estimates import Proportions
 from .group_rates import GroupRates, Rate

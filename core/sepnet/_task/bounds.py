@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 from pydantic import Field
 
-from .._errors import InputError, WrongTypeError, quote, suggestion
+from .._errors import InputError, WrongTypeError, listing, quote, suggestion
 from .._spec import Spec
 from .task import Task
 from .words import is_fraction
@@ -63,6 +63,10 @@ class Bounds(Spec):
     """Empty if every option is allowed."""
     allows_constant: bool = False
     """Whether a constant predictor meets them. Only a migrated policy allows that."""
+    latency_ms: float | None = Field(default=None, exclude_if=lambda latency: latency is None)
+    """Of a stored policy: the time within which a server answers, with less compute if need be."""
+    pace: bool = Field(default=False, exclude_if=lambda pace: not pace)
+    """Of a stored policy: whether a server holds its `paced_limits` on live traffic."""
     keeps_ray: bool = Field(default=False, exclude=True)
     """Whether `allow` was all that a caller gave, which asks for no search."""
     policy: str | None = Field(default=None, exclude=True)
@@ -76,6 +80,11 @@ class Bounds(Spec):
     def is_certified(self) -> bool:
         """Whether they promise something of new rows."""
         return bool(self.confidence and self.limits)
+
+    @property
+    def is_live(self) -> bool:
+        """Whether a server moves their ray."""
+        return self.pace or self.latency_ms is not None
 
     @property
     def limits(self) -> list[Bound]:
@@ -98,8 +107,8 @@ def parse_bounds(
             raise _invalid("A policy stands for all the bounds. Give it or them, not both.")
         stored = find_policy(given["policy"], policies)
         bounds = _under_own_names(stored.stated(), task)
-        kept = {"allows_constant": stored.allows_constant, "policy": given["policy"]}
-        return bounds.model_copy(update={"allow": allow, **kept})
+        kept = stored.model_dump(include={"allows_constant", "latency_ms", "pace"})
+        return bounds.model_copy(update={"allow": allow, "policy": given["policy"], **kept})
     if not (confidence := check_confidence(given.get("confidence"))):
         given.pop("confidence", None)
     if not given:
@@ -109,6 +118,27 @@ def parse_bounds(
     if bounds.limits and "confidence" not in arguments:
         confidence = DEFAULT_CONFIDENCE
     return bounds.model_copy(update={"allow": allow, "confidence": confidence})
+
+
+def live_bounds(bounds: Bounds, task: Task, latency_ms: float | None, pace: bool) -> Bounds:
+    """The bounds as a policy whose ray a server moves. What they have of that already is kept."""
+    if latency_ms is not None:
+        is_number = isinstance(latency_ms, Real) and not isinstance(latency_ms, bool)
+        if not (is_number and 0 < latency_ms < math.inf):
+            raise _invalid(f"The latency is {quote(latency_ms)}. Give milliseconds, such as 250.")
+        bounds = bounds.model_copy(update={"latency_ms": float(latency_ms)})
+    if pace:
+        bounds = bounds.model_copy(update={"pace": True})
+        if not paced_limits(bounds, task):
+            seen = [name for name, metric in task.metrics.items() if metric.kind.spend]
+            advice = f"Bound one of {listing(seen)}." if seen else "This model has no such metric."
+            raise _invalid(f"Only a metric that a server sees without labels is paced. {advice}")
+    return bounds
+
+
+def paced_limits(bounds: Bounds, task: Task) -> list[Bound]:
+    """The limits that a server holds on live traffic."""
+    return [each for each in bounds.limits if bounds.pace and task.metrics[each.metric].kind.spend]
 
 
 def _under_own_names(given: Mapping[str, Any], task: Task) -> Bounds:

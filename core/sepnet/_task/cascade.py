@@ -8,6 +8,9 @@ import numpy as np
 from .._arrays import Array
 from .targets import Target
 
+COMPUTE_PART = "compute"
+"""The part of a prediction that says what its row took."""
+
 
 class CascadeOutputs(NamedTuple):
     """Such a network's outputs, in the graph's order. Each has a line for each row."""

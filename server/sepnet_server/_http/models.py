@@ -10,7 +10,7 @@ import orjson
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 
 from sepnet import Audit, Description, Drift, Front, Model, Predictions, Selection
-from sepnet._documents import Hypervolume
+from sepnet._documents import Hypervolume, Live
 from sepnet._errors import InputError, TooLargeError
 from sepnet._evidence import DriftMonitor
 from sepnet._inputs import Encoded
@@ -31,10 +31,11 @@ from .._serving import (
     Upload,
     invalid_body,
 )
+from .asgi import exchange_of, upload_of
 from .openapi import predict_operation
-from .predict import DirectRoute, predict_endpoint, unless_left
+from .prediction_routes import add_prediction_route
 from .records import parse_body
-from .site import page
+from .site import page, route_path
 
 _JSON = "application/json"
 _ONNX = "application/octet-stream"
@@ -63,14 +64,15 @@ def add_model_routes(app: FastAPI, service: Service, model_name: Any) -> None:
         ("", Depends(the_default), "The default model", loaded[:1]),
         ("/models/{name}", Depends(from_path), "A named model", loaded),
     ):
-        app.router.add_api_route(
+        add_prediction_route(
+            app,
             f"{prefix}/predict",
-            predict_endpoint(service),
-            methods=["POST"],
+            "predict",
+            parse_body,
+            description="Predict records at the trade-off that a ray names, or that bounds select.",
             tags=[tag],
             response_model=Predictions,
             openapi_extra=predict_operation(documented, model_name if prefix else None),
-            route_class_override=DirectRoute,
         )
         for routes in (_front_routes, _trade_off_routes, _evidence_routes):
             app.include_router(routes(service, named), prefix=prefix, tags=[tag])
@@ -95,6 +97,11 @@ def _trade_off_routes(service: Service, named: Any) -> APIRouter:
         selection = await _compute(service, request, served, partial(_select, query))
         return Response(selection, media_type=_JSON)
 
+    @router.get("/live")
+    async def live(query: Annotated[ModelQuery, Query()], name: str | None = named) -> Live:
+        """The ray and the spend of each live policy, in the process that answers."""
+        return service.store.get(name, query.version).live()
+
     @router.get("/model", response_class=Response, responses={200: {"content": {_ONNX: {}}}})
     async def freeze(
         request: Request, query: Annotated[TradeOffQuery, Query()], name: str | None = named
@@ -102,6 +109,7 @@ def _trade_off_routes(service: Service, named: Any) -> APIRouter:
         """One trade-off as a standalone ONNX model, which takes raw columns and no ray."""
         if service.settings.no_freeze:
             raise HttpError("This server does not hand out models.", 404, "freezing_disabled")
+        exchange_of(request).caller.require_admin("downloading a model")
         served = service.store.get(name, query.version)
         frozen = await _compute(service, request, served, partial(_freeze, query))
         file = urllib.parse.quote(f"{served.model.name}-{served.model.version}.onnx", safe="")
@@ -126,7 +134,7 @@ def _front_routes(service: Service, named: Any) -> APIRouter:
         if format == "html" and request.method == "POST":
             raise InputError("The page is not a format for POST.", code="invalid_parameter")
         if format == "html":
-            response = page(request.scope)
+            response = page(route_path(request))
         else:
             content = await _front(service, request, name, query, format)
             response = Response(content, media_type=FRONT_FORMATS[format].media_type)
@@ -163,8 +171,11 @@ def _evidence_routes(service: Service, named: Any) -> APIRouter:
         add("/audit", response_model=Audit, responses=formats, openapi_extra=extra)(audit)
 
     @router.get("/drift")
-    async def drift(query: Annotated[ModelQuery, Query()], name: str | None = named) -> Drift:
+    async def drift(
+        request: Request, query: Annotated[ModelQuery, Query()], name: str | None = named
+    ) -> Drift:
         """The latest rows that were predicted, beside those that the model knows."""
+        _check_sees_drift(request)
         served = service.store.get(name, query.version)
         if not service.settings.drift_rows:
             raise HttpError("This server does not watch its traffic.", 404, "drift_disabled")
@@ -179,12 +190,20 @@ def _evidence_routes(service: Service, named: Any) -> APIRouter:
         request: Request, query: Annotated[ModelQuery, Query()], name: str | None = named
     ) -> Response:
         """The rows in the body, beside those that the model knows."""
+        _check_sees_drift(request)
         served = service.store.get(name, query.version)
         limits = served.limits._replace(is_isolated=True)
-        parse = partial(_encoded_rows, await service.bodies.read(request), limits)
+        parse = partial(_encoded_rows, upload_of(request), limits)
         return Response(await _compute(service, request, served, _drift, parse), media_type=_JSON)
 
     return router
+
+
+def _check_sees_drift(request: Request) -> None:
+    """Drift tells of other callers' rows, and of training's. Without keys there are no others."""
+    key = exchange_of(request).caller
+    if key.name is not None:
+        key.require_admin("reading drift")
 
 
 def _accepted(request: Request) -> str:
@@ -203,9 +222,8 @@ async def _compute(
     work: Callable[[Predictor, Any], bytes],
     parse: Callable[[Predictor], Any] | None = None,
 ) -> bytes:
-    return await unless_left(
-        request, service.fronts.run(partial(served.compute, "fronts", work, parse))
-    )
+    key = exchange_of(request).caller
+    return await asyncio.wrap_future(served.compute(service.fronts, key, work, parse))
 
 
 async def _front(
@@ -234,9 +252,8 @@ async def _on_labelled_rows(
         if query.rays > DEFAULT_RAYS or served.row_cost == 1:  # the usual front is always allowed
             _check_size(query.rays, served.description["holdout_rows"], most)
         return await _compute(service, request, served, work)
-    upload = await service.bodies.read(request)
     limits = served.limits._replace(is_isolated=True)
-    parse = partial(_labelled_rows, upload, limits, query.rays, most)
+    parse = partial(_labelled_rows, upload_of(request), limits, query.rays, most)
     return await _compute(service, request, served, work, parse)
 
 

@@ -20,9 +20,7 @@ def predict_operation(models: Sequence[ServedModel], model_name: Any) -> dict[st
         for name, schema in PredictQuery.model_json_schema()["properties"].items()
     ]
     if model_name:
-        about = {"description": model_name.description, "required": True}
-        schema = {"type": "string", "examples": model_name.examples}
-        parameters.insert(0, {"name": "name", "in": "path", **about, "schema": schema})
+        parameters.insert(0, path_parameter("name", model_name))
     envelope = {
         "type": "object",
         "required": ["inputs"],
@@ -45,6 +43,15 @@ def predict_operation(models: Sequence[ServedModel], model_name: Any) -> dict[st
         },
     }
     return {"parameters": parameters, "requestBody": body}
+
+
+def path_parameter(name: str, about: Any = None) -> dict[str, Any]:
+    """`about` is what `fastapi.Path` gives."""
+    parameter = {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+    if about:
+        parameter["description"] = about.description
+        parameter["schema"] = {"type": "string", "examples": about.examples}
+    return parameter
 
 
 def _example(served: ServedModel) -> dict[str, Any]:

@@ -5,7 +5,6 @@ import json
 import re
 import zlib
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any
 
 from python_multipart import MultipartParser
@@ -15,8 +14,17 @@ from python_multipart.multipart import parse_options_header
 from sepnet._errors import TooLargeError, listing, quote, suggestion
 from sepnet._inputs import ENCODERS, Encoder
 from sepnet._runtime import policy_names
-from sepnet._tables import ReadOptions, Table, dump_json, match_names, parse_json, read_table
-from .._serving import QUERY_NAMES, BodyLimits, NeedsIsolation, Upload, invalid_body, too_large
+from sepnet._tables import ReadOptions, dump_json, match_names, parse_json, read_table
+from .._serving import (
+    QUERY_NAMES,
+    BodyLimits,
+    JsonWriter,
+    NeedsIsolation,
+    Parsed,
+    Upload,
+    invalid_body,
+    too_large,
+)
 
 _GZIP = b"\x1f\x8b"
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
@@ -24,6 +32,7 @@ _SHAPES = 'Send {"inputs": [record, ...]}, a list of records, one record, or a C
 _IF_A_COLUMN = "If it is a column that the model does not read, send the record in a list."
 _OTHERS_KEYS = frozenset({"dataframe_records", "dataframe_split", "instances"})
 _OWN_KEYS = ("inputs", "ids", "rays", "policies")
+_OWN_KEY_SET = frozenset(_OWN_KEYS)
 _PARAMETERS = ("params", "parameters")
 _ENVELOPE_KEYS = frozenset({*_OWN_KEYS, *_OTHERS_KEYS, *_PARAMETERS, "signature_name"})
 _PER_RECORD = {"ray": "rays", "policy": "policies"}
@@ -33,26 +42,16 @@ _JSON_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\{.*\}\r?\n\{")
 _MAX_PARTS = 1_000
 
 
-@dataclass(slots=True)
-class Payload:
-    """What a body holds: its records, and whatever its envelope gives for each."""
-
-    records: list[Any] | Table
-    ids: list[bytes] | None = None
-    """The caller's id of each record, as JSON."""
-    rays: list[Any] | None = None
-    policies: list[str] | None = None
-
-
-def parse_body(upload: Upload, encoder: Encoder, limits: BodyLimits) -> Payload:
+def parse_body(upload: Upload, encoder: Encoder, limits: BodyLimits) -> Parsed:
     body = upload.content
     content_type = upload.headers.get(b"content-type", b"")
     if content_type == b"application/json" and body.startswith((b"{", b"[")):  # the usual case
-        payload = _from_json(body, encoder)
+        parsed = _from_json(body, encoder)
     else:
-        payload = _parse(expanded(upload, limits), content_type.decode("latin-1"), encoder, limits)
-    check_rows(len(payload.records), limits)
-    return payload
+        parsed = _parse(expanded(upload, limits), content_type.decode("latin-1"), encoder, limits)
+    check_rows(len(parsed.records), limits)
+    parsed.query = upload.query
+    return parsed
 
 
 def expanded(upload: Upload, limits: BodyLimits) -> bytes:
@@ -91,7 +90,7 @@ def json_in(body: bytes) -> Any:
         ) from None
 
 
-def _parse(body: bytes, content_type: str, encoder: Encoder, limits: BodyLimits) -> Payload:
+def _parse(body: bytes, content_type: str, encoder: Encoder, limits: BodyLimits) -> Parsed:
     if not body or body.isspace():
         advice = f"Send {encoder.noun}." if encoder.media_types else _SHAPES
         raise invalid_body(f"The body is empty. {advice}")
@@ -103,9 +102,9 @@ def _parse(body: bytes, content_type: str, encoder: Encoder, limits: BodyLimits)
         if None in records:
             wanted = f"{encoder.noun} in each part" if encoder.media_types else "one file"
             raise invalid_body(f"The form must hold {wanted}. Parameters go in the address.")
-        return Payload(records)
+        return Parsed(records)
     if (record := encoder.record_in(body, content_type)) is not None:
-        return Payload([record])
+        return Parsed([record])
     if nouns := [kind.noun for kind in ENCODERS.values() if kind.is_file(body)]:
         raise invalid_body(f"The body is {nouns[0]}, and this model takes none. {_SHAPES}")
     if _is_json(body, content_type):
@@ -113,7 +112,7 @@ def _parse(body: bytes, content_type: str, encoder: Encoder, limits: BodyLimits)
     if not limits.is_isolated:  # even a small workbook or Parquet file can stand for gigabytes
         raise NeedsIsolation
     options = ReadOptions(max_bytes=limits.max_bytes, max_rows=limits.max_rows)
-    return Payload(read_table(body, options))
+    return Parsed(read_table(body, options))
 
 
 def _is_json(body: bytes, content_type: str) -> bool:
@@ -155,10 +154,10 @@ def _parts_of(body: bytes, content_type: str) -> list[bytes]:
     return [bytes(part) for part in parts]
 
 
-def _from_json(body: bytes, encoder: Encoder) -> Payload:
+def _from_json(body: bytes, encoder: Encoder) -> Parsed:
     document = json_in(body)
     if isinstance(document, list):
-        return Payload(document)
+        return Parsed(document)
     if not isinstance(document, dict):
         raise invalid_body(f"The body is {quote(document)}. {_SHAPES}")
     records = document.get("inputs")
@@ -166,12 +165,22 @@ def _from_json(body: bytes, encoder: Encoder) -> Payload:
         records = _others_records(document, encoder)
         if records is None:
             refuse_misplaced(document, encoder, "the record", _IF_A_COLUMN)
-            return Payload([document])
+            return Parsed([document])
     if len(document) == 1:
-        return Payload(records)
-    _check_envelope(document)
-    ids, rays, policies = (_per_record(document, key, len(records)) for key in _OWN_KEYS[1:])
-    return Payload(records, ids and _as_sent(ids, body), rays, policy_names(policies))
+        return Parsed(records)
+    if not _OWN_KEY_SET.issuperset(document):
+        _check_envelope(document)
+    parsed = Parsed(records)
+    if "ids" in document:
+        ids = _per_record(document, "ids", len(records))
+        if ids:
+            parsed.ids = _as_sent(ids, body)
+            parsed.writer = JsonWriter(b',"ids":[%s]}' % b",".join(parsed.ids))
+    if "rays" in document:
+        parsed.rays = _per_record(document, "rays", len(records))
+    if "policies" in document:
+        parsed.policies = policy_names(_per_record(document, "policies", len(records)))
+    return parsed
 
 
 def _as_sent(ids: list[Any], body: bytes) -> list[bytes]:

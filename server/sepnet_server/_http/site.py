@@ -12,11 +12,11 @@ from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.middleware.gzip import GZipMiddleware
-from starlette.types import Scope
 from typing_extensions import TypedDict
 
 from sepnet import Description
 from .._serving import Service
+from .asgi import exchange_of
 
 FILES = "/page/"
 DOCS_FILES = "/static-offline-docs"
@@ -35,7 +35,9 @@ class Listing(TypedDict):
     unready: dict[str, str]
     """Why each model that is in service and cannot meet one of its policies is not ready."""
     freeze: bool
-    """Whether `/model` is switched on."""
+    """Whether this caller may download a model from `/model`."""
+    trial: bool
+    """Whether it may send `trial=true`."""
 
 
 class Health(TypedDict):
@@ -61,46 +63,56 @@ def server_routes(service: Service) -> APIRouter:
     router = APIRouter()
 
     @router.get("/models")
-    async def models() -> Listing:
+    async def models(request: Request) -> Listing:
+        """The models that the caller's key reaches."""
+        key, store = exchange_of(request).caller, service.store
         return {
-            "models": [served.description for served in service.store.listing()],
-            "default": service.store.default,
-            "broken": service.store.broken,
-            "unready": service.store.unready(),
-            "freeze": not service.settings.no_freeze,
+            "models": [
+                each.description for each in store.listing() if key.reaches(each.model.name)
+            ],
+            "default": store.default if key.reaches(store.default) else None,
+            "broken": {name: cause for name, cause in store.broken.items() if key.reaches(name)},
+            "unready": {
+                name: cause for name, cause in store.unready().items() if key.reaches(name)
+            },
+            "freeze": key.is_admin and not service.settings.no_freeze,
+            "trial": key.is_admin,
         }
 
     @get_and_head(router, "/health/live")
     async def live() -> Health:
+        """Fails once a model can no longer run in this process."""
+        await service.check_live()
         return {"status": "live"}
 
     @get_and_head(router, "/health/ready")
     async def ready() -> Health:
         """Fails after SIGTERM, and while the default model cannot meet one of its policies."""
-        service.check_ready()
+        await service.check_ready()
         return {"status": "ready"}
 
     @get_and_head(router, "/metrics", response_class=Response)
     async def metrics() -> Response:
         """The server's metrics, for Prometheus."""
+        service.update_metrics()
         text = await asyncio.to_thread(lambda: service.metrics.render(service.drifts()))
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return router
 
 
-def route_path(scope: Scope) -> str:
+def route_path(request: Request) -> str:
     """The path without the prefix that a proxy serves it under."""
-    path: str = scope["path"]
-    return path.removeprefix(scope.get("root_path", ""))
+    path: str = request.scope["path"]
+    return path.removeprefix(request.scope["root_path"])
 
 
-def page(scope: Scope, file: str = "index.html") -> Response:
+def page(path: str, file: str = "index.html") -> Response:
     """The web page, which holds nothing about any model: it asks the routes, as any client does.
 
     Its links are relative to the server's root, so that it works behind any prefix.
     """
-    root = "../" * (route_path(scope).count("/") - 1) or "./"
+    root = "../" * (path.count("/") - 1) or "./"
     html = (_FOLDER / file).read_text("utf-8").replace("{root}", root)
     return HTMLResponse(html, headers={"Content-Security-Policy": _POLICY})
 
@@ -108,7 +120,7 @@ def page(scope: Scope, file: str = "index.html") -> Response:
 def add_page(app: FastAPI) -> None:
     @get_and_head(app.router, "/", include_in_schema=False)
     async def home(request: Request) -> Response:
-        return page(request.scope)
+        return page(route_path(request))
 
     # Windows' registry may say text/plain, and a browser then refuses a module or a style sheet.
     for suffix, media_type in _MEDIA_TYPES.items():

@@ -2,28 +2,25 @@
 
 import asyncio
 from collections import defaultdict
-from dataclasses import dataclass
+from typing import Protocol
+
+import orjson
 
 from sepnet import Model
 from .logs import log_all
-from .metrics import Metrics, observe_all
+from .metrics import Metrics
+
+Kind = tuple[str, str, int, str | None, str | None, Model | None]
+"""What many requests share: method, route, status, error code, key's name and model."""
 
 
-@dataclass(slots=True)
-class Answered:
-    """What is logged and counted of one request."""
+class Answered(Protocol):
+    """What is logged of one request, besides its `Kind`."""
 
     request_id: str
-    traceparent: str | None
-    method: str
-    route: str
-    status: int
     seconds: float
-    model: Model | None = None
-    code: str | None = None
-    """The error's code, if it failed."""
-    is_routine: bool = False
-    """Whether it is logged only if it fails, as a probe is."""
+    more: dict[str, object] | None
+    """Fields that only some requests have."""
 
 
 class AccessLog:
@@ -32,41 +29,48 @@ class AccessLog:
     def __init__(self, metrics: Metrics, only_failures: bool) -> None:
         self._only_failures = only_failures
         self._metrics = metrics
-        self._waiting: list[Answered] = []
+        self._waiting: defaultdict[tuple[Kind, bool], list[Answered]] = defaultdict(list)
 
-    def add(self, request: Answered) -> None:
+    def add(self, request: Answered, kind: Kind, is_routine: bool) -> None:
+        """A routine request, such as a probe, is logged only if it fails."""
         if not self._waiting:
             asyncio.get_running_loop().call_soon(self._flush)
-        self._waiting.append(request)
+        self._waiting[kind, is_routine].append(request)
 
     def _flush(self) -> None:
-        requests = self._waiting
-        self._waiting = []
-        seconds: dict[tuple[str, int], list[float]] = defaultdict(list)
-        for each in requests:
-            seconds[each.route, each.status].append(each.seconds)
-            if each.code:
-                self._metrics.errors(each.code).inc()
-        for labels, values in seconds.items():
-            observe_all(self._metrics.seconds(*labels), values)
-        logged = [e for e in requests if e.code or not (e.is_routine or self._only_failures)]
-        log_all([*map(_fields, logged)])
+        waiting, self._waiting = self._waiting, defaultdict(list)
+        entries = []
+        for (kind, is_routine), requests in waiting.items():
+            _, route, status, code, key, _ = kind
+            self._metrics.seconds(route, status).add([each.seconds for each in requests])
+            if code:
+                self._metrics.errors(code).inc(len(requests))
+            if key:
+                self._metrics.key_requests(key, status).inc(len(requests))
+            if code or not (is_routine or self._only_failures):
+                entries += _entries(kind, requests)
+        log_all(entries)
 
 
-def _fields(request: Answered) -> dict[str, object]:
-    fields = {
-        "message": "Request",
-        "request_id": request.request_id,
-        "method": request.method,
-        "route": request.route,
-        "status": request.status,
-        "seconds": int(request.seconds * 1e6) / 1e6,
+def _entries(kind: Kind, requests: list[Answered]) -> list[str]:
+    """An id needs no escaping, since only plain ones are taken."""
+    method, route, status, code, key, model = kind
+    fields: dict[str, object] = {
+        "method": method,
+        "route": route,
+        "status": status,
+        "code": code,
+        "key": key,
     }
-    if request.traceparent:
-        fields["traceparent"] = request.traceparent
-    if request.model:
-        fields["model"] = request.model.name
-        fields["version"] = request.model.version
-    if request.code:
-        fields["code"] = request.code
-    return fields
+    if model:
+        fields |= {"model": model.name, "version": model.version}
+    shared = _members({name: value for name, value in fields.items() if value is not None})
+    return [
+        f'"message":"Request","request_id":"{each.request_id}","seconds":{each.seconds:.6f}'
+        f"{shared}{_members(each.more) if each.more else ''}"
+        for each in requests
+    ]
+
+
+def _members(fields: dict[str, object]) -> str:
+    return f",{orjson.dumps(fields)[1:-1].decode()}"

@@ -4,7 +4,8 @@ import logging
 import os
 import queue
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -36,6 +37,7 @@ class DecisionLog:
         self._lock = threading.Lock()
         self._waiting_bytes = 0
         self._is_failing = False
+        self._maker = ThreadPoolExecutor(1, "lines")
         self._thread = threading.Thread(target=self._work, name="decisions", daemon=True)
 
     def start(self) -> None:
@@ -51,6 +53,10 @@ class DecisionLog:
         else:
             self.lose(model, len(lines), "the disk is too slow")
 
+    def write_later(self, model: str, lines: Callable[[], Sequence[bytes]]) -> None:
+        """`write`, for so many lines that they are made on a thread too."""
+        self._maker.submit(lambda: self.write(model, lines()))
+
     def lose(self, model: str, decisions: int, cause: str) -> None:
         """Count decisions that were not written. The first loss of a spell is logged too."""
         self._metrics.decisions(model, "lost").inc(decisions)
@@ -59,6 +65,7 @@ class DecisionLog:
             log(logging.ERROR, "Decisions are being lost", model=model, cause=cause)
 
     def close(self) -> None:
+        self._maker.shutdown()
         self._queue.put(None)
         self._thread.join(_CLOSING_SECONDS)
 

@@ -4,6 +4,7 @@ import logging
 import sys
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -37,15 +38,15 @@ LOG_CONFIG: dict[str, Any] = {
 }
 
 
-def log_all(entries: Sequence[dict[str, object]]) -> None:
+def log_all(entries: Sequence[str]) -> None:
     """Log entries in one write. `logging` would cost a busy server a fifth of its time.
 
-    Each entry is flat, and starts with its `message`.
+    Each entry is the members of a JSON object, without its braces.
     """
     if entries:
-        start = _line(datetime.now(UTC), "info", {})[:-1] + b',"message":'
-        lines = orjson.dumps(entries)[1:-1].replace(b'},{"message":', b"}\n" + start)
-        sys.stderr.write((start + lines.removeprefix(b'{"message":') + b"\n").decode())
+        start = _line(datetime.now(UTC), "info", {})[:-1].decode() + ","
+        with suppress(OSError):  # such as a full disk
+            sys.stderr.write(start + f"}}\n{start}".join(entries) + "}\n")
 
 
 def _line(time: datetime, level: str, fields: dict[str, object]) -> bytes:

@@ -1,3 +1,3 @@
 """The Open Inference Protocol under /v2, which Triton's and KServe's clients speak."""
 
-from .routes import v2_routes
+from .routes import add_v2_routes

@@ -3,8 +3,8 @@
 import io
 import math
 import struct
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any
 from urllib.parse import parse_qs, urlencode
 
@@ -13,10 +13,10 @@ import orjson
 from numpy.typing import DTypeLike
 from pydantic import BaseModel, Field, ValidationError
 
-from sepnet._arrays import Array, Tensors, TensorSpec
+from sepnet._arrays import Array, TensorSpec
 from sepnet._errors import TooLargeError, listing, quote, suggestion
 from sepnet._inputs import Encoder
-from sepnet._runtime import Outputs, Predictor, PreparedCall, Result, policy_names
+from sepnet._runtime import Predictor, PreparedCall, Result, policy_names
 from .._http import check_rows, expanded, json_in, refuse_misplaced
 from .._serving import BodyLimits, Parsed, Reply, Upload, Writer, invalid_body
 
@@ -204,20 +204,13 @@ class _InferenceWriter(Writer):
     outputs: list[Named] | None
     all_binary: bool
 
-    def write(self, predictor: Predictor, result: Result) -> Reply:
-        reply = self._write(predictor, result.call, [result.arrays()])
-        return replace(reply, pieces=[b"".join(reply.pieces)])
-
-    def write_bulk(
-        self, predictor: Predictor, call: PreparedCall, pieces: Iterable[Outputs]
-    ) -> Reply:
-        arrays = [Result(call, each, slice(None)).arrays() for each in pieces]
-        return self._write(predictor, call, arrays)
-
-    def _write(self, predictor: Predictor, call: PreparedCall, pieces: Sequence[Tensors]) -> Reply:
+    def write(self, predictor: Predictor, call: PreparedCall, parts: Sequence[Result]) -> Reply:
+        pieces = [each.arrays() for each in parts]
         parameters = {} if call.row_rays else {"ray": ",".join(map(repr, call.trade_off.ray))}
         if call.trade_off.policy:
             parameters["policy"] = call.trade_off.policy
+        if call.trade_off.spend:
+            parameters["spend"] = orjson.dumps(call.trade_off.spend).decode()
         if call.warnings:
             parameters["warnings"] = orjson.dumps(call.warnings, option=_NUMPY).decode()
         names = {"model_name": predictor.name, "model_version": predictor.version, "id": self.id}

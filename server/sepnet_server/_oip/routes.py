@@ -4,17 +4,41 @@ from collections.abc import AsyncIterator, Mapping
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, FastAPI
 
 from sepnet import SepnetError
 from .._errors import HttpError
-from .._http import answer, get_and_head
+from .._http import add_prediction_route, get_and_head, path_parameter
 from .._serving import ServedModel, Service
 from .inference import BYTES, Inference, metadata, parse_inference
 
+_TAGS: Any = ["Open Inference Protocol"]
 
-def v2_routes(service: Service, model_name: Any) -> APIRouter:
-    """The routes under /v2. `model_name` documents the path parameter."""
+
+def add_v2_routes(app: FastAPI, service: Service, model_name: Any) -> None:
+    """`model_name` documents the path parameter."""
+    app.include_router(_server_routes(service, model_name), tags=_TAGS)
+    content = {"application/json": {"schema": _inlined(Inference.model_json_schema())}}
+    name = path_parameter("name", model_name)
+    for prefix, parameters in (
+        ("/v2/models/{name}", [name]),
+        ("/v2/models/{name}/versions/{version}", [name, path_parameter("version")]),
+    ):
+        add_prediction_route(
+            app,
+            f"{prefix}/infer",
+            "infer",
+            parse_inference,
+            description="One input tensor for each raw column. `parameters` are those of /predict.",
+            tags=_TAGS,
+            openapi_extra={
+                "parameters": parameters,
+                "requestBody": {"required": True, "content": content},
+            },
+        )
+
+
+def _server_routes(service: Service, model_name: Any) -> APIRouter:
     router = APIRouter(prefix="/v2")
 
     @router.get("")
@@ -25,13 +49,14 @@ def v2_routes(service: Service, model_name: Any) -> APIRouter:
             "extensions": ["binary_tensor_data", "model_configuration"],
         }
 
-    @get_and_head(router, "/health/live")
+    @get_and_head(router, "/health/live", dependencies=[Depends(_unready_as_4xx)])
     async def server_live() -> dict[str, bool]:
+        await service.check_live()
         return {"live": True}
 
     @get_and_head(router, "/health/ready", dependencies=[Depends(_unready_as_4xx)])
     async def server_ready() -> dict[str, bool]:
-        service.check_ready()
+        await service.check_ready()
         return {"live": True, "ready": True}  # the specification reads one, and KServe the other
 
     async def latest(name: str = model_name) -> ServedModel:
@@ -49,7 +74,6 @@ def v2_routes(service: Service, model_name: Any) -> APIRouter:
 
 def _model_routes(service: Service, chosen: Any) -> APIRouter:
     router = APIRouter()
-    content = {"application/json": {"schema": _inlined(Inference.model_json_schema())}}
 
     @router.get("")
     async def model_metadata(served: ServedModel = chosen) -> dict[str, Any]:
@@ -71,11 +95,6 @@ def _model_routes(service: Service, chosen: Any) -> APIRouter:
     async def model_ready(served: ServedModel = chosen) -> dict[str, Any]:
         service.store.check_ready(served.model.name)
         return {"name": served.model.name, "ready": True}
-
-    @router.post("/infer", openapi_extra={"requestBody": {"required": True, "content": content}})
-    async def infer(request: Request, served: ServedModel = chosen) -> Response:
-        """One input tensor for each raw column. `parameters` are those of /predict."""
-        return await answer(service, served, request, parse_inference)
 
     return router
 

@@ -1,9 +1,22 @@
 """The models behind the routes: loading and swapping them, and the queues of their work."""
 
 from .accepted import ACCEPTED_FOLDER
-from .batcher import MAX_BATCH_ROWS
-from .body_reader import CUT_OFF, HEADERS, invalid_body, too_large
-from .messages import BodyLimits, Job, NeedsIsolation, Origin, Parsed, Parser, Reply, Upload, Writer
+from .exchange import SMALL_BYTES, Channel, Exchange, Head
+from .keyring import Key
+from .messages import (
+    JSON_HEADERS,
+    BodyLimits,
+    JsonWriter,
+    NeedsIsolation,
+    Parsed,
+    Parser,
+    Reply,
+    Upload,
+    Writer,
+    invalid_body,
+    too_large,
+)
+from .prediction import predict
 from .queries import (
     QUERY_NAMES,
     AuditQuery,

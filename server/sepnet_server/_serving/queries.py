@@ -1,5 +1,6 @@
 """The query parameters that routes take."""
 
+from functools import lru_cache
 from typing import Annotated, Any, Literal, cast
 from urllib.parse import parse_qs
 
@@ -14,6 +15,7 @@ _RAY = (
     "One weight for each objective, in order (`0.3,0.7`) or by name (`income:0.3,parity_gap:0.7`). "
     "More weight makes an objective better."
 )
+_CACHED_QUERIES = 1_024
 _REPEATABLE = ("max", "min", "allow")
 
 
@@ -119,8 +121,9 @@ class FrontQuery(HypervolumeQuery):
     )
 
 
+@lru_cache(_CACHED_QUERIES)
 def parse_predict_query(text: bytes) -> PredictQuery:
-    """The query string of /predict or /v2, which cache what it comes to."""
+    """The query string of /predict or /v2."""
     given: dict[str, Any] = parse_qs(text.decode(errors="replace"), keep_blank_values=True)
     fields = {name: values if name in _REPEATABLE else values[-1] for name, values in given.items()}
     try:

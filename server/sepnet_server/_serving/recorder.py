@@ -1,36 +1,44 @@
-"""What is kept of predictions once they are made: metrics, recent traffic and the decision log."""
+"""What is kept of the predictions that callers got: metrics, spend, traffic and the log."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
 
-from sepnet._arrays import Tensors, take_rows
+from sepnet._arrays import Tensors, row_count, take_rows
 from sepnet._inputs import Record
-from sepnet._runtime import Batch, Call, Outputs, Predictor, PreparedCall, Result
+from sepnet._runtime import Predictor
 from sepnet._tables import LOG_FORMAT, LOG_KEY, dump_json, text_of
 from sepnet._task import DEFAULT_CONFIDENCE, check_confidence
 from .._observability import DecisionLog, Metrics
-from .messages import Job, Origin
+from .fair_queue import Job
 from .queries import PredictQuery
 from .traffic import Traffic
 
+_ROWS_ON_THE_LOOP = 256
 
-def other_logged_columns(predictor: Predictor, setting: str) -> list[str] | None:
-    """The columns that a log keeps besides the model's inputs. None is every column.
 
-    An audit or a recalibration of the log needs the labels, groups, costs, weights and entity.
-    """
-    added = [name.strip() for name in setting.split(",") if name.strip()]
-    if "*" in added:
-        return None
-    task = predictor.task
-    entity = [task.entity_column] if task.entity_column else []
-    inputs = {each.name for each in predictor.encoder.signature()}
-    names = dict.fromkeys([*task.label_columns, *entity, *added])
-    return [name for name in names if name not in inputs]
+class LoggedColumns(NamedTuple):
+    """What a decision log keeps of a row."""
+
+    others: Sequence[str] | None
+    """The columns besides the model's inputs. None is every column."""
+
+    @staticmethod
+    def of(predictor: Predictor, setting: str) -> "LoggedColumns":
+        """An audit or a recalibration of the log needs the labels, groups, costs and entity."""
+        added = [name.strip() for name in setting.split(",") if name.strip()]
+        if "*" in added:
+            return LoggedColumns(None)
+        task = predictor.task
+        entity = [task.entity_column] if task.entity_column else []
+        inputs = {each.name for each in predictor.encoder.signature()}
+        names = dict.fromkeys([*task.label_columns, *entity, *added])
+        return LoggedColumns([name for name in names if name not in inputs])
 
 
 def log_entries(records: Sequence[Record], ids: Sequence[bytes] | None) -> list[bytes]:
@@ -42,78 +50,85 @@ def log_entries(records: Sequence[Record], ids: Sequence[bytes] | None) -> list[
 
 
 class PredictionRecorder:
-    """Counts and logs one model's predictions, and passes their rows on to be watched for drift."""
+    """Counts and logs one model's decisions. A trial is none, nor is an answer that nobody got."""
 
     def __init__(
         self,
         predictor: Predictor,
-        asked: Callable[[bytes], PredictQuery],
         traffic: Traffic,
         metrics: Metrics,
         log: DecisionLog | None,
-        other_columns: Sequence[str] | None,
+        other_columns: str,
     ) -> None:
         self._predictor = predictor
-        self._asked = asked
         self._traffic = traffic
         self._metrics = metrics
         self._log = log
-        self.other_columns = other_columns
-        self.keeps_log = log is not None
+        self.columns = LoggedColumns.of(predictor, other_columns) if log else None
         for outcome in ("written", "lost") if log else ():
             metrics.decisions(predictor.name, outcome)  # an alert needs a 0 to see the first loss
 
-    def saw_batch(self, jobs: Sequence[Job], results: Sequence[Result]) -> None:
-        encoder = self._predictor.encoder
-        tensors = results[0].outputs.scored
-        self._count(tensors, [each.call for each in results])
+    def record(self, answered: Sequence[Job], batch_rows: int | None) -> None:
+        name = self._predictor.name
+        if batch_rows:
+            self._metrics.batch_rows(name).add([batch_rows])
+        if not (jobs := [job for job in answered if not job.asked.trial]):
+            return
+        calls: Any = [job.prepared for job in jobs]
+        self._metrics.count_predictions(name, self._predictor.task.names, calls)
+        self._traffic.add(self._scored(jobs))
+        for job in jobs:
+            if job.paced:
+                self._settle(job)
         if not self._log:
             return
-        now = datetime.now(UTC)
-        lines: list[bytes] = []
-        for job, (call, outputs, rows) in zip(jobs, results, strict=True):
-            entries = job.origin.entries
-            if isinstance(job.work, Call):
-                own = take_rows(tensors, rows)
-                records = encoder.records_of(job.work.records, own, self.other_columns)
-                entries = log_entries(records, job.origin.ids)
-            lines += self._lines(now, job.origin, call, entries, outputs.json_rows()[rows])
-        self._log.write(self._predictor.name, lines)
+        lines = partial(self._lines_of_all, datetime.now(UTC), jobs)
+        if jobs[0].rows > _ROWS_ON_THE_LOOP:
+            self._log.write_later(name, lines)
+        else:
+            self._log.write(name, lines())
 
-    def watching(
-        self, origin: Origin, batch: Batch, pieces: Iterable[Outputs]
-    ) -> Iterator[Outputs]:
-        """Pass on one call's outputs. They count as decisions only once the last has been made."""
-        (call,) = batch.calls
-        answers: list[bytes] = []
-        scored = []
-        for outputs in pieces:
-            scored.append(outputs.scored)
-            answers += outputs.json_rows() if self._log else ()
-            yield outputs
-        self._count(self._predictor.encoder.collate(scored), batch.calls)
-        if self._log:
-            lines = self._lines(datetime.now(UTC), origin, call, origin.entries, answers)
-            self._log.write(self._predictor.name, lines)
+    def _scored(self, jobs: Sequence[Job]) -> Tensors:
+        """The jobs' rows as the SEPNet took them. Most often they are one whole batch."""
+        first, last = jobs[0].results[0].outputs, jobs[-1].results[-1].outputs
+        if first is last and row_count(first.scored) == sum([job.rows for job in jobs]):
+            return first.scored
+        parts = [take_rows(each.outputs.scored, each.rows) for job in jobs for each in job.results]
+        return self._predictor.encoder.collate(parts)
 
-    def _count(self, tensors: Tensors, calls: Sequence[PreparedCall]) -> None:
-        self._metrics.count_predictions(self._predictor.name, self._predictor.task.names, calls)
-        self._traffic.add(tensors)
+    def _settle(self, job: Job) -> None:
+        """Tell each paced policy what its rows have spent."""
+        task, call = self._predictor.task, job.prepared
+        assert call is not None
+        for name, policy in (job.paced or {}).items():
+            own = np.equal(call.row_policies, name) if call.row_policies else slice(None)
+            for pacer in policy.pacers:
+                metric = task.metrics[pacer.limit.metric]
+                assert metric.kind.spend is not None
+                parts = (take_rows(r.outputs.arrays[metric.target], r.rows) for r in job.results)
+                target = task.target(metric.target)
+                spent = np.hstack([metric.kind.spend(target, p, metric.outcome) for p in parts])
+                pacer.settle(spent[own])
 
-    def _lines(
-        self,
-        now: datetime,
-        origin: Origin,
-        call: PreparedCall,
-        entries: Sequence[bytes],
-        answers: Sequence[bytes],
-    ) -> list[bytes]:
+    def _lines_of_all(self, now: datetime, jobs: Sequence[Job]) -> list[bytes]:
+        return [line for job in jobs for line in self._lines(now, job)]
+
+    def _lines(self, now: datetime, job: Job) -> list[bytes]:
+        assert self.columns is not None
+        parsed, asked, call = job.parsed, job.asked, job.prepared
+        assert call is not None
+        entries = parsed.log_entries
+        if not parsed.batch:
+            ((_, outputs, rows),) = job.results
+            own = take_rows(outputs.scored, rows)
+            records = self._predictor.encoder.records_of(parsed.records, own, self.columns.others)
+            entries = log_entries(records, parsed.ids)
         trade_off = call.trade_off
-        asked = self._asked(origin.query)
         head = {
             LOG_KEY: LOG_FORMAT,
             "time": now,
-            "request_id": origin.request_id,
+            "request_id": job.exchange.request_id,
+            "key": job.exchange.caller.name,
             "model": self._predictor.name,
             "version": self._predictor.version,
             "phi": trade_off.phi.named(),
@@ -122,6 +137,8 @@ class PredictionRecorder:
             head["bounds"] = _stated(asked)
         if trade_off.allow:
             head["allow"] = trade_off.allow
+        if trade_off.spend:
+            head["paced_spend"] = trade_off.spend
         start = orjson.dumps(head)[:-1]
         rays = (
             map(orjson.dumps, call.row_rays)
@@ -133,6 +150,7 @@ class PredictionRecorder:
             if call.row_policies
             else repeat(orjson.dumps(trade_off.policy))
         )
+        answers = (row for _, outputs, rows in job.results for row in outputs.json_rows()[rows])
         parts = zip(repeat(start), policies, rays, entries, answers, strict=False)
         return [*map(b'%s,"policy":%s,"ray":%s,%s,"prediction":%s}\n'.__mod__, parts)]
 

@@ -13,15 +13,16 @@ from sepnet import Drift
 from sepnet._bundle import Bundle
 from sepnet._runtime import Predictor
 from .._errors import HttpError
-from .._observability import DecisionLog, Metrics, logger
+from .._observability import DecisionLog, Metrics, logger, remove_folder_of_orphan
 from .._settings import Settings
-from .body_reader import BodyReader
-from .executor import BoundedExecutor
+from .exchange import HeldBytes
+from .executor import FairExecutor
+from .keyring import Keyring
 from .served import ServedModel
 from .store import ModelStore
-from .worker import worker_process
 
-_QUEUES = ("parsing", "bulk", "fronts", "choices", "reasons")
+_KEYS_SECONDS = 0.5
+_METRICS_SECONDS = 1
 _TALLY_SECONDS = 1
 _MAX_TALLY_SHARE = 0.01  # of the time, beyond which the rows between two tallies go unseen
 
@@ -35,18 +36,26 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.metrics = Metrics()
-        self._executors = [BoundedExecutor(n, settings.max_queue, self.metrics) for n in _QUEUES]
-        self.parsing, self.bulk, self.fronts, self.choices, self.reasons = self._executors
+        self.keyring = Keyring(settings, self.metrics)
+        self.parsing = FairExecutor("parsing", settings.max_queue, self.metrics, processes=2)
+        self.fronts = FairExecutor("fronts", settings.max_queue, self.metrics)
+        self.choices = FairExecutor("choices", settings.max_queue, self.metrics)
         self._log = None
         if settings.decision_log:
             self._log = DecisionLog(
                 settings.decision_log, settings.decision_log_bytes, self.metrics
             )
-        self.bodies = BodyReader(settings.max_body_bytes)
+        self.held = HeldBytes(settings.max_body_bytes)
         self.store = ModelStore(settings, self._load, self.metrics)
         self._draining = False
 
-    def check_ready(self) -> None:
+    async def check_live(self) -> None:
+        for served in self.store.listing():
+            if served.has_failed:
+                await asyncio.to_thread(served.check_health)
+
+    async def check_ready(self) -> None:
+        await self.check_live()
         if self._draining:
             raise HttpError("The server is shutting down.", 503, "draining")
         self.store.check_ready()
@@ -56,15 +65,21 @@ class Service:
         self._drain_on_sigterm()
         if self._log:
             self._log.start()
-        chores = [asyncio.create_task(each) for each in (self._watch(), self._tally_traffic())]
+        loops = self._watch(), self._tally_traffic(), self._follow_keys(), self._update_metrics()
+        chores = [*map(asyncio.create_task, loops)]
         yield
         for each in chores:
             each.cancel()
-        for name, executor in zip(_QUEUES, self._executors, strict=True):
+        for executor in (self.parsing, self.fronts, self.choices):
             executor.close()
-            worker_process(name).stop()
         if self._log:
             self._log.close()
+        remove_folder_of_orphan()
+
+    def update_metrics(self) -> None:
+        self.metrics.flush()
+        for served in self.store.listing():
+            self.metrics.set_live(served.live())
 
     def drifts(self) -> list[Drift]:
         """The drift of each model that has had requests. Call it on a thread."""
@@ -83,6 +98,17 @@ class Service:
                 await asyncio.to_thread(self.store.refresh)
             except Exception:  # such as a volume that has gone away; the next look may succeed
                 logger.exception("Cannot look for new bundles")
+
+    async def _follow_keys(self) -> None:
+        while self.settings.keys:
+            await asyncio.sleep(_KEYS_SECONDS)
+            await asyncio.to_thread(self.keyring.refresh)
+
+    async def _update_metrics(self) -> None:
+        """Keep the metrics fresh for a scrape that reaches another worker."""
+        while self.settings.workers > 1:
+            await asyncio.sleep(_METRICS_SECONDS)
+            self.update_metrics()
 
     async def _tally_traffic(self) -> None:
         """Keep tallying, so that whichever worker is asked about drift has the others' rows too."""

@@ -14,6 +14,7 @@ from .._errors import HttpError
 from .._observability import Metrics, log
 from .._settings import Settings
 from .accepted import AcceptedBundles
+from .keyring import Key
 from .served import ServedModel
 
 
@@ -56,8 +57,14 @@ class ModelStore:
         if self.default:
             self.get(self.default)
 
-    def get(self, name: str | None, version: str | None = None) -> ServedModel:
+    def get(
+        self, name: str | None, version: str | None = None, key: Key | None = None
+    ) -> ServedModel:
+        """A key that has policies is told nothing of the other models."""
         name = name or self.default
+        if key and key.policies and name not in self.models:
+            message = "There is no such model. Name yours, as in /models/NAME/predict."
+            raise HttpError(message, 404, "unknown_model" if name else "no_default_model")
         if name is None:
             advice = f"Use /models/{{name}}/... with one of {listing(self.models)}."
             message = f"Several models are loaded and none is the default. {advice}"
@@ -68,7 +75,8 @@ class ModelStore:
         if served is None:
             advice = suggestion(name, self.models)
             raise HttpError(f"There is no model {quote(name)}. {advice}", 404, "unknown_model")
-        served.check_version(version)
+        if version is not None:
+            served.planner.check_version(version)
         return served
 
     def listing(self) -> list[ServedModel]:

@@ -9,7 +9,7 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from copy import copy
 from functools import cache
@@ -31,8 +31,13 @@ State = TypeVar("State")
 Value = TypeVar("Value")
 
 _POLL_SECONDS = 0.005
-_MAX_STATES = 4
 _TURN_SECONDS = 0.0005
+_EXIT_SECONDS = 1
+_CRASHES = {
+    -each
+    for each in signal.Signals
+    if each.name in ("SIGSEGV", "SIGBUS", "SIGABRT", "SIGILL", "SIGFPE")
+}
 
 
 class CachedState(NamedTuple, Generic[State]):
@@ -95,10 +100,8 @@ class WorkerProcess:
 
     def _load(self, cached: CachedState[Any]) -> None:
         if self._versions.pop(cached.name, None) != cached.version:
-            while len(self._versions) >= _MAX_STATES:
-                del self._versions[next(iter(self._versions))]
-            self._ask(("load", cached.name, cached.make, [*self._versions]))
-        self._versions[cached.name] = cached.version  # the last is the most recently used
+            self._ask(("load", cached.name, cached.make))
+        self._versions[cached.name] = cached.version
 
     def _ask(self, message: tuple[Any, ...], limits: Settings | None = None) -> Any:
         outcome = self._watched(message, limits) if limits else self._exchange(message)
@@ -134,7 +137,10 @@ class WorkerProcess:
             self.stop()
             raise
         except (EOFError, OSError, psutil.Error):
-            self.stop()
+            assert self._process is not None
+            self._process.join(_EXIT_SECONDS)
+            if self._process.exitcode not in _CRASHES:
+                raise EOFError from None  # it was killed from outside
             cause = "The body crashed its parser: it is damaged, or expands too far."
             raise InputError(cause, code="invalid_body") from None
 
@@ -221,8 +227,8 @@ class _Child:
             logger.exception("Fault in a worker process")
             return RuntimeError("A worker process has a fault.")
 
-    def load(self, name: str, make: Callable[[], Any], kept: Sequence[str]) -> None:
-        self._states = {each: self._states[each] for each in kept}
+    def load(self, name: str, make: Callable[[], Any]) -> None:
+        self._states.pop(name, None)  # so that two versions are never held at once
         self._states[name] = make()
 
     def parse(self, name: str, parse: Callable[[Any], Any] | None, is_last: bool) -> Any:

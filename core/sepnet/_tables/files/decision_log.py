@@ -1,6 +1,6 @@
 """A server's decision log as the table of its inputs, beside whatever was joined to it.
 
-A line is `{"sepnet_log": 1, "time": ..., "inputs": {...}, "prediction": {...}}`. It may since have
+A line is `{"sepnet_log": 2, "time": ..., "inputs": {...}, "prediction": {...}}`. It may since have
 been saved in another format, with its inputs as JSON or as columns such as `inputs.age`.
 """
 
@@ -15,11 +15,13 @@ from ..grid import MAX_COLUMNS, Grid
 from ..json_values import parse_json
 from .json import LOG_KEY, Record, grid_of
 
-LOG_FORMAT = 1
+LOG_FORMAT = 2
 _OWN_KEYS = frozenset(
     [LOG_KEY, "time", "request_id", "row", "id", "model", "version", "policy", "ray", "allow"]
 )
 _OWN_OBJECTS = frozenset(["bounds", "phi", "inputs", "prediction"])
+_ADDED_NAMES = {"1": frozenset[str](), "2": frozenset(["key", "paced_spend"])}
+"""By format. In a log of an earlier one, such a name is a column that the user joined."""
 _INPUTS = "inputs"
 
 
@@ -34,12 +36,13 @@ def _records(log: Grid, source: str) -> Iterator[Record]:
         for place, cells in chunk.rows():
             line = dict(zip(map(_own_spelling, log.names), cells, strict=False))
             where = f"{log.unit} {place} of {source}"
-            if category_key(text_of(line.get(LOG_KEY))) != str(LOG_FORMAT):
+            if (added := _ADDED_NAMES.get(category_key(text_of(line.get(LOG_KEY))))) is None:
                 raise InputError(
                     f"At {where}, {LOG_KEY} is {quote(line.get(LOG_KEY))}; this sepnet reads "
-                    f"decision logs of format {LOG_FORMAT}."
+                    f"decision logs up to format {LOG_FORMAT}."
                 )
-            yield place, {**_inputs(line.get(_INPUTS, {}), where), **dict(_other_cells(line))}
+            joined = dict(_other_cells(line, added))
+            yield place, {**_inputs(line.get(_INPUTS, {}), where), **joined}
 
 
 def is_log(names: Iterable[str]) -> bool:
@@ -64,10 +67,10 @@ def _inputs(cell: object, where: str) -> dict[str, Any]:
     )
 
 
-def _other_cells(line: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def _other_cells(line: dict[str, Any], added: frozenset[str]) -> Iterator[tuple[str, Any]]:
     for name, cell in line.items():
         head, _, rest = name.partition(".")
         if head == _INPUTS and rest:
             yield rest, cell
-        elif name not in _OWN_KEYS and head not in _OWN_OBJECTS:
+        elif name not in _OWN_KEYS and head not in _OWN_OBJECTS and fold(head) not in added:
             yield name, cell

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..cascade import CascadeOutputs
+from ..cascade import COMPUTE_PART, CascadeOutputs
 from ..estimates import Estimate, bounded_mean
 from ..outcome import Outcome
 from .kind import ObjectiveKind, has_classes
@@ -39,6 +39,7 @@ COMPUTE = ObjectiveKind(
     stands_alone=True,
     needs_label=False,
     at_corner=lambda outcome: float(_cascade(outcome).work[0, 0]),
+    spend=lambda _, parts, __: parts[COMPUTE_PART],
 )
 CHANGED = ObjectiveKind(
     "changed",

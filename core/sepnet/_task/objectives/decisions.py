@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ..._arrays import Array, Tensors
 from ..._errors import quote
 from ..estimates import Estimate, bounded_mean, joint_margins, keeping_sign, overlap_of
 from ..group_rates import GroupRates, Rate
 from ..outcome import Outcome
+from ..targets import Target
 from ..undefined import NothingDecidedError
 from .fit import ERROR, FALSE_NEGATIVE_RATE
 from .kind import ObjectiveKind, has_two_classes
@@ -47,6 +49,14 @@ def _deferral_rate(outcome: Outcome) -> Estimate:
 
 def _selection_rate(outcome: Outcome) -> Estimate:
     return outcome.share(outcome.selected, outcome.ended_weights)
+
+
+def _selections(target: Target, parts: Tensors, _: str | None) -> Array:
+    """A server never learns what a reviewer decides, so such a row counts by its probability."""
+    is_selected = parts["label"] == target.positive_class
+    if not target.has_reviewer:
+        return np.asarray(is_selected)
+    return np.where(parts["deferred"], parts["probabilities"][:, 1], is_selected)
 
 
 def _precision(outcome: Outcome) -> Estimate:
@@ -149,6 +159,7 @@ DEFERRAL_RATE = _low(
     stands_alone=True,
     needs_label=False,
     at_corner=lambda outcome: None if outcome.deferred.any() else 0.0,
+    spend=lambda _, parts, __: parts["deferred"],
 )
 SELECTION_RATE = _low(
     "selection_rate",
@@ -156,6 +167,7 @@ SELECTION_RATE = _low(
     _selection_rate,
     title="share of cases {selected}",
     needs_label=False,
+    spend=_selections,
 )
 PRECISION = _high(
     "precision",

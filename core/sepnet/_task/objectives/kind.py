@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Generic, Literal, TypeVar
 
+from ..._arrays import Array, Tensors
 from ..estimates import Estimate
 from ..group_rates import GroupRates
 from ..outcome import Outcome
@@ -47,6 +48,9 @@ class ObjectiveKind(Generic[ScoreInput]):
     """False if it is a rate of the predictions alone, and so counts every row."""
     at_corner: Callable[[Outcome], float | None] | None = None
     """The value that all the weight on it gives by construction, on any rows, if there is one."""
+    spend: Callable[[Target, Tensors, str | None], Array] | None = None
+    """Each row's value, if the parts of its prediction tell it, so that a server can pace it. The
+    last argument is the outcome that is scored."""
 
     by_group: ClassVar[bool] = False
     """Whether it compares groups, and so is scored from `GroupRates` and not an `Outcome`."""

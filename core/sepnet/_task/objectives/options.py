@@ -5,12 +5,12 @@ from typing import cast
 
 import numpy as np
 
-from ..._arrays import Floats
+from ..._arrays import Array, Floats, Tensors
 from ..._errors import quote
 from ..estimates import LOSS_TAIL, Estimate, bounded_mean, keeping_sign
 from ..outcome import Outcome
 from ..selective import follows
-from ..targets import OptionTarget
+from ..targets import OptionTarget, Target
 from ..undefined import UndefinedMetricError
 from .kind import ObjectiveKind
 
@@ -69,6 +69,12 @@ def _best_constant(outcome: Outcome) -> float | None:
     return float(chosen[0]) if (chosen == chosen[0]).all() else None
 
 
+def _expected_of_chosen(target: Target, parts: Tensors, outcome: str | None) -> Array:
+    is_chosen = parts["label"][:, None] == np.array(target.option_names, object)
+    expected = parts["expected"][:, :, cast(OptionTarget, target).position(outcome)]
+    return np.asarray(expected[is_chosen])
+
+
 def _possible(values: Floats) -> tuple[float, float]:
     """An outcome that is only ever 0 or 1 is a share."""
     logged = values[~np.isnan(values)]
@@ -107,5 +113,5 @@ _outcome = partial(
     at_corner=_best_constant,
 )
 MAXIMISED_OUTCOME = _outcome("maximized_outcome", maximised=True)
-MINIMISED_OUTCOME = _outcome("minimized_outcome")
+MINIMISED_OUTCOME = _outcome("minimized_outcome", spend=_expected_of_chosen)
 KINDS = [MAXIMISED_OUTCOME, MINIMISED_OUTCOME]

@@ -1,4 +1,4 @@
-"""A request that comes in one packet takes a short cut, and nobody can tell."""
+"""However a request is split into packets, its answer, its log and its counts are the same."""
 
 import gzip
 import json

@@ -1,0 +1,1 @@
+"""Live policies: a latency under overload, and a paced bound under a shift."""

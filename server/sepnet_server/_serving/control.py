@@ -1,0 +1,186 @@
+"""The control loop of a live policy: from a queue's wait, and from what was spent, to a ray.
+
+Each limit that is steered gives a cap on its metric, and a request gets the best certified step
+within all the caps. A cap follows from earlier requests and never from the rows at hand, so the
+rows that get one step are like those that get any other, and the certificate holds for the mix.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from sepnet._arrays import Array
+from sepnet._choice import Step, steered_limits
+from sepnet._task import COMPUTE, Bound, Bounds, Task
+
+# Waits, as shares of the latency.
+_STEADY = 0.2  # what the loop settles at under load
+_URGENT = 0.35  # from here the cap falls at once, to the cheapest step at `FULL`
+FULL = 0.6
+_IN_TIME = 0.8  # for a request's own work too
+_GAIN = 1.0  # of the cap's logarithm, in one latency, for a wait that is off by a whole latency
+_LENGTH_ROWS = 50
+_LONGEST_SECONDS = 30
+
+# A pacer repays a debt over this many rows, at least and at most.
+_HORIZONS = 100, 20_000
+_ROWS_PER_VARIANCE = 50  # so that chance moves the cap by about a tenth
+_HORIZON_REQUESTS = 2.5
+_MARGIN = 0.005  # of the limit, so that the long run ends within it
+_MAX_CREDIT = 0.25  # of a horizon's budget
+_SHOWN_ROWS = 1_000
+
+
+class Steps:
+    """A live policy's certified rays, with their scores on the limits that are steered."""
+
+    def __init__(self, steps: Sequence[Step], limits: Sequence[Bound]) -> None:
+        self.steps = steps
+        signed = [[step.metrics[each.metric] * each.sign for each in limits] for step in steps]
+        self._values = np.array(signed).reshape(len(steps), len(limits))
+        self.lows: list[float] = self._values.min(axis=0).tolist()
+        self.highs: list[float] = self._values.max(axis=0).tolist()
+        self.least_compute = min(each.metrics.get(COMPUTE.name, 1) for each in steps)
+        self._spans = np.ptp(self._values, axis=0).clip(min=1e-12)
+
+    def best_within(self, caps: Sequence[float]) -> Step:
+        excess = np.maximum(self._values - caps, 0) / self._spans
+        return self.steps[int(excess.sum(axis=1).argmin())]
+
+
+class Slider:
+    """Caps compute so that the queue stays short: slowly while it is, and at once if it is not.
+
+    It follows the wait and not the rate of requests, since callers who wait for each answer can
+    keep a server busy without ever making it late.
+    """
+
+    def __init__(self, latency: float) -> None:
+        self._latency = latency
+        self._level = 0.0
+        """The logarithm of the steady cap."""
+        self._then = -math.inf
+        self._cap = math.inf
+        self._usual_row = self._longest_row = 0.0
+
+    def cap(self, now: float, wait: float, row_seconds: float, rows: int, least: float) -> float:
+        """`row_seconds` is the full model's time for a unit of a row's length."""
+        elapsed, self._then = now - self._then, now
+        self._longest_row *= math.exp(-elapsed / _LONGEST_SECONDS)
+        fill, floor = wait / self._latency, math.log(least)
+        if elapsed > self._latency and not wait:
+            self._level = 0
+        else:
+            change = _GAIN * min(1, elapsed / self._latency) * (_STEADY - fill)
+            self._level = min(0, max(floor, self._level + change))
+        urgency = min(1, max(0, (fill - _URGENT) / (FULL - _URGENT)))
+        length = self._usual_row * (rows - 1) + max(self._usual_row, self._longest_row)
+        affordable = (_IN_TIME * self._latency - wait) / (length * row_seconds)
+        self._cap = min(math.exp(self._level + urgency * (floor - self._level)), affordable)
+        return self._cap
+
+    def resting_cap(self, now: float) -> float:
+        return self._cap if now - self._then < max(1, self._latency) else math.inf
+
+    def expect(self, lengths: Array) -> None:
+        """Before any row has been seen, take the middle one of these for the usual."""
+        self._usual_row = self._usual_row or float(np.median(lengths))
+
+    def saw(self, lengths: Array) -> None:
+        weight = -math.expm1(-len(lengths) / _LENGTH_ROWS)
+        self._usual_row += weight * (lengths.sum() / len(lengths) - self._usual_row)
+        self._longest_row = max(self._longest_row, lengths.max())
+
+
+class Pacer:
+    """Caps one metric so that its mean over the live rows meets a limit.
+
+    It learns how far these rows' spend is from the held-out rows', and repays what was overspent
+    meanwhile. That is proportional-integral control, with rows for time. Values have the limit's
+    sign, so that lower is safer.
+    """
+
+    def __init__(self, limit: Bound) -> None:
+        self.limit = limit
+        self._scale = abs(limit.value)
+        self._target = limit.sign * limit.value - _MARGIN * self._scale
+        self._debt = self._offset = 0.0
+        self._variance = 4 * self._scale**2  # that of a share of a fifth, until rows tell
+        self._horizon = float(_HORIZONS[0])
+        self._request_rows = 0.0
+        self.last_cap = self._target
+        self._has_slack = False
+        self._recent_rows = self._recent_sum = 0.0
+
+    @property
+    def spend(self) -> float | None:
+        """The mean of about the last thousand rows."""
+        return self._recent_sum / self._recent_rows if self._recent_rows else None
+
+    def cap(self, unsettled_rows: int, least: float, most: float) -> float:
+        for_noise = _ROWS_PER_VARIANCE * self._variance / (self._scale**2 or math.inf)
+        for_delay = _HORIZON_REQUESTS * max(unsettled_rows, self._request_rows)
+        self._horizon = max(_HORIZONS[0], min(for_noise, _HORIZONS[1]), for_delay)
+        wanted = self._target - self._offset - self._debt / self._horizon
+        self._has_slack = wanted >= most
+        self.last_cap = min(most, max(least, wanted))
+        return self.last_cap
+
+    def settle(self, spent: Array) -> None:
+        """Count what each of some rows has spent."""
+        rows, total = len(spent), float(spent.sum())
+        kept = math.exp(-rows / _SHOWN_ROWS)
+        self._recent_rows = kept * self._recent_rows + rows
+        self._recent_sum = kept * self._recent_sum + total
+
+        mean = self.limit.sign * total / rows
+        weight = -math.expm1(-rows / (2 * self._horizon))
+        squares = float(np.square(spent - self._recent_sum / self._recent_rows).sum())
+        self._variance += weight * (squares / rows - self._variance)
+        self._request_rows += weight * (rows - self._request_rows)
+        self._offset += weight * (mean - self.last_cap - self._offset)
+        # A spell that no step can hold is not owed for ever, and an easy one is not saved up.
+        budget = self._horizon * self._scale
+        lowest = 0 if self._has_slack else -_MAX_CREDIT * budget
+        owed = self._debt + rows * (mean - self._target)
+        self._debt = max(lowest, min(owed, max(budget, self._debt)))
+
+
+class LivePolicy:
+    """One process's state of one live policy. Each holds the bounds on its own share of traffic."""
+
+    def __init__(self, bounds: Bounds, task: Task) -> None:
+        self.latency = bounds.latency_ms / 1e3 if bounds.latency_ms else None
+        self.limits = steered_limits(bounds, task)
+        self.slider = Slider(self.latency) if self.latency and task.trades_compute else None
+        paced = self.limits[:-1] if self.slider else self.limits
+        self.pacers = [*map(Pacer, paced)]
+
+    @property
+    def spend(self) -> dict[str, float]:
+        return {p.limit.metric: spend for p in self.pacers if (spend := p.spend) is not None}
+
+    def step(
+        self,
+        steps: Steps,
+        now: float,
+        wait: float,
+        row_seconds: float,
+        lengths: Array,
+        rows_waiting: int,
+    ) -> Step:
+        """The step for a request whose rows have these lengths, and would wait this long."""
+        rows = len(lengths)
+        ranges = zip(self.pacers, steps.lows, steps.highs, strict=False)
+        caps = [pacer.cap(rows + rows_waiting, least, most) for pacer, least, most in ranges]
+        if slider := self.slider:
+            slider.expect(lengths)
+            caps.append(slider.cap(now, wait, row_seconds, rows, steps.least_compute))
+            slider.saw(lengths)
+        return steps.best_within(caps)
+
+    def resting_step(self, steps: Steps, now: float) -> Step:
+        """The step in use, which a spell without requests brings back to the best."""
+        caps = [each.last_cap for each in self.pacers]
+        return steps.best_within([*caps, self.slider.resting_cap(now)] if self.slider else caps)
