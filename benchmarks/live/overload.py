@@ -174,7 +174,7 @@ def _plot(runs: dict[tuple[int, str], pd.DataFrame], capacity: float, path: Path
         run = runs[load, "sepnet"]
         run = run.assign(time=(run.due // width + 0.5) * width)
         answered = run[run.status == 200].assign(weight=lambda own: own.ray.str[-1])
-        top.set_title(f"{load} × capacity")
+        top.set_title(f"{load} times capacity")
         top.plot(run.groupby("time").size() / width / capacity, color="0.4", label="sent")
         for name, colour in (("sepnet", "C0"), ("int8", "C2"), ("float32", "C1")):
             own = runs[load, name]

@@ -6,7 +6,6 @@ import multiprocessing
 import os
 import shutil
 import signal
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +23,7 @@ from sepnet._errors import invalid_setting
 from ._app import create_app
 from ._http import Connection
 from ._observability import LOG_CONFIG, SHARED_FOLDER
+from ._priority import favour_the_event_loop
 from ._serving import ACCEPTED_FOLDER, Service
 from ._settings import Settings
 
@@ -33,10 +33,6 @@ _SHUTDOWN_SECONDS = 20
 # The workers map their metrics from files, and would die of SIGBUS if a log filled that disk.
 _MEMORY_FOLDER = "/dev/shm"
 _WORKER_START_SECONDS = 120
-# By default the collector would look for cycles several times within one batch of requests.
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
-# A small request takes the interpreter's lock several times. Beside a plot, each would wait 5 ms.
-_SWITCH_SECONDS = 0.0002
 
 # The settings without their limits, so that `Settings` refuses a bad flag as it does a variable.
 _FLAGS: dict[str, Any] = {
@@ -141,8 +137,6 @@ def _exit_with_parent() -> None:
 
 
 def _tuned_app(settings: Settings) -> ASGIApp:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    sys.setswitchinterval(_SWITCH_SECONDS)
     app = create_app(settings)
-    gc.freeze()  # or each full collection would stall every request to look through the libraries
+    favour_the_event_loop()
     return app

@@ -3,7 +3,6 @@
 import math
 
 from .._errors import overloaded
-from .control import FULL
 
 _MEMORY_SECONDS = 0.5  # of running time
 # A smaller batch is mostly its fixed cost, and says nothing of what a long queue would take.
@@ -13,7 +12,9 @@ _TURN_SECONDS = 0.05
 _LONE_ROWS_IN_TURN = 3
 _OWN_WORKS = 4
 _MAX_WAIT_SECONDS = 30
-_SPARE = 0.85  # of a latency, since a row's work is known only on average
+# Shares of a latency.
+_FULL, _FULL_FOR_LONG = 0.7, 0.5
+_SPARE = 0.9  # since a row's work is known only on average
 _PRESSURE_SECONDS = 5
 
 
@@ -59,10 +60,22 @@ def check_wait(wait: float, own: float, max_wait: float) -> None:
         raise overloaded(f"This model has {wait:.1f} seconds of work waiting.", wait - max_wait)
 
 
-def check_room(wait: float, latency: float) -> None:
-    """Refuse whatever request comes while the queue is full, so that few go by their content."""
-    if wait > FULL * latency:
-        raise too_late(latency)
+class Door:
+    """Refuses whatever request comes while a queue is full, so that few go by their content.
+
+    A burst may fill more of the latency than a lasting overload may, whose every answer is near it.
+    """
+
+    def __init__(self) -> None:
+        self._first_refusal = self._last_refusal = -math.inf
+
+    def check(self, now: float, wait: float, latency: float) -> None:
+        is_refusing = now - self._last_refusal < latency
+        is_lasting = is_refusing and now - self._first_refusal > latency
+        if wait > (_FULL_FOR_LONG if is_lasting else _FULL) * latency:
+            self._first_refusal = self._first_refusal if is_refusing else now
+            self._last_refusal = now
+            raise too_late(latency)
 
 
 def check_in_time(seconds: float, latency: float) -> None:

@@ -14,6 +14,7 @@ from sepnet._evidence import with_reasons
 from sepnet._runtime import Batch, Predictor, Result
 from .._errors import overloaded
 from .._observability import Metrics
+from .._priority import give_way, processor
 from .._settings import Settings
 from .admission import Speed, check_in_time, check_wait, too_late
 from .fair_queue import FairQueue, Job
@@ -26,6 +27,7 @@ _BATCHES_IN_LATENCY = 6
 # A batch this quick runs on the event loop, because handing it to a thread would cost more.
 _QUICK_SECONDS = 0.025
 _QUICK_BYTES = 2**17
+_ROWS_BESIDE_OTHERS = 16  # beyond which a batch takes no priority over other models' turns
 
 Outcome = Reply | Exception | None
 """None for a job that has rows left."""
@@ -71,7 +73,10 @@ class Batcher:
         self._recorder = recorder
         self._explain_fault = explain_fault
         self._depth = metrics.queue_depth(name)
-        self._thread = ThreadPoolExecutor(1, name)
+        self._processor = processor()
+        # A thread cannot take back a priority that it has given up.
+        self._usual_thread = ThreadPoolExecutor(1, name)
+        self._yielding_thread = ThreadPoolExecutor(1, name, give_way)
         self._running: _Turn | None = None
         """The turn that is on the thread."""
         self._due = 0.0
@@ -124,6 +129,7 @@ class Batcher:
         turn = self._next_turn(start)
         outcomes: Sequence[Outcome] | None = None if turn.jobs else []
         if turn.jobs and self._is_quick(turn):
+            self._processor.need_loop()
             with suppress(Exception):  # finding the request at fault is slow
                 outcomes = self._predict(turn.jobs, turn.part)
         if outcomes is not None:
@@ -132,7 +138,8 @@ class Batcher:
         self._running = turn
         self._due = start + turn.work * self.speed.seconds
         self._report_depth()
-        running = loop.run_in_executor(self._thread, self._bisect, turn.jobs, turn.part)
+        thread = self._yielding_thread if self._processor.start_turn() else self._usual_thread
+        running = loop.run_in_executor(thread, self._bisect, turn.jobs, turn.part)
         running.add_done_callback(lambda done: self._deliver(turn, done.result(), start))
 
     def _is_quick(self, turn: _Turn) -> bool:
@@ -142,6 +149,7 @@ class Batcher:
         """
         return (
             self._is_light
+            and not (self._processor.turns_on_threads and turn.rows > _ROWS_BESIDE_OTHERS)
             and self._last_seconds * max(1, turn.rows / self._last_rows) < _QUICK_SECONDS
             and sum([len(job.exchange.content) for job in turn.jobs]) <= _QUICK_BYTES
         )
@@ -181,7 +189,9 @@ class Batcher:
 
     def _deliver(self, turn: _Turn, outcomes: Sequence[Outcome], start: float) -> None:
         """Answer the callers, and only then record, so that none waits for that."""
-        self._running = None
+        if self._running:
+            self._running = None
+            self._processor.turns_on_threads -= 1
         self.is_busy = bool(self.queue.length)
         if self.is_busy:
             asyncio.get_running_loop().call_soon(self._step)

@@ -16,10 +16,10 @@ from sepnet._task import COMPUTE, Bound, Bounds, Task
 
 # Waits, as shares of the latency.
 _STEADY = 0.2  # what the loop settles at under load
-_URGENT = 0.35  # from here the cap falls at once, to the cheapest step at `FULL`
-FULL = 0.6
-_IN_TIME = 0.8  # for a request's own work too
+_URGENT = 0.25, 0.5  # between these the cap falls at once, as far as the cheapest step
+_IN_TIME = 0.85  # for a request's own work too
 _GAIN = 1.0  # of the cap's logarithm, in one latency, for a wait that is off by a whole latency
+_FOLLOWING = 2  # how often in one latency the steady cap catches up with an urgent one
 _LENGTH_ROWS = 50
 _LONGEST_SECONDS = 30
 
@@ -69,15 +69,15 @@ class Slider:
         elapsed, self._then = now - self._then, now
         self._longest_row *= math.exp(-elapsed / _LONGEST_SECONDS)
         fill, floor = wait / self._latency, math.log(least)
-        if elapsed > self._latency and not wait:
-            self._level = 0
-        else:
-            change = _GAIN * min(1, elapsed / self._latency) * (_STEADY - fill)
-            self._level = min(0, max(floor, self._level + change))
-        urgency = min(1, max(0, (fill - _URGENT) / (FULL - _URGENT)))
+        passed = min(1, elapsed / self._latency)
+        level = 0 if passed == 1 and not wait else self._level + _GAIN * passed * (_STEADY - fill)
+        level = min(0, max(floor, level))
+        urgency = min(1, max(0, (fill - _URGENT[0]) / (_URGENT[1] - _URGENT[0])))
+        fall = urgency * (floor - level)
+        self._level = level + min(1, _FOLLOWING * passed) * fall
         length = self._usual_row * (rows - 1) + max(self._usual_row, self._longest_row)
         affordable = (_IN_TIME * self._latency - wait) / (length * row_seconds)
-        self._cap = min(math.exp(self._level + urgency * (floor - self._level)), affordable)
+        self._cap = min(math.exp(level + fall), affordable)
         return self._cap
 
     def resting_cap(self, now: float) -> float:

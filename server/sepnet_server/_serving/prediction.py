@@ -13,7 +13,7 @@ from sepnet._arrays import size_of
 from sepnet._errors import TooLargeError
 from sepnet._inputs import Encoder
 from sepnet._runtime import Call, RayParser, TradeOff, prepare_batch, row_policies
-from .admission import check_room
+from .admission import check_in_time
 from .batcher import MAX_BATCH_ROWS
 from .exchange import SMALL_BYTES, Exchange
 from .messages import BodyLimits, NeedsIsolation, Parsed, Parser, Upload
@@ -52,7 +52,7 @@ def _parse_in_child(
     owner = served.model.name, exchange.caller.name
     if latency := served.planner.preview(upload.query, exchange.caller):
         served.scheduler.check_room(exchange.caller.name, 1, latency)
-        check_room(2 * service.parsing.wait(owner), latency)  # parsing may have half of it
+        check_in_time(2 * service.parsing.wait(owner), latency)  # parsing may have half of it
     predictor = served.predictor
     state = predictor.encoder, predictor.task.ray, served.placeholder, served.recorder.columns
     cached = CachedState(predictor.name, predictor.version, partial(tuple, state))

@@ -1,6 +1,7 @@
 """One model's queues: which of them a request joins, at what ray, and as how much work."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -11,8 +12,9 @@ from sepnet._choice import nearest_ray
 from sepnet._runtime import Batch, Call, Predictor, PreparedCall, TradeOff
 from sepnet._task import COMPUTE
 from .._observability import Metrics
+from .._priority import processor
 from .._settings import Settings
-from .admission import Pressure, Speed, check_room, check_size
+from .admission import Door, Pressure, Speed, check_size
 from .batcher import MAX_BATCH_ROWS, Batcher
 from .control import LivePolicy
 from .exchange import Exchange
@@ -64,14 +66,16 @@ class Scheduler:
         }
         self.pressure = Pressure(time.perf_counter())
         self._usual_length = 1.0
+        self._doors: defaultdict[str | None, Door] = defaultdict(Door)
 
     def check_room(self, key: str | None, rows: int, latency: float) -> None:
         """Refuse a request with a latency before anything is spent on its rows."""
         batcher = self._bulk if rows > MAX_BATCH_ROWS else self._small
         work = rows * self._usual_length
         try:
-            check_room(batcher.wait(key, work), latency)
+            self._doors[key].check(time.perf_counter(), batcher.wait(key, work), latency)
         except Exception:
+            processor().need_loop()
             self.pressure.asked_seconds += work * batcher.speed.seconds
             raise
 

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
 from types import FrameType
@@ -14,6 +15,7 @@ from sepnet._bundle import Bundle
 from sepnet._runtime import Predictor
 from .._errors import HttpError
 from .._observability import DecisionLog, Metrics, logger, remove_folder_of_orphan
+from .._priority import give_way
 from .._settings import Settings
 from .exchange import HeldBytes
 from .executor import FairExecutor
@@ -120,10 +122,11 @@ class Service:
             return time.thread_time() - start
 
         spent = 0.0
+        thread = ThreadPoolExecutor(1, "tally", give_way)
         while self.settings.drift_rows:
             await asyncio.sleep(max(_TALLY_SECONDS, spent / _MAX_TALLY_SHARE))
             try:
-                spent = await asyncio.to_thread(tally)
+                spent = await asyncio.wrap_future(thread.submit(tally))
             except Exception:  # such as a full temporary folder
                 logger.exception("Cannot tally the traffic")
 
