@@ -105,6 +105,8 @@ class LivePolicyState(TypedDict):
     spend: dict[str, float]
     """By paced metric: the mean of about the last thousand rows."""
     limits: dict[str, float]
+    overspend: dict[str, float]
+    """How far each spend is past its limit, as a share of that. It is negative within the limit."""
 
 
 class Live(Answer):

@@ -10,6 +10,7 @@ spec:
   template:
     metadata:
       labels: { app: sepnet }
+      annotations: { prometheus.io/scrape: "true", prometheus.io/port: "8000" }
     spec:
       # 5 s of draining, then at most 20 s for the requests in flight.
       terminationGracePeriodSeconds: 30
@@ -76,6 +77,12 @@ spec:
       resource:
         name: cpu
         target: { type: Utilization, averageUtilization: 60 }
+    # A policy with a latency hides overload from the CPU's figure, which stops at 100%. This one
+    # does not. It needs an adapter for custom metrics, and without one nothing is scaled down.
+    - type: Pods
+      pods:
+        metric: { name: sepnet_pressure }
+        target: { type: AverageValue, averageValue: 700m }
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

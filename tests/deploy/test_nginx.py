@@ -80,6 +80,8 @@ def echo(address, port=0, on_post=lambda: True):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self, body=""):
+            if self.path == "/fatal" and not on_post():
+                return
             received = {name.lower(): value for name, value in self.headers.items()}
             self.send_response(200)
             self.end_headers()
@@ -162,6 +164,18 @@ def test_a_request_is_retried_though_the_addresses_changed_under_it(program, tmp
         answer = HTTP.post(url, content="rows")
         assert answer.status_code == 200
         assert answer.json()["body"] == "/predict?ray=1,3 rows"
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+def test_a_request_that_kills_replicas_is_sent_twice_at_most(program, tmp_path, method):
+    deaths = []
+    with (
+        echo("127.0.0.1", on_post=lambda: deaths.append(1)) as first,
+        echo("127.0.0.1", on_post=lambda: deaths.append(2)) as second,
+        nginx(program, tmp_path, [first, second]) as balancer,
+    ):
+        answer = HTTP.request(method, f"{balancer.address}/fatal", content="rows")
+    assert (answer.status_code, sorted(deaths)) == (502, [1, 2])
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import stat
 import sys
 from contextlib import contextmanager
@@ -202,7 +203,7 @@ def test_a_full_disk_fails_no_prediction_and_is_counted(tmp_path, record):
         server.process.terminate()
         assert server.process.stderr.read().count(b"Decisions are being lost") == 1
     for rule in yaml.safe_load((ROOT / "deploy" / "alerts.yaml").read_text())["groups"][0]["rules"]:
-        name = rule["expr"].removeprefix("increase(").replace("{", " ").split()[0]
+        name = re.search(r"sepnet_\w+", rule["expr"])[0]
         assert f"# TYPE {name} " in metrics
 
 

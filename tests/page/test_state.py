@@ -218,3 +218,16 @@ def test_a_newcomer_reads_plain_words_first(visit, server, models, adult_rows):
     eventually(lambda: HTTP.get(url, headers=headers).is_success)
     page.goto(f"{server.address}/#one")
     expect(page.locator("#traded")).to_contain_text("There is nothing to trade here.")
+
+
+def test_a_live_policy_shows_its_ray_and_its_spend(visit, server, models, adult, adult_rows):
+    bounds = {"max": {"income.selection_rate": 0.2}, "pace": True, "latency_ms": 5_000}
+    adult.with_policy("capped", **bounds).save(models / "live")
+    headers, url = {"authorization": f"Bearer {KEY}"}, f"{server.address}/models/live"
+    eventually(lambda: HTTP.get(url, headers=headers).is_success)
+    answer = HTTP.post(f"{url}/predict", content=adult_rows.to_csv(), headers=headers).json()
+    share = sum(each["income"]["label"] == ">50K" for each in answer["predictions"]) / 2_000
+    page = visit("/#live")
+    expect(page.locator("#live")).to_contain_text(f"is {share:.1%}. The bound is 20.0%.")
+    expect(page.locator("#live")).to_contain_text(re.compile(r"capped is at .* \(ray \d"))
+    page.locator("#live-card").screenshot(path="/tmp/lead/live.png")

@@ -106,8 +106,9 @@ def test_rays_times_rows_has_a_limit(adult_rows):
 
 
 @pytest.mark.slow
-def test_metrics_add_up_over_workers(record):
-    with serving([*SERVE, "--workers", 2]) as server, ThreadPoolExecutor(8) as pool:
+def test_metrics_add_up_over_workers_and_are_mapped_from_no_disk(record, tmp_path):
+    started = serving([*SERVE, "--workers", 2], variables={"TMPDIR": str(tmp_path)})
+    with started as server, ThreadPoolExecutor(8) as pool:
 
         def scrape():
             return HTTP.get(f"{server.address}/metrics").text
@@ -125,6 +126,7 @@ def test_metrics_add_up_over_workers(record):
             f'sepnet_ray_weight_sum{{model="adult",objective="income"}} {len(workers) / 4}',
         ]
         eventually(lambda: set(expected) <= set(scrape().splitlines()))
+        assert sys.platform != "linux" or not [*tmp_path.rglob("*.db")]
 
 
 def test_on_sigterm_readiness_fails_and_a_request_in_flight_finishes(record):

@@ -6,6 +6,7 @@ import sys
 from contextlib import closing
 from http.client import HTTPConnection
 
+import onnxruntime
 import pytest
 from fastapi.testclient import TestClient
 from tests.processes import eventually, serving
@@ -87,3 +88,22 @@ def test_the_types_of_the_pages_files_do_not_depend_on_the_system(monkeypatch):
     for path in [*own, "/page/plotly/plotly.min.js", "/static-offline-docs/swagger-ui.css"]:
         found = client.head(path).headers["content-type"]
         assert found == TYPES[path[path.rindex(".") :]] + "; charset=utf-8", path
+
+
+def test_a_fault_that_sticks_fails_the_probes_and_blames_no_caller(record, monkeypatch):
+    client, run = TestClient(create_app(Settings(path=EXAMPLE))), onnxruntime.InferenceSession.run
+
+    def failing(is_for_all):
+        def stand_in(session, outputs, feeds):
+            if is_for_all or feeds["features"][0, 0] > 50:
+                raise RuntimeError("CUDA failure 700: an illegal memory access was encountered")
+            return run(session, outputs, feeds)
+
+        monkeypatch.setattr(onnxruntime.InferenceSession, "run", stand_in)
+        answer = client.post("/predict", json=record | {"age": 9_999})
+        return [each.status_code for each in (answer, *map(client.get, PROBES))]
+
+    assert failing(is_for_all=False) == [422, 200, 200, 200, 200]
+    assert failing(is_for_all=True) == [503, 503, 503, 400, 400]
+    monkeypatch.undo()
+    assert client.get("/health/live").status_code == 200

@@ -8,10 +8,13 @@ import subprocess
 import threading
 import time
 from contextlib import ExitStack, suppress
+from itertools import pairwise
 from unittest.mock import Mock
 
 import pytest
 import uvicorn
+from hypothesis import given
+from hypothesis import strategies as st
 from tests.processes import eventually
 from tests.samples import EXAMPLE
 from tests.sockets import Caller, ask, chunked, head, metric, post
@@ -19,6 +22,7 @@ from uvicorn.server import ServerState
 
 from sepnet_server._app import create_app
 from sepnet_server._http import Connection
+from sepnet_server._http.requests import RequestReader
 from sepnet_server._settings import Settings
 
 MAX_BODY = 2**18
@@ -241,3 +245,71 @@ def test_a_connection_in_use_outlives_the_deadlines(caller, record):
     for _ in range(30):
         assert caller.ask(post("/predict", record)).status == 200
         time.sleep(0.02)
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        b"GET /health/live HTTP/1.1\r\n\r\n",
+        head("GET /health/live", "Host: another"),
+        head("POST /predict", "Content-Length: 1", "Content-Length: 2"),
+        head("POST /predict", "Content-Length: 5", "Transfer-Encoding: chunked"),
+        head("POST /predict", "Transfer-Encoding: gzip, chunked"),
+        head("POST /predict", "Transfer-Encoding: chunked") + b"xyz\r\n",
+        b"\x16\x03\x01\x02\x00\x01",
+    ],
+)
+def test_what_is_not_valid_http_gets_400_and_ends_the_connection(caller, request_):
+    assert caller.ask(request_).refusal == (400, "bad_request")
+    assert caller.rest() == b""
+
+
+@given(st.lists(st.tuples(st.booleans(), st.binary(max_size=9)), min_size=1, max_size=4), st.data())
+def test_requests_are_read_whole_wherever_the_packets_end(config, bodies, data):
+    line_ends = bytes(b"\r\n0"[each % 3] for each in range(256))
+    bodies = [(is_chunked, body.translate(line_ends)) for is_chunked, body in bodies]
+    stream = b"".join((chunked if c else post)("/predict", body) for c, body in bodies)
+    cuts = sorted(data.draw(st.lists(st.integers(0, len(stream)), max_size=40)))
+    reader, read = RequestReader(config.app, None), []
+    for start, end in pairwise([0, *cuts, len(stream)]):
+        reader.unread += stream[start:end]
+        read += iter(reader.read, None)
+    assert [(each.refusal, each.content) for each in read] == [(None, body) for _, body in bodies]
+
+
+def test_a_half_closed_connection_gets_its_answers(caller, adult, record):
+    caller.send(post("/predict", record) + post("/predict", [record] * 300) + LIVE)
+    caller.socket.shutdown(socket.SHUT_WR)
+    assert caller.answer().json() == adult.predict(record)
+    assert caller.answer().json() == adult.predict([record] * 300)
+    assert (caller.answer().status, caller.rest()) == (200, b"")
+
+
+@pytest.mark.parametrize("headers", [[], ["Connection: close"]])
+@pytest.mark.parametrize("form", [post, chunked])
+def test_a_caller_that_sends_all_of_a_large_body_still_gets_its_413(caller, form, headers):
+    caller.send(form("/predict", bytes(2**24), *headers))
+    assert caller.answer().refusal == (413, "too_large")
+
+
+def test_pipelined_requests_wait_in_the_callers_buffers(server, port):
+    """The caller reads no answer, so the server soon stops reading."""
+    with socket.create_connection(("127.0.0.1", port)) as deaf:
+        deaf.settimeout(0.1)
+        sent = 0
+        with suppress(TimeoutError, ConnectionError):
+            while sent < 2**26:
+                sent += deaf.send(LIVE * 2**12)
+                unread = [len(each._reader.unread) for each in [*server.server_state.connections]]
+                assert max(unread, default=0) < 2**19
+        assert sent < 2**26
+
+
+def test_allow_names_every_method_of_a_route(caller):
+    for path, methods in {
+        "/front": "GET, POST",
+        "/predict": "POST",
+        "/metrics": "GET, HEAD",
+    }.items():
+        answer = caller.ask(head(f"DELETE {path}"))
+        assert (answer.status, answer.headers["allow"]) == (405, methods)

@@ -132,17 +132,29 @@ def test_large_answers_that_are_freed_do_not_add_up_to_a_restart():
     worker.stop()
 
 
-def test_a_parser_that_dies_costs_only_its_request(server, others, large):
+def test_a_child_keeps_the_state_of_every_model():
+    worker = WorkerProcess()
+    states = [CachedState(f"model {number}", "1", partial(os.urandom, 8)) for number in range(6)]
+    first, second = ([worker.run(each, bytes, None, Settings()) for each in states] for _ in "12")
+    assert first == second
+    worker.stop()
+
+
+@pytest.mark.parametrize(
+    ("cause", "refusal"),
+    [(signal.SIGKILL, (503, "worker_died")), (signal.SIGSEGV, (422, "invalid_body"))],
+)
+def test_a_parser_that_dies_costs_only_its_request(server, others, large, cause, refusal):
     assert ask(server.port, large).status == 200
     (parser,) = set(workers(server)) - set(others.values())
     with suspended(parser), Caller(server.port) as caller:
         caller.send(large)
         await_depth(server, "parsing", 1)
         assert server.status("/health/ready") == 200
-        parser.kill()
-        answer = caller.answer()
-        assert answer.refusal == (422, "invalid_body")
-        assert "crashed its parser" in answer.json()["error"]
+        parser.send_signal(cause)
+        with suppress(psutil.NoSuchProcess):
+            parser.resume()
+        assert caller.answer().refusal == refusal
         assert caller.ask(large).status == 200
 
 

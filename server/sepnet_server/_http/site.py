@@ -36,8 +36,6 @@ class Listing(TypedDict):
     """Why each model that is in service and cannot meet one of its policies is not ready."""
     freeze: bool
     """Whether this caller may download a model from `/model`."""
-    trial: bool
-    """Whether it may send `trial=true`."""
 
 
 class Health(TypedDict):
@@ -76,7 +74,6 @@ def server_routes(service: Service) -> APIRouter:
                 name: cause for name, cause in store.unready().items() if key.reaches(name)
             },
             "freeze": key.is_admin and not service.settings.no_freeze,
-            "trial": key.is_admin,
         }
 
     @get_and_head(router, "/health/live")

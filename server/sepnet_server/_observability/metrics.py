@@ -68,7 +68,7 @@ class Metrics:
         )
         self._policy_slide = highest("policy_slide", "0 at its best ray, 1 at its last.", *policy)
         self._policy_spend = highest("policy_spend", "Mean of recent rows.", *policy, "metric")
-        self._policy_limit = highest("policy_limit", "A paced bound.", *policy, "metric")
+        self._overspend = highest("policy_overspend", "Share past the bound.", *policy, "metric")
         self.batch_rows = histogram("batch_rows", "Rows in one call of the model.", _ROWS, "model")
         self.queue_depth = cache(gauge("queue_depth", "Jobs waiting or running.", "queue").labels)
         self._weights = histogram("ray_weight", "Weights used.", _WEIGHTS, "model", "objective")
@@ -126,7 +126,7 @@ class Metrics:
             for gauge, values in (
                 (self._policy_ray, dict(zip(live["objectives"], state["ray"], strict=True))),
                 (self._policy_spend, state["spend"]),
-                (self._policy_limit, state["limits"]),
+                (self._overspend, state["overspend"]),
             ):
                 for label, value in values.items():
                     gauge.labels(model, name, label).set(value)

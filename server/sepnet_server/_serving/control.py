@@ -25,10 +25,10 @@ _LONGEST_SECONDS = 30
 
 # A pacer repays a debt over this many rows, at least and at most.
 _HORIZONS = 100, 20_000
-_ROWS_PER_VARIANCE = 50  # so that chance moves the cap by about a tenth
+_ROWS_PER_VARIANCE = 80  # so that chance moves the cap by about a tenth
 _HORIZON_REQUESTS = 2.5
 _MARGIN = 0.005  # of the limit, so that the long run ends within it
-_MAX_CREDIT = 0.25  # of a horizon's budget
+_LEARNING_HORIZONS = 2
 _SHOWN_ROWS = 1_000
 
 
@@ -110,7 +110,7 @@ class Pacer:
         self._horizon = float(_HORIZONS[0])
         self._request_rows = 0.0
         self.last_cap = self._target
-        self._has_slack = False
+        self._is_at_best = self._is_at_last = False
         self._recent_rows = self._recent_sum = 0.0
 
     @property
@@ -123,7 +123,7 @@ class Pacer:
         for_delay = _HORIZON_REQUESTS * max(unsettled_rows, self._request_rows)
         self._horizon = max(_HORIZONS[0], min(for_noise, _HORIZONS[1]), for_delay)
         wanted = self._target - self._offset - self._debt / self._horizon
-        self._has_slack = wanted >= most
+        self._is_at_best, self._is_at_last = wanted >= most, wanted <= least
         self.last_cap = min(most, max(least, wanted))
         return self.last_cap
 
@@ -135,16 +135,17 @@ class Pacer:
         self._recent_sum = kept * self._recent_sum + total
 
         mean = self.limit.sign * total / rows
-        weight = -math.expm1(-rows / (2 * self._horizon))
+        weight = -math.expm1(-rows / (_LEARNING_HORIZONS * self._horizon))
         squares = float(np.square(spent - self._recent_sum / self._recent_rows).sum())
         self._variance += weight * (squares / rows - self._variance)
         self._request_rows += weight * (rows - self._request_rows)
         self._offset += weight * (mean - self.last_cap - self._offset)
-        # A spell that no step can hold is not owed for ever, and an easy one is not saved up.
-        budget = self._horizon * self._scale
-        lowest = 0 if self._has_slack else -_MAX_CREDIT * budget
         owed = self._debt + rows * (mean - self._target)
-        self._debt = max(lowest, min(owed, max(budget, self._debt)))
+        if self._is_at_best and owed < 0:  # an easy spell is not saved up
+            owed = max(owed, (1 - weight) * min(0, self._debt))
+        elif self._is_at_last:  # and one that no step can hold is not owed for ever
+            owed = min(owed, max(self._debt, self._horizon * self._scale))
+        self._debt = owed
 
 
 class LivePolicy:
@@ -160,6 +161,14 @@ class LivePolicy:
     @property
     def spend(self) -> dict[str, float]:
         return {p.limit.metric: spend for p in self.pacers if (spend := p.spend) is not None}
+
+    @property
+    def overspend(self) -> dict[str, float]:
+        shares: dict[str, float] = {}
+        for limit, spend in ((p.limit, p.spend) for p in self.pacers if p.spend is not None):
+            share = limit.excess(spend) / (abs(limit.value) or 1)
+            shares[limit.metric] = max(share, shares.get(limit.metric, share))
+        return shares
 
     def step(
         self,

@@ -104,6 +104,7 @@ class ServedModel:
                     steps=len(steps.steps),
                     spend=policy.spend,
                     limits={each.limit.metric: each.limit.value for each in policy.pacers},
+                    overspend=policy.overspend,
                 )
         answer = self.predictor.answer(self.placeholder.phi)
         return Live(**answer, pressure=scheduler.pressure.at(now), policies=states)

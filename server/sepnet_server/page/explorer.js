@@ -6,6 +6,7 @@ import { byId, fillOptions, latestOnly, paragraph, saveAs } from "./dom.js";
 import { describeChoice, describeDrift, plainly, pointTables, whyUnmet } from "./evidence.js";
 import { chooseFile, scoreFile } from "./file.js";
 import { drawFront } from "./front-chart.js";
+import { describeLive } from "./live.js";
 import { figure, rayText } from "./numbers.js";
 import { writePlace } from "./place.js";
 import { buildRecord, clearAnswer, requestBody, showRecord } from "./record.js";
@@ -40,7 +41,7 @@ export function explore(model, choice, isNewEntry = false) {
   buildSliders(model, chooseRay);
   buildBounds(model, state.choice, select);
   writePlace(model.model, state.choice, isNewEntry);
-  return Promise.all([redraw(), showDrift()]);
+  return Promise.all([redraw(), showTraffic()]);
 }
 
 export function redraw() {
@@ -169,7 +170,20 @@ const fetchAnswer = latestOnly(async (edit) => {
   if (audit) await showRecord(model, audit.chosen.ray, () => edit === edits && audit === state.audit);
 });
 
-export async function showDrift() {
+export const showTraffic = () => Promise.all([showLive(), showDrift()]);
+
+async function showLive() {
+  const { model } = state;
+  byId("live-card").hidden = !Object.values(model.policies).some((each) => each.pace || each.latency_ms);
+  if (byId("live-card").hidden) return;
+  const show = (...nodes) => model === state.model && byId("live").replaceChildren(...nodes);
+  await ask(address(model.model, "live", { version: model.version })).then(
+    (live) => show(...describeLive(live, model)),
+    shownBy(({ message }) => show(paragraph("problem", plainly(message)))),
+  );
+}
+
+async function showDrift() {
   const { model } = state;
   const show = (...nodes) => model === state.model && byId("drift").replaceChildren(...nodes);
   await ask(address(model.model, "drift")).then(

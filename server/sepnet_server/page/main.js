@@ -2,7 +2,7 @@
 
 import { address, ask, forgetKey, rememberKey } from "./api.js";
 import { byId, fillOptions, latestOnly } from "./dom.js";
-import { answerRecord, copyCommand, currentModel, downloadAudit, downloadModel, explore, redraw, showDrift, useFile } from "./explorer.js";
+import { answerRecord, copyCommand, currentModel, downloadAudit, downloadModel, explore, redraw, showTraffic, useFile } from "./explorer.js";
 import { readPlace } from "./place.js";
 
 const WATCH_MILLISECONDS = 5_000;
@@ -42,7 +42,7 @@ const watch = latestOnly(async () => {
   const isSame = models.some((each) => each.model === model && each.version === version);
   const isStale = isCutOff || !isSame;
   isCutOff = false;
-  await (isStale ? show(readPlace()) : showDrift());
+  await (isStale ? show(readPlace()) : showTraffic());
 });
 setInterval(watch, WATCH_MILLISECONDS);
 addEventListener("swapped", watch);
