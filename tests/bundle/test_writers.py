@@ -16,6 +16,7 @@ import sepnet
 from sepnet import _atomic
 from sepnet._bundle import bundle as bundles
 from sepnet._bundle import copy_bundle, read_bundle, replacing_bundle
+from sepnet._cli import trade_offs
 from sepnet._cli.trade_offs import select
 
 SEPNET = [sys.executable, "-m", "sepnet"]
@@ -79,12 +80,12 @@ def test_a_save_waits_for_a_retraining_and_is_made_on_its_bundle(bundle, digits)
 def test_a_save_is_refused_if_something_without_the_lock_replaced_the_bundle(
     run, bundle, digits, monkeypatch
 ):
-    def replace_then_select(model, original=sepnet.Model.select, **bounds):
+    def replace_then_select(*given, original=trade_offs.compute_selection):
         shutil.rmtree(digits)
         shutil.copytree(bundle, digits)
-        return original(model, **bounds)
+        return original(*given)
 
-    monkeypatch.setattr(sepnet.Model, "select", replace_then_select)
+    monkeypatch.setattr(trade_offs, "compute_selection", replace_then_select)
     assert "Something else replaced" in run("select", digits, "--save", "knee")[2]
     assert sepnet.load(digits).version == sepnet.load(bundle).version
 
