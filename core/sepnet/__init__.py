@@ -5,8 +5,8 @@
     sepnet.plot(model.front())
     model.select(max={"parity_gap": 0.02})
 
-The names below are the public interface, with the modules `sepnet.ranking` and `sepnet.mlflow`.
-Modules that start with an underscore are private.
+The names below are the public interface, with the modules `sepnet.ranking`, `sepnet.mlflow` and
+`sepnet.litellm`. Modules that start with an underscore are private.
 """
 
 from importlib import import_module

@@ -64,6 +64,8 @@ class OptionPrediction(Explanation):
     """The option that is chosen."""
     expected: dict[str, dict[str, float]]
     """By option, and then by outcome."""
+    propensity: NotRequired[float]
+    """The chance that the row had of this option, if the model has a policy that explores."""
 
 
 Prediction = ClassPrediction | ValuePrediction | OptionPrediction
@@ -174,6 +176,16 @@ class Scored(Answer):
     warnings: list[Notice]
 
 
+class Gain(TypedDict):
+    """A rule's mean outcome, less that of another way to choose."""
+
+    outcome: str
+    over: str | None
+    """The option that every row would get, or null for the rule that made the log."""
+    value: float
+    interval: NotRequired[list[float]]
+
+
 class LiveStep(TypedDict):
     """One ray of a live policy, and what it scores on the policy's goal and bounds."""
 
@@ -185,6 +197,8 @@ class Selection(Scored, Point):
     """The best point within the bounds, which are echoed with the goal that was applied."""
 
     bounds: dict[str, Any]
+    gains: NotRequired[list[Gain]]
+    """Of a model that chooses among options."""
     steps: NotRequired[list[LiveStep]]
     """Of a live policy: the rays among which a server moves, the best first."""
 

@@ -48,9 +48,9 @@ class HttpError(SepnetError):
         self.headers: Mapping[str, str] = {}
 
 
-def overloaded(cause: str, seconds: float = 1, advice: str = "Try again shortly.") -> HttpError:
+def overloaded(cause: str, seconds: float = 1) -> HttpError:
     """`seconds` is how long it will be until there is room."""
-    error = HttpError(f"{cause} {advice}", 429, "overloaded")
+    error = HttpError(f"{cause} Try again shortly.", 429, "overloaded")
     error.headers = {"Retry-After": str(max(1, math.ceil(seconds)))}
     return error
 

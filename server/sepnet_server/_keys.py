@@ -55,7 +55,7 @@ def read_keys(path: Path) -> dict[str, StoredKey]:
     except ValidationError as invalid:
         first = invalid.errors()[0]
         place = ".".join(map(str, first["loc"])) or "its top"
-        raise InputError(f"{path} is no file of keys at {place}: {first['msg']}.") from None
+        raise InputError(f"{path} is not a file of keys. At {place}: {first['msg']}.") from None
 
 
 def add_key(

@@ -13,12 +13,12 @@ from sepnet_server._serving.fair_queue import FairQueue
 LEVELS = np.linspace(0.6, 0, 31)
 
 
-def paced(limit, hardness, rows, size, seed):
+def paced(limit, hardness, rows, sizes, seed):
     """The spend of each row and its step, where a row spends 1 with `hardness` times its level."""
     rng, pacer = np.random.default_rng(seed), Pacer(limit)
     steps = Steps([Step([each], {"m": each}) for each in LEVELS[:: limit.sign]], [limit])
     spent, levels = [], []
-    for factor in hardness:
+    for factor, size in np.broadcast(hardness, sizes):
         for _ in range(rows // size):
             (level,) = steps.best_within([pacer.cap(size, *steps.lows, *steps.highs)]).ray
             pacer.settle(own := rng.random(size) < factor * level)
@@ -37,6 +37,17 @@ def test_a_paced_mean_meets_its_limit_after_each_shift_and_the_ray_settles(size,
     settled = levels[:, 3_000:]
     assert settled.mean(axis=1) == pytest.approx(0.2 / np.array(hardness), rel=0.08)
     assert (settled.std(axis=1) < 0.2 * settled.mean(axis=1)).all()
+
+
+def test_large_requests_of_hard_rows_do_not_swing():
+    spent, _ = paced(Bound("m", 1, 0.2), [1, 4, 4], 40_000, 2_000, seed=0)
+    assert spent[2].reshape(-1, 2_000).mean(axis=1) == pytest.approx([0.2] * 20, abs=0.07)
+    assert spent[1:].mean() == pytest.approx(0.2, rel=0.05)
+
+
+def test_large_requests_do_not_slow_the_small_ones_after_them():
+    spent, _ = paced(Bound("m", 1, 0.2), [1, 3], 20_000, [5_000, 20], seed=0)
+    assert spent.ravel()[:22_000].mean() == pytest.approx(0.2, rel=0.01)
 
 
 def test_an_easy_spell_is_not_saved_up_for_a_hard_one():

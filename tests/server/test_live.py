@@ -89,7 +89,7 @@ async def test_the_ray_slides_within_its_steps_and_the_rest_is_refused_at_once(s
 async def test_a_request_that_could_never_be_in_time_is_told_so(slowed, digits):
     client, _ = slowed(digits)
     answer = await client.post("/predict", json=[PICTURE] * 40)
-    assert answer.status_code == 429
+    assert answer.status_code == 413
     assert "Send fewer" in answer.json()["error"]
 
 

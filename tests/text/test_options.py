@@ -27,7 +27,8 @@ def chosen(model, rows, **query):
 
 def outcomes(choices, rows):
     quality = np.mean([rows.at[row, f"{option}_score"] for row, option in choices.items()])
-    return {"quality": quality, "cost": choices.map(COSTS).mean()}
+    shares = {f"option.share.{option}": np.mean(choices == option) for option in COSTS}
+    return {"quality": quality, "cost": choices.map(COSTS).mean(), **shares}
 
 
 def test_the_front_is_the_mean_outcome_of_the_options_chosen(router):
@@ -39,7 +40,7 @@ def test_the_front_is_the_mean_outcome_of_the_options_chosen(router):
         assert point["shares"] == pytest.approx({o: np.mean(choices == o) for o in COSTS})
     for option, cost in COSTS.items():
         alone = {"quality": rows[f"{option}_score"].mean(), "cost": cost}
-        assert front["options"][option] == pytest.approx(alone)
+        assert {name: front["options"][option][name] for name in alone} == pytest.approx(alone)
 
 
 def test_a_budget_sends_each_topic_to_the_cheapest_option_that_can_answer_it(router):

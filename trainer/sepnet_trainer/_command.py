@@ -47,8 +47,9 @@ def train(
         out: The bundle's folder, or its s3:// or gs:// address.
         validation: A table for SEO to validate on. Default: a tenth of the data.
         test: A table to hold out and compute fronts on. Default: 15% of the data.
-        outcome: What each --option brings: its columns, as 'quality={option}_score', or constants,
-            as 'cost=small:0.2,large:5'. Repeatable, in the ray's order.
+        outcome: What an option brings: with --chosen a column, as 'quality=ok'; one for each, as
+            'quality={option}_score'; or prices, as 'cost=small:0.2,large:5', or each times
+            a column, as in small:0.2*tokens. Repeatable, in the ray's order.
     """
     require_training()
     reading = asdict(file)

@@ -141,8 +141,13 @@ class Config(Schedule):
     Default: word and character features."""
     option: Names = []
     """One of the options to choose among, in place of --target. Repeatable."""
+    chosen: str | None = None
+    """The column of the option that each row got, in a log with one outcome a row. Its values are
+    the options."""
+    propensity: str | None = None
+    """The column of the chance that each row had of that option. Default: it is estimated."""
     maximize: _Outcomes = []
-    """An outcome of the options, as NAME=PATTERN or NAME=OPTION:VALUE,OPTION:VALUE."""
+    """An outcome of the options, as NAME=COLUMN, NAME=PATTERN or NAME=OPTION:VALUE,OPTION:VALUE."""
     minimize: _Outcomes = []
     """The same, for an outcome that is better when lower."""
     outcome_order: Annotated[Names, Parameter(parse=False)] = []

@@ -20,7 +20,7 @@ from .bundle import (
     with_holdout,
 )
 from .folder import is_bundle_file
-from .holdout import MAX_HOLDOUT_ROWS, Holdout, parse_holdout
+from .holdout import MAX_HOLDOUT_ROWS, Holdout, dump_holdout, parse_holdout
 from .manifest import (
     Certificate,
     Epoch,

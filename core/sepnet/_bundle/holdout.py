@@ -39,11 +39,14 @@ def dump_holdout(holdout: Holdout, task: Task) -> bytes:
     else:
         prefix = _SIGNAL if holdout.head else _OUTPUT
         arrays = {prefix + name: each for name, each in tensors.items()}
+    never_tried = holdout.rows.labels.never_tried
     extras = {
         "hashes": holdout.hashes,
         "head": np.frombuffer(holdout.head, np.uint8) if holdout.head else None,
         "lattice": holdout.lattice,
         "clusters": holdout.rows.labels.clusters,
+        "chances": holdout.rows.labels.chances,
+        "never_tried": np.array([*never_tried.items()]) if never_tried else None,
     }
     arrays |= {name: each for name, each in extras.items() if each is not None}
     arrays |= _label_arrays(holdout.rows.labels, task)
@@ -87,4 +90,6 @@ def _labels(arrays: Tensors, task: Task) -> Labels:
         for i, grouping in enumerate(task.groupings)
     }
     extras = {column: arrays[f"cost_{i}"] for i, column in enumerate(task.extra_columns)}
-    return Labels(targets, groups, arrays["weights"], extras, arrays.get("clusters"))
+    never_tried = dict(arrays["never_tried"].tolist()) if "never_tried" in arrays else {}
+    own = targets, groups, arrays["weights"], extras, arrays.get("clusters")
+    return Labels(*own, chances=arrays.get("chances"), never_tried=never_tried)

@@ -1,14 +1,15 @@
 """Labelled rows, and what a ray scores on them."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 
-from .._documents import GroupReport, Notice
+from .._documents import Gain, GroupReport, Notice
 from .._onnx import Head, Network, OutputsAt
 from .._pareto import PhiValue, RayScores
-from .._task import GroupRates, LabelledRows, Margins, Outcome, Scorer
+from .._task import GroupRates, LabelledRows, Margins, Menu, Outcome, Scorer, gains_of
 from .lattice import Lattice
 
 _CACHED_RAYS = 2_048
@@ -38,27 +39,31 @@ class Evaluator:
         self._score = lru_cache(_CACHED_RAYS)(self._score_afresh)
 
     def sweep(
-        self, rays: Iterable[Sequence[float]], phi: PhiValue, allow: tuple[str, ...] = ()
+        self, rays: Iterable[Sequence[float]], phi: PhiValue, menu: Menu = Menu()
     ) -> list[RayScores]:
-        """With `allow`, only those options are chosen."""
         asked = map(tuple, rays)
         scored = map(self.lattice.nearest, asked) if self.lattice else asked
-        return [self._score(ray, phi, allow) for ray in scored]
+        return [self._score(ray, phi, menu) for ray in scored]
 
     def phi_for(self, asked: PhiValue) -> PhiValue:
         """The phi that scores are of."""
         return self.lattice.phi if self.lattice else asked
 
-    def _score_afresh(
-        self, ray: tuple[float, ...], phi: PhiValue, allow: tuple[str, ...]
-    ) -> RayScores:
-        outputs = self._scorer.task.only(allow, self._outputs_at(np.array(ray), phi))
-        return self._scorer.score(ray, outputs, self.rows.labels)
+    def _score_afresh(self, ray: tuple[float, ...], phi: PhiValue, menu: Menu) -> RayScores:
+        outputs = self._scorer.task.only(menu.allow, self.outputs_at(np.array(ray), phi))
+        return self._scorer.score(ray, outputs, self.rows.labels, menu=menu)
+
+    def gains(self, ray: Sequence[float], phi: PhiValue, menu: Menu, risk: float) -> list[Gain]:
+        """Of a choice among options, over each single option and over the logged rule."""
+        task = self._scorer.task
+        (output,) = task.only(menu.allow, self.outputs_at(np.array(ray), phi))
+        outcome = Outcome.of(task.targets[0], output, self.rows.labels)
+        return [*gains_of(replace(outcome, menu=menu), risk)]
 
     def detailed_groups(self, scores: RayScores, phi: PhiValue, risk: float) -> list[GroupReport]:
         """The reports in `scores`, with counts and intervals."""
         task = self._scorer.task
-        outputs = self._outputs_at(np.array(scores.ray), phi)
+        outputs = self.outputs_at(np.array(scores.ray), phi)
         reports = []
         for each in scores.groups:
             target = task.target(each["target"])
@@ -68,7 +73,7 @@ class Evaluator:
 
     def margins(self, ray: Sequence[float], phi: PhiValue) -> dict[str, Margins]:
         """By each decision that a target with classes can give, how far the rows are from it."""
-        outputs = self._outputs_at(np.array(ray), phi)
+        outputs = self.outputs_at(np.array(ray), phi)
         counts = self.rows.labels.effective_counts
         return {
             decision: Margins(values, counts)
@@ -77,5 +82,5 @@ class Evaluator:
         }
 
     @cached_property
-    def _outputs_at(self) -> OutputsAt:
+    def outputs_at(self) -> OutputsAt:
         return self._network.over(self.rows.inputs)

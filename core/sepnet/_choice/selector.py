@@ -8,14 +8,12 @@ import numpy as np
 from .._bundle import Certificate, TrainingScores
 from .._errors import InputError
 from .._pareto import DEFAULT_RAYS, PhiValue, RayScores, Sweep, dominated, dominating, spread_rays
-from .._task import Bounds, Task
+from .._task import Bounds, Menu, Task
 from .evaluator import Evaluator
 from .lattice import search_lattice
 from .plan import rays_near_bounds
 from .search import nearest_ray, search, search_with_confidence, with_mixtures
 from .steps import Step, steered_limits, steps_of
-
-Allowed = tuple[str, ...]
 
 _CACHED_SELECTIONS = 1_024
 
@@ -50,26 +48,27 @@ class Selector:
         self.steps = lru_cache(_CACHED_SELECTIONS)(self._steps)
         self.snap = lru_cache(_CACHED_SELECTIONS)(self._snap)
 
-    def front(self, phi: PhiValue, allow: Allowed = ()) -> list[RayScores]:
+    def front(self, phi: PhiValue, menu: Menu = Menu()) -> list[RayScores]:
         if self._holdout:
-            return self._holdout.sweep(self._rays, phi, allow)
-        if allow:
+            return self._holdout.sweep(self._rays, phi, menu)
+        if menu != Menu():
             raise InputError(
-                "Scoring only some options needs held-out rows, and this bundle has none. Give "
-                "`allow` with a ray when you predict, or train again without --no-holdout.",
+                "Exploring, or scoring only some options, needs held-out rows, and this bundle has "
+                "none. Give `allow` with a ray when you predict, or train again without "
+                "--no-holdout.",
                 code="too_few_rows",
             )
         return self.stored.scores
 
-    def score(self, ray: tuple[float, ...], phi: PhiValue, allow: Allowed = ()) -> RayScores:
+    def score(self, ray: tuple[float, ...], phi: PhiValue, menu: Menu = Menu()) -> RayScores:
         """The ray's scores, or without held-out rows those of the nearest stored ray."""
         if self._holdout is None:
-            return nearest_ray(self.front(phi, allow), ray)
-        return self._holdout.sweep([ray], phi, allow)[0]
+            return nearest_ray(self.front(phi, menu), ray)
+        return self._holdout.sweep([ray], phi, menu)[0]
 
-    def dominating(self, scores: RayScores, phi: PhiValue, allow: Allowed = ()) -> list[RayScores]:
+    def dominating(self, scores: RayScores, phi: PhiValue, menu: Menu = Menu()) -> list[RayScores]:
         """The points of the front that dominate these scores."""
-        front = self.front(phi, allow)
+        front = self.front(phi, menu)
         costs = self._task.minimised(front)
         better = dominating(costs, self._task.minimised([scores])[0]) & ~dominated(costs)
         return [front[index] for index in np.flatnonzero(better)]
@@ -83,15 +82,15 @@ class Selector:
             )
         for each in self._certificates:
             if (each.bounds.stated(), each.phi) == (bounds.stated(), phi):
-                scores = self.score(tuple(each.ray), phi, bounds.allow)
+                scores = self.score(tuple(each.ray), phi, bounds.menu)
                 return scores.model_copy(update={"ray": each.ray})
         if bounds.is_certified:
             return self.certify(bounds, phi)
         holdout = self._holdout
-        front = self.front(phi, bounds.allow)
+        front = self.front(phi, bounds.menu)
         if holdout is None:
             return search(front, bounds, self._task, None)
-        score = partial(holdout.sweep, phi=phi, allow=bounds.allow)
+        score = partial(holdout.sweep, phi=phi, menu=bounds.menu)
         if len(near := rays_near_bounds(bounds, self._task, self._training)):
             front = with_mixtures([*front, *score(near)], bounds, self._task, score)
         return search(front, bounds, self._task, score)
@@ -102,8 +101,8 @@ class Selector:
         if not steered_limits(bounds, self._task):
             return [Step(selected.ray, selected.metrics)]
         holdout = self._holdout
-        score = partial(holdout.sweep, phi=phi, allow=bounds.allow) if holdout else None
-        front = self.front(phi, bounds.allow)
+        score = partial(holdout.sweep, phi=phi, menu=bounds.menu) if holdout else None
+        front = self.front(phi, bounds.menu)
         return steps_of(bounds, self._task, front, self._lattice, score, self._training)
 
     def certify(
@@ -117,7 +116,7 @@ class Selector:
                 "estimates are bound, which promises nothing of new rows.",
                 code="too_few_rows",
             )
-        score = partial(self._holdout.sweep, phi=phi, allow=bounds.allow)
+        score = partial(self._holdout.sweep, phi=phi, menu=bounds.menu)
         labels = self._holdout.rows.labels
         return search_with_confidence(
             bounds,
@@ -130,6 +129,6 @@ class Selector:
             labels.draws,
         )
 
-    def _snap(self, ray: tuple[float, ...], phi: PhiValue, allow: Allowed) -> list[float]:
-        better = self.dominating(self.score(ray, phi, allow), phi, allow)
+    def _snap(self, ray: tuple[float, ...], phi: PhiValue, menu: Menu) -> list[float]:
+        better = self.dominating(self.score(ray, phi, menu), phi, menu)
         return nearest_ray(better, ray).ray if better else [*ray]

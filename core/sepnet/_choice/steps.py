@@ -16,7 +16,6 @@ from .search import ScoreRays, is_constant
 
 _LEVELS = (0.25, 0.5, 0.75, 1.5)
 """Multiples of a limit, near each of which the best rays are looked for."""
-_OWN_SHARE = 0.4  # of the risk, for the rays near the policy's own bounds
 
 
 class Step(NamedTuple):
@@ -51,15 +50,13 @@ def steps_of(
     kept = _with_limits(bounds, [b for b in bounds.limits if b not in paced_limits(bounds, task)])
     scores = [*front]
     if score and bounds.limits:
-        plans = [
-            (*plan_tests(each, task, lattice, training), share)
-            for each, share in _searches(bounds, kept, steered, task)
-        ]
-        tested = score(np.vstack([rays for rays, _, _ in plans]))
+        searches = _searches(bounds, kept, steered, task)
+        rays, shares = zip(*(plan_tests(e, task, lattice, training) for e in searches), strict=True)
+        tested = score(np.vstack(rays))
         scores += tested
         if kept.confidence and kept.limits:
-            shares = np.hstack([share * own for _, own, share in plans])
-            scores = [*certified(tested, kept.limits, (1 - kept.confidence) * shares)]
+            risks = (1 - kept.confidence) * _shared(shares, has_own=searches[0] == bounds)
+            scores = [*certified(tested, kept.limits, risks)]
     goal = _goal(bounds, task)
     needed = {each.metric for each in (goal, *steered)}
     usable = [
@@ -78,10 +75,8 @@ def steps_of(
     return [Step(each.ray, each.metrics) for each in _best_first(usable, [goal, *steered])]
 
 
-def _searches(
-    bounds: Bounds, kept: Bounds, steered: Sequence[Bound], task: Task
-) -> list[tuple[Bounds, float]]:
-    """The selections whose rays are tested, each with its share of the risk."""
+def _searches(bounds: Bounds, kept: Bounds, steered: Sequence[Bound], task: Task) -> list[Bounds]:
+    """The selections whose rays are tested."""
     searches = []
     if kept.limits:
         for each in steered:
@@ -90,12 +85,25 @@ def _searches(
             searches.append(kept.model_copy(update=goal | {direction: each.metric}))
     # Two objectives have one path, and a search for the least compute passes every level of it.
     if searches and (len(task.axes) == 2 or searches == [bounds]):
-        return [(each, 1 / len(searches)) for each in searches]
+        return searches
     for limit in steered:
         others = [each for each in bounds.limits if each[:2] != limit[:2]]
         levels = (limit._replace(value=limit.value * each) for each in _LEVELS)
         searches += [_with_limits(bounds, [*others, each]) for each in levels]
-    return [(bounds, _OWN_SHARE), *((each, (1 - _OWN_SHARE) / len(searches)) for each in searches)]
+    return [bounds, *searches]
+
+
+def _shared(plans: Sequence[Floats], *, has_own: bool) -> Floats:
+    """Several plans' shares of one risk.
+
+    The policy's own plan leads, and gives up only what it keeps for its last resorts. So a ray that
+    only just passes as the policy's selection passes as a step too.
+    """
+    own, *others = plans
+    if not (has_own and others and np.ptp(own)):
+        return np.hstack(plans) / len(plans)
+    spare = np.where(own == own.min(), own, 0)
+    return np.hstack([own - spare, *(each * spare.sum() / len(others) for each in others)])
 
 
 def _with_limits(bounds: Bounds, limits: Sequence[Bound]) -> Bounds:

@@ -13,7 +13,7 @@ _COMMANDS = {
     "predict": ("sepnet._cli.predict:predict", "Predict the rows of a table, or images."),
     "front": ("sepnet._cli.trade_offs:front", "Compute a model's Pareto front."),
     "select": ("sepnet._cli.trade_offs:select", "Find the best trade-off within bounds."),
-    "recalibrate": ("sepnet._cli.recalibrate:recalibrate", "Replace a model's held-out rows."),
+    "recalibrate": ("sepnet._cli.recalibrate:recalibrate", "Replace held-out rows or prices."),
     "promote": ("sepnet._cli.rollback:promote", "Put in place a model that `train` kept aside."),
     "rollback": ("sepnet._cli.rollback:rollback", "Bring back a model's previous version."),
     "strip": ("sepnet._cli.strip:strip", "Take the inputs of your rows out of a model."),

@@ -17,6 +17,7 @@ from .._reports import (
     console,
     print_checks,
     print_front,
+    print_gains,
     print_point,
     print_selected,
     print_steps,
@@ -24,7 +25,7 @@ from .._reports import (
 )
 from .._runtime import Predictor, frozen_warnings
 from .._tables import read_table
-from .._task import Bounds, check_policy, live_bounds
+from .._task import Bounds, as_policy, check_policy
 from .flags import (
     Alpha,
     BoundsFlags,
@@ -127,6 +128,7 @@ def select(
     default: bool = False,
     latency_ms: float | None = None,
     pace: bool = False,
+    explore: float | None = None,
     forget: str | None = None,
     alpha: Alpha = None,
     lambda_: Lambda = None,
@@ -141,9 +143,11 @@ def select(
             quiet, and uses less compute under load, but never breaks the bounds.
         pace: Have a server hold that policy's bounds on cost, compute, deferral_rate or
             selection_rate on live traffic, by moving the ray within its other bounds.
+        explore: Give this share of that policy's rows an allowed option at random, so that its log
+            can train the next model. The bounds hold with it.
         forget: Remove the policy of this name from the bundle.
     """
-    given = {"--default": default, "--pace": pace, "--latency-ms": latency_ms is not None}
+    given = {"--default": default, "--pace": pace, "--latency-ms": latency_ms, "--explore": explore}
     for flag in (flag for flag, is_given in given.items() if is_given and save is None):
         raise InputError(
             f"{flag} goes with --save. For a stored policy: --policy NAME --save NAME {flag}."
@@ -160,7 +164,7 @@ def select(
     def choose() -> Selection:
         predictor = Predictor(model)
         asked = predictor.bounds(bounds.arguments()) or Bounds()
-        asked = live_bounds(asked, predictor.task, latency_ms, pace)
+        asked = as_policy(asked, predictor.task, latency_ms, pace, explore)
         return compute_selection(predictor, asked, predictor.manifest.phi.resolve(alpha, lambda_))
 
     selection = choose() if save is None else _save(model, save, default, choose)
@@ -169,6 +173,7 @@ def select(
     else:
         print_point(console(), selection)
         print_selected(console(), selection)
+        print_gains(console(), selection)
         print_steps(console(), selection)
     print_warnings(selection["warnings"])
 

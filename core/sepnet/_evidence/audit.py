@@ -17,6 +17,7 @@ from .._task import (
     DEFERRAL_RATE,
     Bounds,
     BoundsArguments,
+    Menu,
     Task,
     check_confidence,
     familiar_axes,
@@ -62,15 +63,15 @@ def compute_audit(
     bounds = bounds or Bounds()
     confidence = bounds.confidence or confidence or DEFAULT_CONFIDENCE
 
-    def score(weights: Sequence[float]) -> RayScores:
+    def score(weights: Sequence[float], menu: Menu = Menu()) -> RayScores:
         if evaluator is None:
-            return predictor.selector.score(tuple(weights), phi)
-        return evaluator.sweep([weights], phi)[0]
+            return predictor.selector.score(tuple(weights), phi, menu)
+        return evaluator.sweep([weights], phi, menu)[0]
 
     traded = familiar_axes(task)
     shown = axes or traded
     front = compute_front(predictor, phi, rays, evaluator, shown, None, confidence, trade_off.ray)
-    scores = score(trade_off.ray)
+    scores = score(trade_off.ray, bounds.menu)
     familiar = [name for name in traded if name not in scores.unlabelled]
     is_beaten = familiar == traded and _is_beaten(task, familiar, scores, front)
     chosen = scores.point(familiar, is_beaten, confidence)

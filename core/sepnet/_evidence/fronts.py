@@ -26,9 +26,11 @@ from .._pareto import (
 )
 from .._runtime import Predictor
 from .._task import (
+    DEFAULT_CONFIDENCE,
     MAX_OBJECTIVES,
     Bounds,
     ConfidenceLike,
+    Menu,
     Task,
     UndefinedMetricError,
     check_confidence,
@@ -73,6 +75,7 @@ def compute_front(
     bounds = predictor.bounds({"policy": policy})
     asked = None if ray is policy is None else predictor.resolve(phi, ray, bounds).ray
 
+    menu = bounds.menu if bounds else Menu()
     warnings = [*evaluator.warnings] if evaluator else []
     scores = evaluator.sweep(spread, phi) if evaluator else stored.scores
     if evaluator and evaluator.lattice:
@@ -82,7 +85,7 @@ def compute_front(
     head = _scored(predictor, evaluator, phi, names, as_stored=as_stored)
     chosen = []
     if asked:
-        chosen = evaluator.sweep([asked], phi) if evaluator else [nearest_ray(scores, asked)]
+        chosen = evaluator.sweep([asked], phi, menu) if evaluator else [nearest_ray(scores, asked)]
 
     signs = task.signs(names)
     lacks_labels = not {*names}.isdisjoint(scores[0].unlabelled)
@@ -164,13 +167,16 @@ def _measured(minimised: Floats, count: int, corner: Sequence[float]) -> tuple[A
 def compute_selection(predictor: Predictor, bounds: Bounds, phi: PhiValue) -> Selection:
     scores = predictor.selector.select(bounds, phi)
     axes = predictor.task.axes
-    beaten = bool(predictor.selector.dominating(scores, phi, bounds.allow))
+    beaten = bool(predictor.selector.dominating(scores, phi, bounds.menu))
     head = _scored(predictor, predictor.holdout, phi, axes, as_stored=not bounds.confidence)
     head["warnings"] += _about_rows(scores, head["rows"], bounds.confidence)
     head["warnings"] += notices.constant_predictor(scores)
     head["warnings"] += notices.nothing_saved(scores, predictor.task, head["rows"])
     point = scores.point(axes, beaten, bounds.confidence)
     selection = cast(Selection, {**head, **point, "bounds": bounds.stated()})
+    if predictor.task.options and predictor.holdout:
+        risk = (1 - (bounds.confidence or DEFAULT_CONFIDENCE)) / 2
+        selection["gains"] = predictor.holdout.gains(scores.ray, phi, bounds.menu, risk)
     if bounds.is_live:
         named = [*axes, *filter(None, [bounds.minimize, bounds.maximize]), *bounds.max, *bounds.min]
         selection["steps"] = [
@@ -185,7 +191,8 @@ def _single_options(
 ) -> Iterator[tuple[str, dict[str, float]]]:
     for option in task.options:
         with suppress(UndefinedMetricError):  # the rows need not log an option that is never chosen
-            yield option, {**evaluator.sweep([task.ray(None)], phi, (option,))[0].metrics}
+            (alone,) = evaluator.sweep([task.ray(None)], phi, Menu((option,)))
+            yield option, {**alone.metrics}
 
 
 def _reference(predictor: Predictor, name: str) -> float:

@@ -26,7 +26,7 @@ def verdicts(
             return [_certified(task, each, selected, confidence) for each in bounds.limits]
         return [_verdict(task, each, selected, confidence, _PICKED) for each in bounds.limits]
 
-    (scores,) = evaluator.sweep([selected.ray], phi)
+    (scores,) = evaluator.sweep([selected.ray], phi, bounds.menu)
     doubt = None
     if notices.worse_than_chance(task, [scores], predictor.selector.stored.scores):
         doubt = "the labels of these rows seem to be reversed"

@@ -11,6 +11,7 @@ from .._arrays import Array, Tensors, TensorSpec
 from .._dependence import Traits
 from .._documents import Notice
 from .._errors import SepnetError, listing
+from .._messages import text_of_messages, unpacked
 from .._onnx import Builder
 from .._tables import Table, bad_cell, text_of, texts_of
 from .encoder import Encoded, Mixture, Record, cells_of
@@ -64,7 +65,7 @@ class TextTableEncoder(TableEncoder):
 
     def read_texts(self, table: Table) -> list[Cells]:
         columns = (texts_of(table.cells(name)).to_list() for name in table.require(self.texts))
-        return [[cell or "" for cell in cells] for cells in zip(*columns, strict=True)]
+        return [[self._read_cell(cell) for cell in cells] for cells in zip(*columns, strict=True)]
 
     def tokenise(self, texts: Sequence[Cells]) -> tuple[list[Array], list[Notice]]:
         read = [*map(self._read, texts)]
@@ -170,9 +171,16 @@ class TextTableEncoder(TableEncoder):
     def _cells_of(self, record: object, row: int) -> Cells:
         cells = cells_of(record, self.texts, row)
         for name, cell in zip(self.texts, cells, strict=True):
-            if isinstance(cell, list | dict):
-                raise bad_cell(f"row {row}", name, cell, "one text", row=row)
-        return [*map(text_of, cells)]
+            if isinstance(cell, list | dict) and text_of_messages(cell) is None:
+                expected = "one text, or a list of messages that each have a role"
+                raise bad_cell(f"row {row}", name, cell, expected, row=row)
+        return [*map(self._read_cell, cells)]
+
+    def _read_cell(self, cell: object) -> str:
+        if isinstance(cell, list):
+            return text_of(text_of_messages(cell))
+        # Up to format 3, a model read messages that were written out in a cell as they stood.
+        return text_of(unpacked(text_of(cell))) if self.tokens.shares_limit else text_of(cell)
 
     def _with_tokens(self, ordinary: Encoded, texts: Sequence[Cells]) -> Encoded:
         ids, warnings = self.tokenise(texts)

@@ -28,9 +28,9 @@ from .._task import (
     Bounds,
     BoundsArguments,
     ConfidenceLike,
+    as_policy,
     check_policy,
     familiar_axes,
-    live_bounds,
     titles,
     units,
 )
@@ -198,17 +198,20 @@ class Model:
         default: bool = False,
         latency_ms: float | None = None,
         pace: bool = False,
+        explore: float | None = None,
         **bounds: Unpack[BoundsArguments],
     ) -> "Model":
         """A new version that also holds these bounds as a policy. It fails unless they can be met.
 
         With `default`, a call that names no trade-off gets it. Nothing is written until `save`.
         A server moves its ray to answer within `latency_ms`, and with `pace` to hold its budget or
-        capacity on live traffic.
+        capacity on live traffic. With `explore`, that share of the rows gets an option at random.
         """
         check_policy(name, bounds)
         predictor = self._predictor
-        asked = live_bounds(predictor.bounds(bounds) or Bounds(), predictor.task, latency_ms, pace)
+        asked = as_policy(
+            predictor.bounds(bounds) or Bounds(), predictor.task, latency_ms, pace, explore
+        )
         policy = Bounds(**compute_selection(predictor, asked, self._phi.found)["bounds"])
         return self._amended(**predictor.manifest.saving(name, policy, default=default))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._arrays import Array
 from .._bundle import MAX_HOLDOUT_ROWS, Bundle, Certificate, with_holdout
-from .._choice import Evaluator, Selector, front_to_store, notices
+from .._choice import Evaluator, Selector, front_to_store, holds, notices
 from .._documents import (
     Calibration,
     Notice,
@@ -17,6 +17,7 @@ from .._documents import (
     PolicyCheck,
     PolicyRay,
     Recalibration,
+    Status,
     UnmetPolicy,
 )
 from .._errors import InputError
@@ -24,7 +25,7 @@ from .._evidence import DriftMonitor, check_policy_on, signs_of_filtering
 from .._pareto import RayScores, Sweep, hypervolume, values_of
 from .._runtime import Predictor
 from .._tables import Table
-from .._task import Bounds, Labels, Task, UndefinedMetricError, unscored_rows
+from .._task import DEFAULT_CONFIDENCE, Bounds, Labels, Task, UndefinedMetricError, unscored_rows
 
 _MIN_ROWS = 30
 _FAR_FEWER = 0.5  # of the old rows
@@ -86,6 +87,33 @@ def recalibrated(
         model=old.name,
         written=False,
         holds_rows=new.holdout is not None,
+        old=_calibration(old),
+        new=_calibration(new),
+        policies=policies,
+        warnings=warnings,
+    )
+
+
+def compared(folder: Path, before: Bundle, after: Bundle) -> Recalibration:
+    """What becomes of the policies, where the held-out rows stay the same."""
+    old, new = (Predictor(folder, "cpu", bundle=each) for each in (before, after))
+    assert new.holdout is not None
+    phi = old.manifest.phi.found
+    policies, warnings = {}, []
+    for name, policy in before.manifest.policies.items():
+        check = check_policy_on(old, name, old.holdout, phi)
+        if check["ray"]:  # the old ray is judged at the new prices
+            (scores,) = new.holdout.sweep([check["ray"]], phi, policy.menu)
+            is_broken = not holds(scores, policy.limits, risk=None)
+            is_shown = holds(scores, policy.limits, 1 - (policy.confidence or DEFAULT_CONFIDENCE))
+            status: Status = "broken" if is_broken else "holds" if is_shown else "unproven"
+            check = PolicyCheck(ray=check["ray"], status=status, broken=is_broken, verdicts=[])
+        policies[name], own = _policy_change(name, check, new, new.holdout)
+        warnings += own
+    return Recalibration(
+        model=old.name,
+        written=False,
+        holds_rows=True,
         old=_calibration(old),
         new=_calibration(new),
         policies=policies,
@@ -220,8 +248,9 @@ def _policy_change(
     """A policy's ray before and after, with the warnings about the new one."""
     phi = new.manifest.phi.found
     change = PolicyChange(bounds=new.manifest.policies[name].stated(), old=None, new=None)
+    menu = new.manifest.policies[name].menu
     if before["ray"]:
-        change["old"] = _policy_ray(before, on_new_rows.sweep([before["ray"]], phi)[0])
+        change["old"] = _policy_ray(before, on_new_rows.sweep([before["ray"]], phi, menu)[0])
     try:
         after = _select(new, name)
     except InputError as fault:

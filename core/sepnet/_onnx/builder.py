@@ -45,9 +45,9 @@ class Builder:
     def cast(self, tensor: str, dtype: DTypeLike, **attributes: Any) -> str:
         return self("Cast", tensor, to=np.dtype(dtype), **attributes)
 
-    def constant(self, value: Any) -> str:
+    def constant(self, value: Any, name: str | None = None) -> str:
         """Python's floats become doubles, and its integers int64."""
-        name = next(self._names)
+        name = name or next(self._names)
         array = np.asarray(value)
         self._constants[name] = array.astype(object) if array.dtype.kind == "U" else array
         return name

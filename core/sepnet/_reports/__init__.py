@@ -12,6 +12,7 @@ from .terminal import (
     print_checks,
     print_drift,
     print_front,
+    print_gains,
     print_point,
     print_selected,
     print_steps,

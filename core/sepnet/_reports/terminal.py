@@ -176,6 +176,19 @@ def print_selected(out: Console, scored: Scored) -> None:
         out.print(name_selected(scored))
 
 
+def print_gains(out: Console, selection: Selection) -> None:
+    cells: dict[str, dict[str, str]] = {}
+    for gain in selection.get("gains", []):
+        ends = " to ".join(f"{each:+.4g}" for each in gain.get("interval", []))
+        over = "the logged rule" if gain["over"] is None else f"{gain['over']} for all"
+        shown = f"{gain['value']:+.4g}" + (f" ({ends})" if ends else "")
+        cells.setdefault(over, {})[gain["outcome"]] = shown
+    if cells:
+        out.print()
+        rows = ([over, *own.values()] for over, own in cells.items())
+        print_table(out, ["against", *next(iter(cells.values()))], rows)
+
+
 def print_steps(out: Console, selection: Selection) -> None:
     """The two ends between which a server moves a live policy."""
     steps = selection.get("steps", [])

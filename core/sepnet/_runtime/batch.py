@@ -14,10 +14,12 @@ from .._errors import InputError, SepnetError, WrongTypeError, quote
 from .._inputs import Encoder
 from .._pareto import PhiValue, RayLike
 from .._tables import dump_json
-from .._task import COMPUTE_PART, Target
+from .._task import COMPUTE_PART, PROPENSITY_PART, Target
 
 RayParser = Callable[[RayLike], list[float]]
 
+_ADDED_PARTS = COMPUTE_PART, PROPENSITY_PART
+"""Those that a prediction may have after its target's own."""
 _SLOT = orjson.Fragment(b"\0")  # JSON writes this byte nowhere else
 
 
@@ -79,7 +81,10 @@ class PreparedCall(NamedTuple):
     def part(self, rows: slice) -> "PreparedCall":
         """Some of its rows, to run."""
         count = len(range(self.rows)[rows])
-        return PreparedCall(count, self.trade_off, self.row_rays and self.row_rays[rows])
+        rays, policies = self.row_rays, self.row_policies
+        return PreparedCall(
+            count, self.trade_off, rays and rays[rows], (), policies and policies[rows]
+        )
 
 
 class Batch(NamedTuple):
@@ -152,9 +157,7 @@ class Outputs:
         """A target's predictions as the columns of a spreadsheet."""
         parts = self.arrays[target.name]
         columns = target.tabulate(parts)
-        if COMPUTE_PART in parts:
-            columns[f"{target.name}.{COMPUTE_PART}"] = parts[COMPUTE_PART]
-        return columns
+        return columns | {f"{target.name}.{n}": parts[n] for n in _ADDED_PARTS if n in parts}
 
     def json(self, rows: slice = slice(None)) -> bytes:
         """These rows' `objects` as JSON, between commas."""
@@ -255,11 +258,10 @@ def _share_out(warnings: Sequence[Notice], sizes: Sequence[int]) -> list[list[No
 
 
 def _present(target: Target, parts: Tensors) -> Sequence[Mapping[str, object]]:
-    rows = target.present(parts)
-    if COMPUTE_PART not in parts:
-        return rows
-    pairs = zip(rows, parts[COMPUTE_PART].tolist(), strict=True)
-    return [{**row, COMPUTE_PART: work} for row, work in pairs]
+    rows: Sequence[Mapping[str, object]] = target.present(parts)
+    for name in filter(parts.__contains__, _ADDED_PARTS):
+        rows = [{**row, name: own} for row, own in zip(rows, parts[name].tolist(), strict=True)]
+    return rows
 
 
 def _with_slots(value: object) -> object:

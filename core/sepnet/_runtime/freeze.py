@@ -11,6 +11,7 @@ from .._choice import notices
 from .._documents import Notice
 from .._errors import InputError, SepnetError, listing, quote
 from .._onnx import Builder, Session, opsets_of
+from .._task import Menu
 from .batch import TradeOff
 from .predictor import Predictor
 from .runner import Runner
@@ -23,6 +24,8 @@ def freeze(predictor: Predictor, trade_off: TradeOff) -> bytes:
     """A frozen model's file: the encoder's nodes, the graphs at one ray, and the targets'."""
     import onnx
 
+    if predictor.menu_of(trade_off.policy, ()).explore:
+        raise _cannot_freeze("Its policy explores, which a file cannot. Give the bounds alone.")
     runner = predictor.runner
     ray = np.array(trade_off.ray)
     model = runner.network.frozen(ray, trade_off.phi)
@@ -63,7 +66,7 @@ def frozen_warnings(frozen: bytes) -> list[Notice]:
 
 def _metadata(predictor: Predictor, trade_off: TradeOff) -> dict[str, str]:
     ray, phi, *_ = trade_off
-    scores = predictor.selector.score(tuple(ray), phi, trade_off.allow)
+    scores = predictor.selector.score(tuple(ray), phi, Menu(trade_off.allow))
     rows = len(predictor.holdout.rows) if predictor.holdout else predictor.manifest.front.rows
     facts = {
         "format_version": FORMAT_VERSION,
@@ -72,7 +75,7 @@ def _metadata(predictor: Predictor, trade_off: TradeOff) -> dict[str, str]:
         "policy": trade_off.policy,
         "scores": scores.metrics,
         "scored_ray": scores.ray,
-        "dominated": bool(predictor.selector.dominating(scores, phi, trade_off.allow)),
+        "dominated": bool(predictor.selector.dominating(scores, phi, Menu(trade_off.allow))),
         "warnings": [
             *notices.constant_predictor(scores),
             *notices.ungrouped_rows(scores, rows),

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,8 +74,10 @@ def _label_table(records: Sequence[Any], names: Sequence[str], task: Task) -> Ta
     """The records' labels, and whichever of their keys may name an entity."""
     lacking = {n for t in _unlabelled(task, names) for n in (*t.label_formats, *t.extra_columns)}
     columns = _columns(records, [name for name in task.label_columns if name not in lacking])
+    wanted = [name for target in task.targets for name in target.optional_columns]
+    optional = {task.entity_column, *chain(*match_names(wanted, names).values())}
     for name in names:
-        if name not in columns and (name == task.entity_column or names_entity(name)):
+        if name not in columns and (name in optional or names_entity(name)):
             columns[name] = [text_of(each.get(name)) for each in records]
     return as_table(columns or {"row": [*range(len(records))]})
 

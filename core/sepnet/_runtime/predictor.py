@@ -25,7 +25,7 @@ from .._documents import Answer, Predictions
 from .._errors import InputError, SepnetError, listing
 from .._onnx import Device, no_cuda
 from .._pareto import PhiValue, RayLike
-from .._task import Bounds, BoundsArguments, parse_bounds
+from .._task import Bounds, BoundsArguments, Menu, OptionTarget, parse_bounds
 from .batch import Batch, Call, Outputs, PreparedCall, Result, RowFormat, TradeOff, prepare_batch
 from .labelled import read_labelled
 from .ladder_runner import LadderRunner
@@ -65,6 +65,8 @@ class Predictor:
         self.task = bundle.manifest.task
         self.encoder = bundle.manifest.encoder
         self._format = RowFormat(self.task.targets)
+        self._explores = any(each.explore for each in self.manifest.policies.values())
+        self._rng = np.random.default_rng()
         self._open_runner(device, threads)
         self.scorer = scorer_of(self.task, bundle.files)
         self.holdout: Evaluator | None = None
@@ -156,7 +158,7 @@ class Predictor:
             return trade_off._replace(is_default=not snap)
         weights = [*default] if ray is None and default else self.task.ray(ray)
         if snap:
-            weights = [*self.selector.snap(tuple(weights), phi, allow)]
+            weights = [*self.selector.snap(tuple(weights), phi, Menu(allow))]
         return TradeOff(weights, phi, ray is None and not snap, allow=allow)
 
     def placeholder(self, phi: PhiValue, allow: tuple[str, ...] = ()) -> TradeOff:
@@ -189,6 +191,7 @@ class Predictor:
         outputs = self._outputs(
             tensors, _conditions(calls), self._penalties(calls), row_name, first_row
         )
+        self._explore(outputs, calls)
         ends = [0, *accumulate(call.rows for call in calls)]
         return [*map(Result, calls, repeat(outputs), map(slice, ends, ends[1:]))]
 
@@ -201,7 +204,9 @@ class Predictor:
             rows = slice(start, start + size)
             own = None if penalties is None else penalties[rows]
             tensors = take_rows(batch.tensors, rows)
-            yield self._outputs(tensors, conditions[rows], own, row_name, start)
+            outputs = self._outputs(tensors, conditions[rows], own, row_name, start)
+            self._explore(outputs, batch.calls, rows)
+            yield outputs
 
     def present(self, result: Result) -> Predictions:
         """The JSON document."""
@@ -274,6 +279,25 @@ class Predictor:
             raise
         raw = raw if penalties is None else [raw[0] + penalties]
         return Outputs(self._format, raw, scored, first_row, work)
+
+    def menu_of(self, policy: str | None, allow: tuple[str, ...]) -> Menu:
+        return Menu(allow, self.manifest.policies[policy].explore if policy else 0)
+
+    def _explore(
+        self, outputs: Outputs, calls: Sequence[PreparedCall], rows: slice = slice(None)
+    ) -> None:
+        """Give some rows an option at random. If any policy explores, all get a propensity."""
+        if not self._explores:
+            return
+        target = cast(OptionTarget, self.task.targets[0])
+        keys = [
+            (policy, call.trade_off.allow)
+            for call in calls
+            for policy in call.row_policies or repeat(call.trade_off.policy, call.rows)
+        ][rows]
+        shares = {key: target.random_shares(self.menu_of(*key)) for key in {*keys}}
+        by_row = np.array([shares[key] for key in keys])
+        outputs.arrays[target.name] = target.explore(outputs.arrays[target.name], by_row, self._rng)
 
     def _penalties(self, calls: Sequence[PreparedCall]) -> Floats | None:
         """For each row, what rules out the options that its caller does not allow."""

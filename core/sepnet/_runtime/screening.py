@@ -10,7 +10,7 @@ from .._choice import Evaluator, share_among, with_selective_marked
 from .._dependence import TrainedRows, count_shared, find_clusters, fingerprints
 from .._documents import Notice
 from .._errors import InputError, quote
-from .._task import LabelledRows, Scorer, Task
+from .._task import LabelledRows, Scorer, Task, with_chances
 from .labelled import EncodedRows
 from .runner import Runner
 
@@ -31,6 +31,9 @@ def screened(
         clusters = find_clusters(traits, rows.labels.outcomes(task.targets), clusters)
     if clusters is not None:
         rows = replace(rows, labels=rows.labels.in_clusters(clusters))
+    if task.options:
+        columns, texts = runner.encoder.series(rows.inputs), next(iter(traits.texts), None)
+        rows = replace(rows, labels=with_chances(rows.labels, task.targets[0], columns, texts))
     is_trained, is_related = _trained(given, bundle)
     warnings = [*warnings, *_about_trained(is_trained, is_related, task)]
     if not (is_new := ~(is_trained | is_related)).all():

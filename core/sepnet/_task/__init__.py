@@ -9,11 +9,11 @@ from .bounds import (
     Bounds,
     BoundsArguments,
     ConfidenceLike,
+    as_policy,
     check_confidence,
     check_keywords,
     check_policy,
     find_policy,
-    live_bounds,
     paced_limits,
     parse_bounds,
 )
@@ -66,13 +66,19 @@ from .objectives import (
     kinds_for,
 )
 from .outcome import Outcome
+from .prices import Prices, is_priced, parse_prices
+from .propensity import with_chances
+from .rule_values import gains_of
 from .scorer import Scorer, default_reference, trivial_scores, unscored_rows
 from .selective import follows
 from .targets import (
+    FACTORS,
+    PROPENSITY_PART,
     AnswerTarget,
     ClassTarget,
     Costs,
     DecisionTarget,
+    Menu,
     NumericTarget,
     OptionOutcome,
     OptionTarget,

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from .._errors import InputError, WrongTypeError, listing, quote, suggestion
 from .._spec import Spec
+from .targets import Menu
 from .task import Task
 from .words import is_fraction
 
@@ -67,6 +68,8 @@ class Bounds(Spec):
     """Of a stored policy: the time within which a server answers, with less compute if need be."""
     pace: bool = Field(default=False, exclude_if=lambda pace: not pace)
     """Of a stored policy: whether a server holds its `paced_limits` on live traffic."""
+    explore: float = Field(default=0, exclude_if=lambda explore: not explore)
+    """Of a stored policy: the share of rows that get an option at random, within the limits."""
     keeps_ray: bool = Field(default=False, exclude=True)
     """Whether `allow` was all that a caller gave, which asks for no search."""
     policy: str | None = Field(default=None, exclude=True)
@@ -80,6 +83,10 @@ class Bounds(Spec):
     def is_certified(self) -> bool:
         """Whether they promise something of new rows."""
         return bool(self.confidence and self.limits)
+
+    @property
+    def menu(self) -> Menu:
+        return Menu(self.allow, self.explore)
 
     @property
     def is_live(self) -> bool:
@@ -107,7 +114,7 @@ def parse_bounds(
             raise _invalid("A policy stands for all the bounds. Give it or them, not both.")
         stored = find_policy(given["policy"], policies)
         bounds = _under_own_names(stored.stated(), task)
-        kept = stored.model_dump(include={"allows_constant", "latency_ms", "pace"})
+        kept = stored.model_dump(include={"allows_constant", "latency_ms", "pace", "explore"})
         return bounds.model_copy(update={"allow": allow, "policy": given["policy"], **kept})
     if not (confidence := check_confidence(given.get("confidence"))):
         given.pop("confidence", None)
@@ -120,8 +127,16 @@ def parse_bounds(
     return bounds.model_copy(update={"allow": allow, "confidence": confidence})
 
 
-def live_bounds(bounds: Bounds, task: Task, latency_ms: float | None, pace: bool) -> Bounds:
-    """The bounds as a policy whose ray a server moves. What they have of that already is kept."""
+def as_policy(
+    bounds: Bounds, task: Task, latency_ms: float | None, pace: bool, explore: float | None
+) -> Bounds:
+    """The bounds with what only a stored policy has. What they have of that already is kept."""
+    if explore is not None:
+        if not task.options:
+            raise _invalid("Only a model that chooses among options can explore.")
+        if not (isinstance(explore, Real) and 0 <= explore <= 1):
+            raise _invalid(f"The share to explore is {quote(explore)}. For 5%, give 0.05.")
+        bounds = bounds.model_copy(update={"explore": float(explore)})
     if latency_ms is not None:
         is_number = isinstance(latency_ms, Real) and not isinstance(latency_ms, bool)
         if not (is_number and 0 < latency_ms < math.inf):
@@ -227,13 +242,18 @@ def _allowed(given: object, task: Task) -> tuple[str, ...]:
         raise WrongTypeError.of("`allow`", given, "a list of options")
     written = [given] if isinstance(given, str) else map(str, given)
     names = [name.strip() for each in written for name in each.split(",")]
+    offered = task.targets[0].offered
     for name in names:
-        if name not in task.options:
-            message = f"There is no option {quote(name)}. {suggestion(name, task.options)}"
+        if name not in offered:
+            message = f"There is no option {quote(name)}. {suggestion(name, offered)}"
             raise InputError(message, code="unknown_option")
     if not names:
         raise _invalid("`allow` is empty, so no option may be chosen. Leave it out to allow all.")
-    return tuple(option for option in task.options if option in names)
+    if {*names}.isdisjoint(task.options):
+        raise _invalid(
+            f"{listing(names)} has no history, so allow one of {listing(task.options)} too."
+        )
+    return tuple(option for option in offered if option in names)
 
 
 def _invalid(message: str) -> InputError:

@@ -118,6 +118,11 @@ class Labels:
     """A number from 0 that rows share if they depend on one another. None if no two do."""
     selective: dict[str, str] = field(default_factory=dict)
     """By target: why its labels say nothing of the rows that lack one."""
+    chances: Floats | None = None
+    """`[rows, options]`, of a log that lacks many outcomes: the chance that each was logged. It is
+    0 where the option was never tried on such a row, and NaN until it has been estimated."""
+    never_tried: dict[str, str] = field(default_factory=dict)
+    """By option: which rows those are, in words."""
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -136,7 +141,9 @@ class Labels:
         groups = {name: membership.take(rows) for name, membership in self.groups.items()}
         targets = take_rows(self.targets, rows)
         extras = take_rows(self.extras, rows)
-        taken = Labels(targets, groups, self.weights[rows], extras, None, self.selective)
+        chances = None if self.chances is None else self.chances[rows]
+        own = targets, groups, self.weights[rows], extras
+        taken = Labels(*own, None, self.selective, chances, self.never_tried)
         return taken if self.clusters is None else taken.in_clusters(self.clusters[rows])
 
     def outcomes(self, targets: Sequence[Target]) -> Outcomes:

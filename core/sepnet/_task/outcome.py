@@ -11,7 +11,7 @@ from .._errors import quote
 from .cascade import CascadeOutputs
 from .estimates import Estimate, Means, Tail, share_of
 from .labels import Labels
-from .targets import Target
+from .targets import Menu, Target
 from .undefined import NoLabelsError, NothingDecidedError, UndefinedMetricError
 
 CALIBRATION_BINS = 10
@@ -30,7 +30,8 @@ class Outcome:
     extras: Tensors
     labels: Labels
     about: str | None = None
-    """Of the outcomes that options have, the one to score."""
+    """The outcome of the options, or the option, to score."""
+    menu: Menu = Menu()
     cascade: CascadeOutputs | None = None
     is_changed: Array | None = None
     """With a cascade, whether a decision of any target differs from the full model's."""
@@ -115,12 +116,6 @@ class Outcome:
         """Whether every row gets the same answer: one label, deferred or not, or one value."""
         answers = [self.decisions, self.deferred] if self.target.class_names else [self.predicted]
         return len(self.output) > 1 and all((each == each[0]).all() for each in answers)
-
-    def shares(self) -> dict[str, float]:
-        """Of a choice among options, the share of the rows that each gets."""
-        options = self.target.option_names
-        totals = np.bincount(self.decisions, self.all_weights, len(options))
-        return dict(zip(options, (totals / totals.sum()).tolist(), strict=True))
 
     def weights_among(self, among: Array | bool = True, what: str = "a label") -> Floats:
         """The weights, with 0 for the rows that are not `among` those that have `what`."""

@@ -17,7 +17,8 @@ from .group_rates import GroupRates
 from .labels import Labels
 from .objectives import DEFERRAL_RATE
 from .outcome import Outcome
-from .targets import Target
+from .propensity import log_notices
+from .targets import Menu, Target
 from .task import Metric, Task
 from .undefined import NoLabelsError, NothingDecidedError, UndefinedMetricError
 
@@ -39,6 +40,7 @@ class Scorer:
         outputs: Sequence[Array],
         labels: Labels,
         only: Sequence[str] | None = None,
+        menu: Menu = Menu(),
     ) -> RayScores:
         """Every metric and each group's rates, or `only` some metrics, from each target's output.
 
@@ -61,7 +63,7 @@ class Scorer:
 
         def outcome_of(metric: Metric) -> Outcome:
             own = outcome(metric.target)
-            return replace(own, about=metric.outcome) if metric.outcome else own
+            return replace(own, about=metric.about, menu=menu) if metric.about else own
 
         def measure(name: str) -> Estimate:
             metric = task.metrics[name]
@@ -111,7 +113,9 @@ class Scorer:
             ray=weights,
             metrics=metrics,
             groups=[by_group(*each).report() for each in compared],
-            shares=outcome(task.targets[0].name).shares() if task.options else {},
+            shares={
+                m.option: metrics[n] for n, m in task.metrics.items() if m.option and n in found
+            },
             constant=[target for target in predicted if outcome(target).is_constant],
             limits={name: each.limits for name, each in found.items() if each.limits},
             reasons=reasons,
@@ -162,7 +166,7 @@ def unscored_rows(targets: Sequence[Target], labels: Labels) -> list[Notice]:
                 f"{quote(target.name)}, so the scores that need one leave them out."
             )
             notices.append(Notice(code="unlabelled_rows", column=target.name, message=message))
-        notices += target.label_notices(labels.targets[target.name][is_scored])
+        notices += log_notices(target, labels)
     for name, membership in labels.groups.items():
         sizes = membership.take(labels.weights > 0).sizes()
         if absent := [g for g, rows in zip(membership.groups, sizes, strict=True) if not rows]:

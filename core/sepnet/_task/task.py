@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import PlainSerializer, PlainValidator, SerializeAsAny
+from pydantic import Field, PlainSerializer, PlainValidator, SerializeAsAny
 
 from .._arrays import Array, Floats
 from .._documents import Notice
@@ -14,7 +14,7 @@ from .._pareto import RayLike, RayScores, parse_ray, values_of
 from .._spec import Spec, by_kind, registered
 from .._tables import Format, NumberFormat, Reading, Table
 from .labels import Grouping, Labels
-from .objectives import CHANGED, COMPUTE, OBJECTIVE_KINDS, ObjectiveKind, kinds_for
+from .objectives import CHANGED, COMPUTE, OBJECTIVE_KINDS, SHARE, ObjectiveKind, kinds_for
 from .targets import TARGETS, Target
 
 MAX_OBJECTIVES = 10
@@ -32,10 +32,18 @@ class Metric(Spec):
     grouping: str | None = None
     outcome: str | None = None
     """Of a choice among options, the outcome that is scored."""
+    option: str | None = Field(default=None, exclude_if=lambda option: option is None)
+    """The option whose share it is."""
 
     @property
     def full_name(self) -> str:
-        return ".".join(filter(None, (self.target, self.outcome or self.kind.name, self.grouping)))
+        parts = self.target, self.outcome or self.kind.name, self.grouping, self.option
+        return ".".join(filter(None, parts))
+
+    @property
+    def about(self) -> str | None:
+        """The outcome or the option, for a kind that has one metric for each."""
+        return self.outcome or self.option
 
 
 class ObjectiveSpec(Spec):
@@ -91,6 +99,11 @@ class Task(Spec):
                 for kind in kinds_for(self.target(metric.target), by_group=True):
                     gap = metric.model_copy(update={"kind": kind})
                     reported[kind.name if is_short else gap.full_name] = gap
+        for target in self.targets:
+            shares = (
+                Metric(target=target.name, kind=SHARE, option=each) for each in target.offered
+            )
+            reported |= {each.full_name: each for each in shares}
         return reported
 
     @cached_property
@@ -192,6 +205,7 @@ class Task(Spec):
             groups={grouping.name: grouping.assign(table) for grouping in self.groupings},
             weights=weights.values,
             extras={name: reading.values for name, reading in extras.items()},
+            chances=None if unlabelled else self.targets[0].read_chances(table),
         )
         for target in self.targets:
             for name in target.extra_columns:

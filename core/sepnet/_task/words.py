@@ -22,7 +22,7 @@ def title(task: Task, name: str) -> str:
         selection=f"how many are {selected}" if target.class_names else f"average {target.name}",
         decided=" (of those not passed to a person)" if target.can_defer else "",
         column=metric.grouping,
-        outcome=metric.outcome,
+        about=metric.about,
     )
 
 
@@ -39,8 +39,12 @@ def titles(task: Task) -> dict[str, str]:
 
 def units(task: Task) -> dict[str, str]:
     """Each metric's unit, such as share or cost. A numeric target's metrics are left out."""
-    of_classes = (pair for pair in task.metrics.items() if task.target(pair[1].target).class_names)
-    return {name: metric.kind.unit for name, metric in of_classes if metric.kind.unit}
+    named = (
+        (name, m)
+        for name, m in task.metrics.items()
+        if task.target(m.target).class_names or m.option
+    )
+    return {name: metric.kind.unit for name, metric in named if metric.kind.unit}
 
 
 def is_fraction(task: Task, name: str) -> bool:

@@ -151,7 +151,7 @@ class Gateway:
         model = head.model or self.service.store.default
         if head.path in _OF_ALL_MODELS or not key.reaches(model):
             return key.forbidden(
-                f"reaches only the model {', '.join(key.models)}, by /models/NAME."
+                f"reaches only the model {', '.join(key.models)}, by /models/{key.models[0]}."
             )
         return None
 

@@ -2,6 +2,7 @@
 
 import math
 
+from sepnet._errors import TooLargeError
 from .._errors import overloaded
 
 _MEMORY_SECONDS = 0.5  # of running time
@@ -83,13 +84,12 @@ def check_in_time(seconds: float, latency: float) -> None:
         raise too_late(latency)
 
 
-def check_size(least_seconds: float, latency: float) -> None:
+def check_size(rows: int, least_seconds: float, latency: float) -> None:
     """Refuse a request that even an idle server, at its cheapest step, would answer late."""
-    if least_seconds > latency:
-        raise overloaded(
-            f"These rows take about {1e3 * least_seconds:,.0f} ms, and the policy answers within "
-            f"{1e3 * latency:g} ms.",
-            advice="Send fewer at once, or use another policy.",
+    if least_seconds > _FULL * latency and rows > 1:
+        raise TooLargeError(
+            f"These {rows:,} rows take about {1e3 * least_seconds:,.0f} ms, and the policy answers "
+            f"within {1e3 * latency:g} ms. Send fewer at once, or use another policy."
         )
 
 

@@ -27,6 +27,8 @@ _LONGEST_SECONDS = 30
 _HORIZONS = 100, 20_000
 _ROWS_PER_VARIANCE = 80  # so that chance moves the cap by about a tenth
 _HORIZON_REQUESTS = 2.5
+_SIZE_KEPT = 0.7  # of a large request's size, at each smaller one that follows
+_MAX_GAIN = 8
 _MARGIN = 0.005  # of the limit, so that the long run ends within it
 _LEARNING_HORIZONS = 2
 _SHOWN_ROWS = 1_000
@@ -118,9 +120,15 @@ class Pacer:
         """The mean of about the last thousand rows."""
         return self._recent_sum / self._recent_rows if self._recent_rows else None
 
+    @property
+    def _gain(self) -> float:
+        """Rows that spend thrice what held-out ones do also answer thrice as strongly to a move."""
+        steady = max(abs(self._target - self._offset), self._scale / _MAX_GAIN)
+        return max(1, self._scale / steady) if steady else 1
+
     def cap(self, unsettled_rows: int, least: float, most: float) -> float:
         for_noise = _ROWS_PER_VARIANCE * self._variance / (self._scale**2 or math.inf)
-        for_delay = _HORIZON_REQUESTS * max(unsettled_rows, self._request_rows)
+        for_delay = _HORIZON_REQUESTS * max(unsettled_rows, self._request_rows) * self._gain
         self._horizon = max(_HORIZONS[0], min(for_noise, _HORIZONS[1]), for_delay)
         wanted = self._target - self._offset - self._debt / self._horizon
         self._is_at_best, self._is_at_last = wanted >= most, wanted <= least
@@ -134,17 +142,18 @@ class Pacer:
         self._recent_rows = kept * self._recent_rows + rows
         self._recent_sum = kept * self._recent_sum + total
 
+        self._request_rows = max(rows, _SIZE_KEPT * self._request_rows)
         mean = self.limit.sign * total / rows
-        weight = -math.expm1(-rows / (_LEARNING_HORIZONS * self._horizon))
+        horizon = max(self._horizon, _HORIZON_REQUESTS * rows)
+        weight = -math.expm1(-rows / (_LEARNING_HORIZONS * horizon))
         squares = float(np.square(spent - self._recent_sum / self._recent_rows).sum())
         self._variance += weight * (squares / rows - self._variance)
-        self._request_rows += weight * (rows - self._request_rows)
         self._offset += weight * (mean - self.last_cap - self._offset)
         owed = self._debt + rows * (mean - self._target)
         if self._is_at_best and owed < 0:  # an easy spell is not saved up
             owed = max(owed, (1 - weight) * min(0, self._debt))
         elif self._is_at_last:  # and one that no step can hold is not owed for ever
-            owed = min(owed, max(self._debt, self._horizon * self._scale))
+            owed = min(owed, max(self._debt, horizon * self._scale))
         self._debt = owed
 
 

@@ -67,6 +67,9 @@ class FairExecutor:
         """`submit`, for the event loop. Cancelling drops a job that has not begun."""
         return asyncio.wrap_future(self.submit(owner, job))
 
+    def warm(self) -> None:
+        self._processes[0].warm()
+
     def close(self) -> None:
         with self._lock:
             for task in [*self._waiting]:

@@ -1,6 +1,6 @@
 """What is kept of the predictions that callers got: metrics, spend, traffic and the log."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from itertools import repeat
@@ -13,7 +13,7 @@ from sepnet._arrays import Tensors, row_count, take_rows
 from sepnet._inputs import Record
 from sepnet._runtime import Predictor
 from sepnet._tables import LOG_FORMAT, LOG_KEY, dump_json, text_of
-from sepnet._task import DEFAULT_CONFIDENCE, check_confidence
+from sepnet._task import DEFAULT_CONFIDENCE, PROPENSITY_PART, check_confidence
 from .._observability import DecisionLog, Metrics
 from .fair_queue import Job
 from .queries import PredictQuery
@@ -107,8 +107,17 @@ class PredictionRecorder:
                 assert metric.kind.spend is not None
                 parts = (take_rows(r.outputs.arrays[metric.target], r.rows) for r in job.results)
                 target = task.target(metric.target)
-                spent = np.hstack([metric.kind.spend(target, p, metric.outcome) for p in parts])
+                spent = np.hstack([metric.kind.spend(target, p, metric.about) for p in parts])
                 pacer.settle(spent[own])
+
+    def _choices(self, job: Job) -> Iterator[bytes]:
+        """Each row's option and propensity, as the columns that the next training reads."""
+        (target,) = self._predictor.task.targets
+        for _, outputs, rows in job.results:
+            parts = take_rows(outputs.arrays[target.name], rows)
+            chances = parts[PROPENSITY_PART].tolist() if PROPENSITY_PART in parts else repeat(1.0)
+            for option, chance in zip(parts["label"], chances, strict=False):
+                yield b"," + orjson.dumps({target.name: option, PROPENSITY_PART: chance})[1:-1]
 
     def _lines_of_all(self, now: datetime, jobs: Sequence[Job]) -> list[bytes]:
         return [line for job in jobs for line in self._lines(now, job)]
@@ -151,6 +160,8 @@ class PredictionRecorder:
             else repeat(orjson.dumps(trade_off.policy))
         )
         answers = (row for _, outputs, rows in job.results for row in outputs.json_rows()[rows])
+        if self._predictor.task.options:
+            entries = [*map(bytes.__add__, entries, self._choices(job))]
         parts = zip(repeat(start), policies, rays, entries, answers, strict=False)
         return [*map(b'%s,"policy":%s,"ray":%s,%s,"prediction":%s}\n'.__mod__, parts)]
 

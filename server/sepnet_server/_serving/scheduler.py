@@ -111,7 +111,7 @@ class Scheduler:
         if latency:
             self._usual_length += _USUAL_WEIGHT * (full_work / rows - self._usual_length)
             least = min(each.least_compute for each in plan.steps.values())
-            check_size(min(work, full_work * least) * batcher.speed.least_seconds, latency)
+            check_size(rows, min(work, full_work * least) * batcher.speed.least_seconds, latency)
         batcher.submit(Job(exchange, parsed, asked, call, rows, work, latency, paced))
 
     def _steered(
@@ -120,6 +120,8 @@ class Scheduler:
         """The plan's trade-off at the rays that its live policies now give, and any one compute."""
         now, trade_off = time.perf_counter(), plan.trade_off
         wait = batcher.wait(exchange.caller.name, len(lengths) * self._usual_length)
+        if batcher is self._bulk:  # whose parsing has used a part of the latency
+            wait += now - exchange.start
         chosen = {
             name: self.policies[name].step(
                 steps, now, wait, batcher.speed.seconds, lengths, batcher.rows

@@ -91,6 +91,8 @@ class Service:
     def _load(self, folder: Path, bundle: Bundle) -> ServedModel:
         settings = self.settings
         predictor = Predictor(folder, settings.device, settings.cpus, bundle)
+        if any(each.latency_ms for each in predictor.manifest.policies.values()):
+            self.parsing.warm()  # which takes a second
         return ServedModel(predictor, settings, self.choices, self.metrics, self._log)
 
     async def _watch(self) -> None:

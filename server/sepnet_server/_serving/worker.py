@@ -68,8 +68,7 @@ class WorkerProcess:
     ) -> Value:
         """`finish(state, parse(state))`, in which `parse` is held to the limits on parsing."""
         with self._lock:
-            if not (self._process and self._process.is_alive()):
-                self._start()
+            self._start()
             try:
                 self._load(cached)
                 parsed = self._ask(("parse", cached.name, parse, finish is None), settings)
@@ -82,12 +81,19 @@ class WorkerProcess:
                 if self._kept_bytes > settings.max_parse_bytes / 4:  # which is seldom given back
                     self.stop()
 
+    def warm(self) -> None:
+        """Start it ahead of its first job."""
+        with self._lock:
+            self._start()
+
     def stop(self) -> None:
         if process := self._process:
             process.kill()
             process.join()
 
     def _start(self) -> None:
+        if self._process and self._process.is_alive():
+            return
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_work, args=[theirs], daemon=True)

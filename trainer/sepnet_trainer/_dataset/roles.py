@@ -80,6 +80,8 @@ def assign_roles(table: Table, config: Config, base_classes: Sequence[str] = ())
     score = table.find(config.score) if config.score else None
     costs = parse_costs(table, config.cost)
     of_rule = [name for name in (score, *(term.column for term in costs)) if name]
+    if option_target:
+        of_rule += [each.per for each in option_target.outcomes if each.per and not each.columns]
     for name in (*bands, *of_rule):
         if name in targets:
             raise InputError(f"Target {quote(name)} cannot also be a score, a cost or in bands.")
@@ -95,6 +97,8 @@ def assign_roles(table: Table, config: Config, base_classes: Sequence[str] = ())
     for column, why in (
         (config.weight, "the sample weight"),
         (config.split_time, "the time of the split"),
+        (option_target and option_target.chosen, "the option that was chosen"),
+        (option_target and option_target.propensity, "the propensity"),
     ):
         if column:
             not_inputs[table.find(column)] = why

@@ -1,6 +1,8 @@
 """A table, from its columns to its base models and the graph of its head."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from rich.console import Console
@@ -8,17 +10,17 @@ from rich.console import Console
 from sepnet._arrays import Tensors
 from sepnet._bundle import MAX_HOLDOUT_ROWS
 from sepnet._dependence import TrainedRows, fingerprints
-from sepnet._inputs import FEATURES, SOURCES
+from sepnet._inputs import FEATURES, SOURCES, TextTableEncoder, Tokens
 from sepnet._tables import Table
-from sepnet._task import LabelledRows
+from sepnet._task import LabelledRows, Labels, with_chances
 from .._base_models import GRAPH_FITTERS, GraphFile, find_inputs, fit_base_models, read_user_model
-from .._config import Config
+from .._config import Config, EarlierConfig
 from .._dataset import assign_roles
 from .._export import Export
 from .._heads import HeadData
 from .._run import Run, checksum
 from .._seo import Problem, Trained
-from .._split import Subset, notes_on, sketches_for, split_table
+from .._split import Split, Subset, notes_on, sketches_for, split_table
 from .._targets import label_columns_of
 from .features import choose_features
 from .headed import HeadTraining
@@ -52,6 +54,8 @@ class TabularModality(Modality):
             if part in given:
                 ambiguous = [each for each in warnings if each["code"] == "ambiguous_value"]
                 self.notes += notes_on(given[part], ambiguous)
+        if split.task.options and not isinstance(config, EarlierConfig):
+            self.split = split = self._with_chances(split)
         self.rows = {part: self._scored(part, each) for part, each in self._encoded.items()}
 
         training = self.rows[Subset.TRAINING]
@@ -115,6 +119,38 @@ class TabularModality(Modality):
             training=self.rows[Subset.TRAINING].inputs,
             fingerprints=self._trained_rows(),
         )
+
+    def _with_chances(self, split: Split) -> Split:
+        """The split, with a sparse log's chances. All its parts estimate them together."""
+        parts = [split.labels[part] for part in Subset]
+        name = split.task.targets[0].name
+        given = [each.chances for each in parts]
+        unknown = [np.full((len(each), len(split.task.options)), np.nan) for each in parts]
+        joined = Labels(
+            {name: np.concatenate([each.targets[name] for each in parts])},
+            {},
+            np.concatenate([each.weights for each in parts]),
+            chances=np.concatenate(
+                [u if g is None else g for g, u in zip(given, unknown, strict=True)]
+            ),
+        )
+        features = np.concatenate([self._encoded[part][FEATURES] for part in Subset])
+        texts = None
+        if names := split.schema.roles.texts:
+            reader = TextTableEncoder(columns=[], texts=names, tokens=Tokens(shares_limit=True))
+            texts = [*map("\n".join, chain(*(reader.read_texts(split.tables[p]) for p in Subset)))]
+        found = with_chances(
+            joined, split.task.targets[0], self.encoder.series({FEATURES: features}), texts
+        )
+        if found is joined:
+            return split
+        assert found.chances is not None
+        chances = np.split(found.chances, np.cumsum([*map(len, parts)])[:-1])
+        labels = (
+            replace(own, chances=c, never_tried=found.never_tried)
+            for own, c in zip(parts, chances, strict=True)
+        )
+        return replace(split, labels=dict(zip(Subset, labels, strict=True)))
 
     def _scored(self, part: Subset, tensors: Tensors) -> LabelledRows:
         """A part's rows, with any base graph's scores, and without what only that graph reads."""

@@ -115,7 +115,8 @@ def checksum(parts: Iterable[LabelledRows], texts: bytes = b"") -> str:
         labels = part.labels
         groups = (membership.index for membership in labels.groups.values())
         known = (*labels.targets.values(), *groups, labels.weights)
-        for array in (*part.inputs.values(), *known, *labels.extras.values()):
+        chances = [] if labels.chances is None else [labels.chances]
+        for array in (*part.inputs.values(), *known, *labels.extras.values(), *chances):
             digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 

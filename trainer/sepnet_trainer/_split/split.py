@@ -253,6 +253,7 @@ def _strata(task: Task, labels: Labels) -> Array:
     keys = [
         np.zeros(len(labels)),
         *(membership.index for membership in labels.groups.values()),
+        *(key for each in task.targets for key in trainer_of(each).strata(each, labels)),
         *(
             np.nan_to_num(labels.targets[name], nan=-1)
             for name in classes

@@ -5,8 +5,9 @@ from typing import cast
 
 import numpy as np
 
-from sepnet._errors import InputError, quote
-from sepnet._tables import NumberFormat
+from sepnet._arrays import Array
+from sepnet._errors import InputError, listing, quote
+from sepnet._tables import NumberFormat, Table
 from sepnet._task import (
     MAXIMISED_OUTCOME,
     MINIMISED_OUTCOME,
@@ -36,10 +37,18 @@ class OptionTrainer(TargetTrainer[OptionTarget]):
             own = dict(inferred) if isinstance(inferred, NumberFormat) else {}
             own |= {"missing": schema.roles.missing[name], "infinite": False}
             formats[name] = OutcomeFormat(**own)
-        return target.model_copy(update={"formats": formats})
+        return target.changed(formats=formats)
 
     def read_as(self, target: OptionTarget) -> dict[str, str]:
         return {}
+
+    def notes(self, target: OptionTarget, task: Task, table: Table, labels: Labels) -> list[str]:
+        if not target.untried:
+            return []
+        return [
+            f"Too few rows have an outcome of {listing(target.untried)} to learn from. Only a "
+            "policy with --explore chooses such an option, and its log can train the next model."
+        ]
 
     def objectives(self, target: OptionTarget, task: Task) -> list[ObjectiveSpec]:
         objectives = []
@@ -50,23 +59,43 @@ class OptionTrainer(TargetTrainer[OptionTarget]):
         return objectives
 
     def label_columns(self, target: OptionTarget, labels: Labels) -> list[LabelColumn]:
-        """One for each logged outcome of each option."""
+        """One for each logged outcome of each option, and in a sparse log one for any option.
+
+        What makes a row hard for one option mostly makes it hard for all, and that last column
+        learns it from every row.
+        """
         columns = []
-        for position, outcome in enumerate(target.outcomes):
-            for values in labels.targets[target.name][:, :, position].T if outcome.columns else []:
-                centre = float(np.nanmean(values))
-                scale = float(np.nanstd(values)) or 1.0
-                column = LabelColumn.of(outcome.name, 0, (values - centre) / scale, labels.weights)
-                columns.append(replace(column, centre=centre, scale=scale))
+        for position in np.flatnonzero(target.is_logged):
+            name, logged = (
+                target.outcomes[position].name,
+                labels.targets[target.name][:, :, position],
+            )
+            centres, scales = np.nanmean(logged, axis=0), np.nanstd(logged, axis=0)
+            scales = np.where(scales > 0, scales, 1)
+            standard = (logged - centres) / scales
+            for values, centre, scale in zip(standard.T, centres, scales, strict=True):
+                column = LabelColumn.of(name, 0, values, labels.weights)
+                columns.append(replace(column, centre=float(centre), scale=float(scale)))
+            if labels.chances is not None:
+                pooled = np.ma.masked_invalid(standard).mean(axis=1).filled(np.nan)
+                columns.append(LabelColumn.of(f"{name} of any option", 0, pooled, labels.weights))
         return columns
+
+    def strata(self, target: OptionTarget, labels: Labels) -> list[Array]:
+        return (
+            [target.tried_in(labels.targets[target.name]).argmax(axis=1)] if target.chosen else []
+        )
 
     def check_labels(self, target: OptionTarget, labels: Labels, unit: str) -> None:
         """An option cannot be chosen, or a choice be scored, by an outcome that is never known."""
+        if target.chosen and unit not in ("row", "training row"):
+            return  # what a sparse log lacks in a small part counts there at its worst
         is_empty = np.isnan(labels.targets[target.name][labels.weights > 0]).all(axis=0)
         for option, outcome in np.argwhere(is_empty):
             raise InputError(
                 f"Column {quote(target.outcomes[outcome].columns[option])} is empty in every "
-                f"{unit}. Log more of the option {quote(target.options[option])}, or leave it out."
+                f"{unit}{' of that option' if target.chosen else ''}. Log more of the option "
+                f"{quote(target.options[option])}, or leave it out."
             )
 
     def head(self, data: HeadData) -> Head:

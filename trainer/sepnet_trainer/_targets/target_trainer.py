@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from typing import Generic, TypeVar
 
+from sepnet._arrays import Array
 from sepnet._errors import InputError, listing, quote
 from sepnet._tables import DateFormat, Table, count_categories
 from sepnet._task import Labels, ObjectiveSpec, Target, Task
@@ -53,6 +54,10 @@ class TargetTrainer(ABC, Generic[Kind]):
     def fitted(self, target: Kind, training: Labels) -> Kind:
         """The target with whatever it takes from the training rows alone."""
         return target
+
+    def strata(self, target: Kind, labels: Labels) -> list[Array]:
+        """Further keys, by which every part of a split gets rows of each kind."""
+        return []
 
     def check_labels(self, target: Kind, labels: Labels, unit: str) -> None:
         """Refuse labels that cannot train or score it. `unit` is what to call one of the rows."""

@@ -31,7 +31,7 @@ from .fit import (
 )
 from .gaps import NOBODY_SELECTED, ODDS_GAP, OPPORTUNITY_GAP, PARITY_GAP, PARITY_RATIO, GapKind
 from .kind import USER_SCORE, ObjectiveKind
-from .options import MAXIMISED_OUTCOME, MINIMISED_OUTCOME
+from .options import MAXIMISED_OUTCOME, MINIMISED_OUTCOME, SHARE
 
 _KINDS: list[ObjectiveKind[Any]] = [
     *fit.KINDS,

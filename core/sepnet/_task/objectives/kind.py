@@ -50,7 +50,7 @@ class ObjectiveKind(Generic[ScoreInput]):
     """The value that all the weight on it gives by construction, on any rows, if there is one."""
     spend: Callable[[Target, Tensors, str | None], Array] | None = None
     """Each row's value, if the parts of its prediction tell it, so that a server can pace it. The
-    last argument is the outcome that is scored."""
+    last argument is the metric's `about`."""
 
     by_group: ClassVar[bool] = False
     """Whether it compares groups, and so is scored from `GroupRates` and not an `Outcome`."""

@@ -9,7 +9,7 @@ from .classes import ClassTarget
 from .costs import Costs
 from .decision import DecisionTarget, Reviewer
 from .numeric import NumericTarget
-from .options import OptionOutcome, OptionTarget, OutcomeFormat
+from .options import FACTORS, PROPENSITY_PART, Menu, OptionOutcome, OptionTarget, OutcomeFormat
 from .target import Target
 
 TARGETS: dict[str, type[Target]] = {

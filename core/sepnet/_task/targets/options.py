@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,17 +13,25 @@ from ..._series import Series
 from ..._spec import Spec
 from ..._tables import (
     NO_DIALECT,
+    OTHER,
     TRUTH,
     Assumed,
+    Categories,
     Dialect,
     NumberFormat,
     Reading,
     Table,
     category_key,
+    match_names,
     text_of,
 )
 from .target import Target, lead_of
 
+PROPENSITY_PART = "propensity"
+"""The part of a prediction that says what chance its option had."""
+FACTORS = "sepnet/factors"
+"""The name of a graph's constant that holds `OptionTarget.factors`."""
+_CHANCE_DECIMALS = 12
 _RULED_OUT = -1e30  # far below any margin, and still finite as a float32
 
 
@@ -40,20 +48,40 @@ class OutcomeFormat(NumberFormat):
 
 
 class OptionOutcome(Spec):
-    """One thing that each option brings, such as its quality: logged in columns, or constant."""
+    """One thing that each option brings, such as its quality. It is a price times a quantity.
+
+    The quantity is logged in `columns`, or is the input `per`, or else is 1. With no `constants`,
+    the price is 1.
+    """
 
     name: str
     maximised: bool
     columns: list[str] = []
+    """By option."""
+    of_chosen: bool = False
+    """Whether they are all one column, which holds the value of each row's chosen option."""
     constants: list[float] = []
+    """Each option's price in training. Labels hold it, so that a row is known again later."""
+    per: str | None = None
+    """The column that a price is multiplied by."""
+    new_prices: list[float] = []
+    """Those that have taken the place of the `constants`."""
+
+
+class Menu(NamedTuple):
+    """What a rule may choose from, and how often it chooses at random."""
+
+    allow: tuple[str, ...] = ()
+    """Empty if every option is allowed."""
+    explore: float = 0
 
 
 class OptionTarget(Target):
     """The target of a choice among options.
 
-    The output is a margin for each option, and then the expected `[options, outcomes]`.
-    The option with the highest margin is chosen. A label is every option's true outcomes, with NaN
-    for those that were not logged.
+    The output is a margin for each option, and then the expected quantities `[options, outcomes]`.
+    The option with the highest margin is chosen. A label is every option's true quantities, with
+    NaN for those that were not logged.
     """
 
     kind: Literal["options"] = "options"
@@ -61,10 +89,20 @@ class OptionTarget(Target):
     outcomes: list[OptionOutcome]
     formats: dict[str, OutcomeFormat]
     """By column."""
+    chosen: str | None = None
+    """The column of the option that each labelled row got."""
+    propensity: str | None = None
+    """The column of the chance that it had of that."""
+    untried: dict[str, dict[str, float]] = {}
+    """The prices, by outcome, of the options that have no history. Only exploring chooses one."""
 
     @property
     def option_names(self) -> Sequence[str]:
         return self.options
+
+    @property
+    def offered(self) -> list[str]:
+        return [*self.options, *self.untried]
 
     @property
     def reader(self) -> OutcomeFormat:
@@ -74,45 +112,120 @@ class OptionTarget(Target):
     def label_formats(self) -> Mapping[str, OutcomeFormat]:
         return self.formats
 
+    @property
+    def optional_columns(self) -> Sequence[str]:
+        return [*filter(None, [self.chosen, self.propensity]), self.name, PROPENSITY_PART]
+
     @cached_property
-    def constants(self) -> Floats:
-        """`[options, outcomes]`, with NaN for an outcome that is logged."""
-        unknown = [np.nan] * len(self.options)
-        return np.array([each.constants or unknown for each in self.outcomes]).T
+    def prices(self) -> Floats:
+        """`[offered, outcomes]`"""
+        tried = [
+            each.new_prices or each.constants or [1] * len(self.options) for each in self.outcomes
+        ]
+        untried = [
+            [own.get(each.name, 1) for each in self.outcomes] for own in self.untried.values()
+        ]
+        return np.array([*zip(*tried, strict=True), *untried], float)
+
+    @cached_property
+    def is_logged(self) -> Array:
+        """For each outcome."""
+        return np.array([bool(each.columns) for each in self.outcomes])
+
+    @cached_property
+    def _is_constant(self) -> Array:
+        return np.array([not (each.columns or each.per) for each in self.outcomes])
 
     def position(self, outcome: str | None) -> int:
         return [each.name for each in self.outcomes].index(outcome or "")
 
+    def changed(self, **fields: Any) -> "OptionTarget":
+        """A new target, since a copy would keep what was cached of the old prices."""
+        return OptionTarget(
+            **{name: getattr(self, name) for name in type(self).model_fields} | fields
+        )
+
     def no_labels(self, rows: int) -> Floats:
-        return np.tile(self.constants, (rows, 1, 1))
+        unknown = [np.nan] * len(self.options)
+        known = [unknown if each.columns else each.constants for each in self.outcomes]
+        return np.tile(np.transpose(known), (rows, 1, 1))
 
     def read_labels(self, table: Table) -> Reading:
         values = self.no_labels(len(table))
         found = dict(zip(self.formats, table.require([*self.formats]), strict=True))
-        warnings = []
+        read = {name: table.read(found[name], each) for name, each in self.formats.items()}
+        chosen, warnings = self._read_chosen(table)
         for position, outcome in enumerate(self.outcomes):
             for option, name in enumerate(outcome.columns):
-                values[:, option, position], own = table.read(found[name], self.formats[name])
-                warnings += own
-        return Reading(values, warnings)
+                own = read[name].values
+                values[:, option, position] = (
+                    np.where(chosen == option, own, np.nan) if outcome.of_chosen else own
+                )
+        return Reading(values, warnings + [each for _, own in read.values() for each in own])
+
+    def read_chances(self, table: Table) -> Floats | None:
+        """Those that the rows give: of the option that each got, and 0 for the rest beside a 1."""
+        if not self.chosen or not (column := _first_in(table, self.propensity, PROPENSITY_PART)):
+            return None
+        chosen = self._read_chosen(table).values
+        given = table.read(column, NumberFormat(magnitude=1)).values
+        is_valid = np.isnan(chosen) | ((given > 0) & (given <= 1))
+        table.check(column, is_valid, "the chance of the row's option: above 0, and at most 1")
+        of_others = np.where(given == 1, 0, np.nan)[:, None]
+        return np.where(chosen[:, None] == np.arange(len(self.options)), given[:, None], of_others)
+
+    def _read_chosen(self, table: Table) -> Reading:
+        """Each row's option, as a position. A decision log calls the column `option`."""
+        if not self.chosen:
+            return Reading(np.full(len(table), np.nan), [])
+        column = _first_in(table, self.chosen, self.name) or table.find(self.chosen)
+        positions, warnings = table.read(column, Categories(values=self.offered))
+        if unknown := int(np.count_nonzero(positions == OTHER)):
+            message = f"{unknown:,} rows got an option that the model lacks, and have no outcome."
+            warnings = [*warnings, Notice(code="unknown_option", column=column, message=message)]
+        return Reading(positions, warnings)
+
+    def quantities(self, output: Array) -> Floats:
+        """`[rows, options, outcomes]`"""
+        shape = len(output), len(self.options), len(self.outcomes)
+        return np.where(
+            self._is_constant, 1, output[:, len(self.options) :].reshape(shape).astype(float)
+        )
 
     def decode(self, output: Array) -> Floats:
-        """The constants are exact, which a float32 is not."""
-        expected = output[:, len(self.options) :].reshape(len(output), *self.constants.shape)
-        return np.where(np.isnan(self.constants), expected.astype(np.float64), self.constants)
+        """The prices are exact, which a float32 is not."""
+        return self.quantities(output) * self.prices[: len(self.options)]
+
+    def factors(self, quantities: Floats) -> Floats:
+        """`[options, outcomes]`: what turns a quantity into a loss, in units of its spread."""
+        prices = self.prices[: len(self.options)]
+        units = np.ptp(quantities * prices, axis=1).mean(axis=0)
+        signs = [-1 if each.maximised else 1 for each in self.outcomes]
+        return np.asarray(prices * signs / np.where(units > 0, units, 1))
 
     def truth(self, labels: Array, is_known: Array, predicted: Floats) -> Array:
         """Empty cells stay NaN, since each option's are told apart."""
-        return labels.reshape(predicted.shape)
+        logged = labels.reshape(predicted.shape) * self.prices[: len(self.options)]
+        return np.where(self.is_logged, logged, predicted)
 
-    def label_notices(self, labels: Array) -> list[Notice]:
-        if not (empty := np.isnan(labels).sum()):
-            return []
-        message = (
-            f"{empty:,} of the options' outcomes are empty. The scores assume that an option's "
-            "outcomes were logged at random, and not for the rows that suited it."
-        )
-        return [Notice(code="unlogged_outcomes", message=message)]
+    def tried_in(self, labels: Array) -> Array:
+        """`[rows, options]`: whether any outcome was logged."""
+        return np.asarray(~np.isnan(labels[:, :, self.is_logged]).all(axis=2))
+
+    def random_shares(self, menu: Menu) -> Floats:
+        """For each option that is offered, the chance that exploring gives it to a row."""
+        is_allowed = np.array([name in (menu.allow or self.offered) for name in self.offered])
+        return np.asarray(menu.explore * is_allowed / is_allowed.sum())
+
+    def explore(self, parts: Tensors, shares: Floats, rng: np.random.Generator) -> Tensors:
+        """The parts, with each row's option drawn by its `random_shares`, and its propensity."""
+        offered = np.array(self.offered, object)
+        is_best = parts["label"][:, None] == offered
+        chances = shares + is_best * (1 - shares.sum(axis=1, keepdims=True))
+        ends = chances.cumsum(axis=1)
+        drawn = (ends > rng.random((len(ends), 1)) * ends[:, -1:]).argmax(axis=1)
+        own = chances[np.arange(len(drawn)), drawn].round(_CHANCE_DECIMALS)
+        return parts | {"label": offered[drawn], PROPENSITY_PART: own}
 
     def frozen_facts(self, allow: Sequence[str]) -> dict[str, object]:
         outcomes = [each.name for each in self.outcomes]
@@ -125,7 +238,7 @@ class OptionTarget(Target):
         return np.asarray(output[:, : len(self.options)].argmax(axis=1))
 
     def penalty(self, allow: Sequence[str]) -> Floats:
-        penalty = np.zeros(len(self.options) + self.constants.size)
+        penalty = np.zeros(len(self.options) * (1 + len(self.outcomes)))
         if allow:
             penalty[: len(self.options)] = [0 if o in allow else _RULED_OUT for o in self.options]
         return penalty
@@ -155,7 +268,7 @@ class OptionTarget(Target):
         return {self.name: parts["label"], **{f"{self.name}.expected.{h}": e for h, e in pairs}}
 
     def series(self, output: Array) -> list[Series]:
-        expected = self.decode(output).mean(axis=1).T
+        expected = self.quantities(output).mean(axis=1).T
         return [
             Series(f"{self.name}.label", self.choose(output), self.options, "option"),
             *(
@@ -176,10 +289,11 @@ class OptionTarget(Target):
         count = len(self.options)
         chosen = op("ArgMax", op("Slice", output, [0], [count], [1]), axis=1, keepdims=0)
         flat = op("Slice", output, [count], [sample.size], [1])
-        expected = op("Reshape", flat, [0, *self.constants.shape])
+        expected = op("Reshape", flat, [0, count, len(self.outcomes)])
+        quantities = op("Where", self._is_constant, 1.0, expected)
         return {
             "label": op("Gather", self.options, chosen),
-            "expected": op("Where", np.isnan(self.constants), expected, self.constants),
+            "expected": op("Mul", quantities, self.prices[:count]),
         }
 
     def differ(self, parts: Tensors, others: Tensors, tolerance: float) -> bool:
@@ -191,9 +305,15 @@ class OptionTarget(Target):
 
     def is_known(self, labels: Array) -> Array:
         """A row counts if any of its outcomes was logged."""
-        logged = labels[:, np.isnan(self.constants).ravel()]
+        logged = labels[:, np.tile(self.is_logged, len(self.options))]
         return np.asarray(~np.isnan(logged).all(axis=1, keepdims=True))
 
     def constant_output(self, labels: Array, weights: Floats) -> Array:
         """It gives every row the first option."""
-        return np.zeros(len(self.options) + self.constants.size)
+        return np.zeros(len(self.options) * (1 + len(self.outcomes)))
+
+
+def _first_in(table: Table, *names: str | None) -> str | None:
+    """The table's spelling of the first of these columns that it has."""
+    found = (name for name in names if name and match_names([name], table.names)[name])
+    return next(map(table.find, found), None)

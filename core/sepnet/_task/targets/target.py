@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from ..._arrays import Array, Floats, Tensors
-from ..._documents import Notice, Prediction
+from ..._documents import Prediction
 from ..._errors import quote
 from ..._onnx import Builder
 from ..._series import Series
@@ -51,6 +51,11 @@ class Target(Spec):
         return ()
 
     @property
+    def offered(self) -> Sequence[str]:
+        """Those options, and any that only exploring chooses."""
+        return ()
+
+    @property
     def can_defer(self) -> bool:
         """Whether it may pass a row to a person."""
         return False
@@ -79,6 +84,15 @@ class Target(Spec):
         (column,) = table.require([self.name])
         return table.read(column, self.reader)
 
+    @property
+    def optional_columns(self) -> Sequence[str]:
+        """Further columns that `read_labels` and `read_chances` may read, if rows have them."""
+        return ()
+
+    def read_chances(self, table: Table) -> Floats | None:
+        """What the rows say of `Labels.chances`."""
+        return None
+
     def no_labels(self, rows: int) -> Floats:
         """What `read_labels` gives for empty cells."""
         return np.full(rows, np.nan)
@@ -95,10 +109,6 @@ class Target(Spec):
     def truth(self, labels: Array, is_known: Array, predicted: Floats) -> Array:
         """The labels in the shape that scores read, with 0 for a missing one."""
         return np.where(is_known, labels.reshape(predicted.shape).T, 0).T
-
-    def label_notices(self, labels: Array) -> list[Notice]:
-        """Warnings about the labels of the rows that are scored."""
-        return []
 
     def decide(self, output: Array, predicted: Floats) -> Array:
         """The position of each row's class or option. `predicted` is what `decode` gave."""
