@@ -10,6 +10,8 @@ BENCHMARKS = (
     "deferral:deferral",
     "review:review",
     "text.quality:routing",
+    "logs.hidden:hidden_outcomes",
+    "logs.hillstrom:hillstrom",
     "text.quality:intents",
     "text.speed:text_speed",
     "compute.savings:compute",

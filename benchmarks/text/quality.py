@@ -43,12 +43,12 @@ def routing(
             for seed in range(seeds):
                 with TemporaryDirectory() as folder:
                     model = log.fit(Path(folder, "m"), text_model=text_model, seed=seed)
-                    runs.append(_choices(model, log))
+                    runs.append(choices_of(model, log))
             _print_router(f"sepnet, {title}", log, runs, is_swept=True)
         _print_budgets(log, seeds)
 
 
-def _choices(model: Model, log: Log) -> list[np.ndarray]:
+def choices_of(model: Model, log: Log) -> list[np.ndarray]:
     """From no weight on quality to all of it. The texts are read once."""
     predictor = model._predictor
     tensors = predictor.runner.score(predictor.encoder.encode(log.scored).tensors)
@@ -64,17 +64,24 @@ def _print_router(
     outcomes = log.outcomes(log.scored)
     singles = outcomes.mean(axis=0)
     best_quality, its_cost = singles[singles[:, 0].argmax()]
-    budgets = np.linspace(singles[:, 1].min(), singles[:, 1].max(), _BUDGETS)
     scores, savings, falls = [], [], []
     for choices in runs:
-        points = outcomes[np.arange(len(outcomes)), np.array(choices)].mean(axis=1)
-        reached = _best_mixtures(np.vstack([points, singles[singles[:, 1].argmin()]]), budgets)
+        points, budgets, reached = true_front(outcomes, choices)
         scores.append(reached.mean())
         needed = budgets[reached >= _KEPT_QUALITY * best_quality].min(initial=its_cost)
         savings.append(1 - needed / its_cost)
         falls.append(np.max(1 - points[:, 1] / np.maximum.accumulate(points[:, 1])))
     fall = f"{max(falls):.2%}" if is_swept else ""
     print_row(name, mean_and_spread(scores, ".4f"), mean_and_spread(savings, ".1%"), fall)
+
+
+def true_front(outcomes: np.ndarray, choices: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
+    """Each rule's (quality, cost), even budgets, and the quality that the rules reach at those."""
+    singles = outcomes.mean(axis=0)
+    budgets = np.linspace(singles[:, 1].min(), singles[:, 1].max(), _BUDGETS)
+    points = outcomes[np.arange(len(outcomes)), np.array(choices)].mean(axis=1)
+    cheapest = singles[singles[:, 1].argmin()]
+    return points, budgets, _best_mixtures(np.vstack([points, cheapest]), budgets)
 
 
 def _best_mixtures(points: np.ndarray, budgets: np.ndarray) -> np.ndarray:

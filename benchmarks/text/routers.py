@@ -13,7 +13,7 @@ from transformers import AutoModel, AutoTokenizer
 from benchmarks.harness import RAYS
 from benchmarks.text.data import MINI_LM, Log
 
-_PENALTIES = [0.3, 1, 3, 10, 30, 100]
+PENALTIES = [0.3, 1, 3, 10, 30, 100]
 _NEIGHBOURS = 40
 _BATCH = 16
 
@@ -26,7 +26,7 @@ def peer_choices(log: Log) -> Iterator[tuple[str, list[np.ndarray]]]:
     embedded = [_embed([*rows.prompt]) for rows in (fitted, log.scored)]
     ridge = GridSearchCV(
         Ridge(),
-        {"alpha": _PENALTIES},
+        {"alpha": PENALTIES},
         scoring="neg_mean_squared_error",
         cv=KFold(shuffle=True, random_state=0),
     )
@@ -36,10 +36,10 @@ def peer_choices(log: Log) -> Iterator[tuple[str, list[np.ndarray]]]:
         ("Ridge on MiniLM", ridge, embedded),
         ("40 neighbours on MiniLM", KNeighborsRegressor(_NEIGHBOURS), embedded),
     ):
-        yield name, _sweep(*(model.fit(known, each).predict(new) for each in outcomes))
+        yield name, sweep(*(model.fit(known, each).predict(new) for each in outcomes))
 
 
-def _sweep(quality: np.ndarray, cost: np.ndarray) -> list[np.ndarray]:
+def sweep(quality: np.ndarray, cost: np.ndarray) -> list[np.ndarray]:
     """The values of w are those that spread the predicted cost most evenly. No label is read."""
     weights = np.append(0, np.geomspace(1e-3, 1e4, 500)) / np.ptp(cost.mean(axis=0))
     choices = np.array([(quality - w * cost).argmax(axis=1) for w in weights])

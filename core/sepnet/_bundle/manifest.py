@@ -46,6 +46,8 @@ class TrainingScores(Spec):
     """One value for each ray, or None where it is undefined."""
     errors: dict[str, list[float | None]] = {}
     """Each value's standard error. A migrated bundle has none."""
+    is_rough: bool = Field(default=False, exclude_if=lambda is_rough: not is_rough)
+    """After new prices, they no longer tell where along the rays a limit lies."""
 
 
 class Certificate(Spec):

@@ -11,7 +11,7 @@ from .._pareto import dominated
 from .._task import DEFERRAL_RATE, Bounds, Task
 from .mixtures import mixtures_near_best, rounded
 
-_PATH_STEPS = 100
+_PATH_STEPS, _ROUGH_PATH_STEPS = 100, 500
 _FALLBACKS = 5
 _NEEDED = 2.0  # about the margin, in standard errors, that a ray needs to pass
 _NEAR, _STEP = (-8, 12), 0.5  # likewise: where a chain takes small steps, and how small
@@ -93,11 +93,12 @@ def _path(
     """
     end = task.owner(bounds.minimize or bounds.maximize or task.axes[0])
     end = int(start == 0) if end in (None, start) else end
-    steps = np.arange(_PATH_STEPS + 1)
+    count = _ROUGH_PATH_STEPS if training and training.is_rough else _PATH_STEPS
+    steps = np.arange(count + 1)
     rays = np.zeros((len(steps), len(task.axes)))
-    rays[:, start] = steps[::-1] / _PATH_STEPS
-    rays[:, end] = steps / _PATH_STEPS
-    shares = np.where(steps == 0, _LIKELY_SHARE, (1 - _LIKELY_SHARE) / _PATH_STEPS)
+    rays[:, start] = steps[::-1] / count
+    rays[:, end] = steps / count
+    shares = np.where(steps == 0, _LIKELY_SHARE, (1 - _LIKELY_SHARE) / count)
     if training and training.errors:
         shares[0] = shares[1]
         shares += _lead_shares(rays, bounds, training) * (1 - shares.sum())

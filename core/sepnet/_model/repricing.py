@@ -155,7 +155,9 @@ def _rescaled(old: Predictor, new: Predictor, names: Sequence[str]) -> TrainingS
         shift = min(after) - stretch * min(before)
         metrics[name] = [e if e is None else stretch * e + shift for e in metrics[name]]
         errors[name] = [e and stretch * e for e in errors.get(name, [None] * len(scores.rays))]
-    return scores.model_copy(update={"metrics": metrics, "errors": errors})
+    return scores.model_copy(
+        update={"metrics": metrics, "errors": errors, "is_rough": scores.is_rough or bool(names)}
+    )
 
 
 def _with_summary(baseline: Baseline | None, summary: Summary) -> Baseline | None:

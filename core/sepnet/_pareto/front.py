@@ -41,6 +41,8 @@ class RayScores(Spec):
     """The metrics that have no value because no row has a label that counts."""
     scarcest: dict[str, Scarcest] = Field({}, exclude=True)
     """By metric that compares groups: the rows that widen its limits most."""
+    expected: dict[str, float] = Field({}, exclude=True)
+    """By metric whose estimate is too noisy to choose among rays: the model's own figure."""
 
     def why_undefined(self, name: str) -> str:
         return self.reasons.get(name, "A class or a group that it is a rate of has no row.")

@@ -35,6 +35,8 @@ class Estimate(NamedTuple):
     """Why these rows give no sound limits, for a metric that has them on other rows."""
     scarcest: Scarcest | None = None
     """Of a metric that compares groups, the rows that widen its limits most."""
+    expected: float | None = None
+    """The model's own figure, where that orders rays better than so noisy a value does."""
 
     @staticmethod
     def exactly(value: float) -> "Estimate":

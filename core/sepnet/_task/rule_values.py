@@ -48,8 +48,18 @@ def mean_outcome(outcome: Outcome) -> Estimate:
     whose = f"the outcome {quote(outcome.about)}"
     reason = low.withheld or LOSS_TAIL.shortage(min(values.evidence, 1e9), whose)
     if reason := reason or _selective_log(outcome):
-        return Estimate(value, withheld=reason)
-    return Estimate(value, _joined(low, high).limits)
+        return Estimate(value, withheld=reason, expected=_expected(outcome))
+    return Estimate(value, _joined(low, high).limits, expected=_expected(outcome))
+
+
+def _expected(outcome: Outcome) -> float | None:
+    """The rule's mean by the model alone, if the log has few outcomes but some of every kind."""
+    target, chances = cast(OptionTarget, outcome.target), outcome.labels.chances
+    position, chosen = target.position(outcome.about), target.choose(outcome.output)
+    if chances is None or outcome.labels.never_tried or not target.is_logged[position]:
+        return None
+    own = outcome.predicted[np.arange(len(chosen)), chosen, position]
+    return float(np.average(own, weights=outcome.all_weights))
 
 
 def gains_of(outcome: Outcome, risk: float) -> Iterator[Gain]:

@@ -121,6 +121,7 @@ class Scorer:
             reasons=reasons,
             unlabelled=unlabelled,
             scarcest={name: each.scarcest for name, each in found.items() if each.scarcest},
+            expected={name: e.expected for name, e in found.items() if e.expected is not None},
         )
 
 

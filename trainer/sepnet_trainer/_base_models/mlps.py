@@ -48,7 +48,9 @@ class Expansion(nn.Module):
     quantiles (Gorishniy et al. 2022). A column that can be missing gets a flag.
     """
 
-    def __init__(self, features: Array, categorical: Container[int]) -> None:
+    def __init__(
+        self, features: Array, categorical: Container[int], *, is_piecewise: bool = True
+    ) -> None:
         super().__init__()
         allowance = max(2, _MAX_EXPANDED_WIDTH // features.shape[1])
         pieces = min(_MAX_PIECES, allowance, len(features) // _ROWS_PER_PIECE)
@@ -63,7 +65,7 @@ class Expansion(nn.Module):
                 high = min(high, _MAX_DEVIATION)
                 ramps.append((column, low, high, high - low))
                 edges = np.unique(np.quantile(known, np.linspace(0, 1, pieces + 1)))
-                if len(edges) > 2:
+                if is_piecewise and len(edges) > 2:
                     ramps += [(column, a, b, 1) for a, b in pairwise(edges)]
             if len(known) < len(values) or len(known) == 0:
                 levels.append((column, np.inf))

@@ -24,6 +24,7 @@ from .._targets import label_columns_of
 from .blend import Scores, blend
 from .ensemble import EnsembleSpec, fit_ensemble
 from .logit_model import LogitModel, SideBySide
+from .ridge import fit_ridge
 from .score import CalibratedScore, calibrate, find_codes
 
 # The ensemble reads a text's scores beside the columns, unless they are so many as to drown those.
@@ -41,6 +42,7 @@ class FeatureRoles(NamedTuple):
     score: CalibratedScore | None
     allows_trees: bool
     """Not beside a user's model, whose own trees may need another opset in a frozen file."""
+    is_sparse_log: bool
     read_as: dict[str, str]
     notes: list[str]
 
@@ -79,7 +81,8 @@ def find_inputs(encoder: TableEncoder, split: Split, training: LabelledRows) -> 
         )
     categorical = [i for i, c in enumerate(encoder.columns) if isinstance(c, CategoricalColumn)]
     sizes = len(task.targets), features.shape[1]
-    return FeatureRoles(*sizes, categorical, monotone, score, not holds_model, read_as, notes)
+    flags = not holds_model, training.labels.chances is not None
+    return FeatureRoles(*sizes, categorical, monotone, score, *flags, read_as, notes)
 
 
 def fit_base_models(
@@ -97,8 +100,11 @@ def fit_base_models(
         parts = [kept] if kept else []
         if inputs.ordinary and not kept:
             parts = [fit_ensemble(features, spec, columns[own], entities, run)]
+        if inputs.ordinary and inputs.is_sparse_log:
+            ridge = fit_ridge(features[:, : inputs.ordinary], spec.categorical, columns, entities)
+            parts += [ridge] if ridge else []
         if not graph_logits:
-            return parts[0]
+            return blend(parts, columns[own]) if len(parts) > 1 else parts[0]
         first = graph_logits.start + sum(each.width for each in columns[: own.start])
         places = slice(first, first + sum(each.width for each in columns[own]))
         return blend([Scores(places, torch.from_numpy(features[:, places])), *parts], columns[own])
