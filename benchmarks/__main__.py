@@ -12,6 +12,7 @@ BENCHMARKS = (
     "text.quality:routing",
     "logs.hidden:hidden_outcomes",
     "logs.hillstrom:hillstrom",
+    "logs.gateway:gateway",
     "text.quality:intents",
     "text.speed:text_speed",
     "compute.savings:compute",

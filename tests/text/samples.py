@@ -43,6 +43,17 @@ def tickets(count, seed=0):
     return pd.DataFrame({"body": [*map(body, teams, regions)], **columns})
 
 
+def mmlu_log(table, seed=0):
+    """The log of a router that went by a prompt's length nine times in ten."""
+    is_favourite = np.random.default_rng(seed).random(len(table)) < 0.9
+    is_small = (table.prompt.str.len() < 300) == is_favourite
+    return table[["prompt"]].assign(
+        model=np.where(is_small, "mixtral", "gpt-4"),
+        p=np.where(is_favourite, 0.9, 0.1),
+        ok=np.where(is_small, table.mixtral, table["gpt-4"]),
+    )
+
+
 def logs(count, seed=0):
     rows = tickets(count, seed)[["body", "team"]].rename(columns={"body": "prompt"})
     topics = rows.team.map({team: index for index, team in enumerate(TOPICS)}).to_numpy()

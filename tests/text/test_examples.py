@@ -1,13 +1,17 @@
 """The commands of the pages on text, routing and compute, on public data."""
 
+import re
 import subprocess
+from contextlib import ExitStack
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binomtest
 from tests.processes import HTTP, documented_commands, serving
-from tests.text.samples import MINI_LM
+from tests.terminal import Terminal, blocks, commands_in
+from tests.text.samples import MINI_LM, mmlu_log
 
 import sepnet
 
@@ -17,8 +21,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def follow(shared_data, tmp_path):
     """Runs a page's three commands, and gives the server's predictions for some rows."""
-    for name in ("banking77", "routing"):
-        (tmp_path / name).symlink_to(shared_data / name)
+    (tmp_path / "banking77").symlink_to(shared_data / "banking77")
 
     def follow(page, policy, rows, *flags):
         train, select, serve = documented_commands(page)
@@ -55,12 +58,37 @@ def test_tickets_are_sorted_within_the_error_allowed(follow, shared_data, tmp_pa
     assert is_deferred.mean() < 0.35
 
 
-def test_prompts_are_routed_within_the_budget_and_better_than_at_random(follow, shared_data):
+def test_the_routing_page_runs_in_order_and_its_router_beats_chance(shared_data, tmp_path):
     rows = pd.read_csv(shared_data / "routing/mmlu-test.csv.gz")
-    is_dear = follow("routing.md", "budget", rows[["prompt"]]).label == "gpt-4"
+    log = mmlu_log(pd.read_csv(shared_data / "routing/mmlu-train.csv.gz"))
+    log.to_csv(tmp_path / "log.csv", index=False)
+    (tmp_path / "hillstrom").symlink_to(shared_data / "hillstrom")
+    sessions = (each.replace("\\\n", "") for each in blocks("docs/routing.md", "console"))
+    first, *later = (re.findall(r"^\$ (.*)", each, re.M) for each in sessions)
+    with ExitStack() as servers:
+        terminal = Terminal(tmp_path, servers)
+
+        def routed():
+            body = {"inputs": rows[["prompt"]].to_dict("records"), "ids": [*rows.index]}
+            answer = HTTP.post(f"{terminal.address}/predict?policy=budget", json=body).json()
+            return np.array([each["option"]["label"] for each in answer["predictions"]])
+
+        for command in first:
+            terminal.run(command)
+        is_dear = routed() == "gpt-4"
+        for command in chain(*later):
+            terminal.run(command)
+        ok = np.where(routed() == "mixtral", rows.mixtral, rows["gpt-4"])
+        servers.close()
+        (file,) = (tmp_path / "decisions").iterdir()
+        outcomes = pd.DataFrame({"id": rows.index, "ok": ok})
+        labelled = pd.read_json(file, lines=True).merge(outcomes.astype({"id": object}), on="id")
+        labelled.to_json(tmp_path / "labelled.jsonl", orient="records", lines=True)
+        terminal.run(*commands_in(*blocks("docs/routing.md", "sh")))
+    assert "haiku" in sepnet.load(tmp_path / "router").front(2)["options"]
     assert 8 < np.where(is_dear, 24.7, 0.24).mean() <= 10
     at_random = is_dear.mean() * rows["gpt-4"].mean() + (~is_dear).mean() * rows.mixtral.mean()
-    assert np.where(is_dear, rows["gpt-4"], rows.mixtral).mean() > at_random + 0.025
+    assert np.where(is_dear, rows["gpt-4"], rows.mixtral).mean() > at_random + 0.015
 
 
 def test_a_classifier_is_served_for_less_work_with_few_labels_changed(

@@ -80,6 +80,7 @@ def test_gains_are_over_each_option_and_over_the_logged_rule(router):
         low, high = gains[over]["interval"]
         assert low <= own - truth <= high
     assert gains["small"]["interval"][0] > 0
+    assert not selection["dominated"]
 
 
 def test_one_options_share_can_be_capped(router):

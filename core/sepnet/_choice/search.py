@@ -93,10 +93,7 @@ def _best(scores: Sequence[RayScores], bounds: Bounds, task: Task, short: Array)
     0 to 1 along the front. Ties go to the lowest such sum too. A ray without a value for the goal
     comes after all that have one and are as near to the limits.
     """
-    scores = [
-        each.model_copy(update={"metrics": each.metrics | each.expected}) if each.expected else each
-        for each in scores
-    ]
+    scores = [each.as_expected() for each in scores]
     values = task.minimised(scores)
     beaten = dominated(values)
     spans = np.ptp(values[~beaten], axis=0)

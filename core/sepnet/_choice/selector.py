@@ -69,8 +69,8 @@ class Selector:
     def dominating(self, scores: RayScores, phi: PhiValue, menu: Menu = Menu()) -> list[RayScores]:
         """The points of the front that dominate these scores."""
         front = self.front(phi, menu)
-        costs = self._task.minimised(front)
-        better = dominating(costs, self._task.minimised([scores])[0]) & ~dominated(costs)
+        costs = self._task.minimised([each.as_expected() for each in (*front, scores)])
+        better = dominating(costs[:-1], costs[-1]) & ~dominated(costs[:-1])
         return [front[index] for index in np.flatnonzero(better)]
 
     def _select(self, bounds: Bounds, phi: PhiValue) -> RayScores:

@@ -44,6 +44,12 @@ class RayScores(Spec):
     expected: dict[str, float] = Field({}, exclude=True)
     """By metric whose estimate is too noisy to choose among rays: the model's own figure."""
 
+    def as_expected(self) -> "RayScores":
+        """The scores to compare with another ray's."""
+        if not self.expected:
+            return self
+        return self.model_copy(update={"metrics": self.metrics | self.expected})
+
     def why_undefined(self, name: str) -> str:
         return self.reasons.get(name, "A class or a group that it is a rate of has no row.")
 
