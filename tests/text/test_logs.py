@@ -100,6 +100,16 @@ def test_a_router_that_never_explored_gets_no_false_claim(tmp_path, settings):
     assert "hardness is at most 0." in messages[1]
 
 
+def test_a_logged_cost_is_not_bounded_where_its_option_was_never_tried(tmp_path):
+    """On the requests that it never got, `large` would cost more than any row did."""
+    rows = log_of(2_000, 3, favour=1)
+    rows["paid"] = rows.model.map(PRICES) * 10 * (1 - rows.hardness) ** 4
+    model = fit(rows, tmp_path / "m", propensity="p", minimize="cost=paid")
+    best = model.front(2, ray=[1, 0], confidence=0.95)["chosen"]
+    assert "quality" in best["intervals"]
+    assert "cost" not in best["intervals"]
+
+
 def test_a_wide_log_with_empty_cells_is_scored_as_the_long_one(tmp_path):
     rows = log_of(8_000, 0)
     wide = rows[["hardness", "noise"]].assign(

@@ -47,7 +47,7 @@ def mean_outcome(outcome: Outcome) -> Estimate:
     value = low.value if target.outcomes[position].maximised else high.value
     whose = f"the outcome {quote(outcome.about)}"
     reason = low.withheld or LOSS_TAIL.shortage(min(values.evidence, 1e9), whose)
-    if reason := reason or _selective_log(outcome):
+    if reason := _beyond_the_log(outcome, values) or reason or _selective_log(outcome):
         return Estimate(value, withheld=reason, expected=_expected(outcome))
     return Estimate(value, _joined(low, high).limits, expected=_expected(outcome))
 
@@ -78,7 +78,8 @@ def gains_of(outcome: Outcome, risk: float) -> Iterator[Gain]:
                 outcome=each.name, over=option, value=(low if each.maximised else high).value
             )
             is_known = min(own.evidence, other.evidence) >= LOSS_TAIL.min_rows
-            if is_known and not _selective_log(about) and (limits := _joined(low, high).limits):
+            is_withheld = _selective_log(about) or _beyond_the_log(about, both)
+            if is_known and not is_withheld and (limits := _joined(low, high).limits):
                 gain["interval"] = [*limits(risk)]
             yield gain
 
@@ -205,7 +206,7 @@ def _range_of(outcome: Outcome, option: int | None = None) -> Sequence[float]:
     if (key := (target.name, "range", position)) not in outcome.labels.cache:
         logged = outcome.labels.targets[target.name][:, :, position]
         ends = np.fmin.reduce(logged, axis=None), np.fmax.reduce(logged, axis=None)
-        outcome.labels.cache[key] = np.nan_to_num(ends)
+        outcome.labels.cache[key] = np.nan_to_num([min(0, ends[0]), max(0, ends[1])])
     return sorted(outcome.labels.cache[key] * target.prices[option, position])
 
 
@@ -218,6 +219,23 @@ def _possible(outcome: Outcome) -> tuple[float, float]:
     values = outcome.truth[:, :, position]
     logged = values[~np.isnan(values)]
     return (0.0, 1.0) if ((logged == 0) | (logged == 1)).all() else keeping_sign(logged)
+
+
+def _beyond_the_log(outcome: Outcome, values: RowValues) -> str | None:
+    """Why no worst can be put on what was never tried: a cost may pass any that was seen.
+
+    A price's quantity is of the row, and was seen there with another option.
+    """
+    target = cast(OptionTarget, outcome.target)
+    about = target.outcomes[target.position(outcome.about)]
+    if about.per or np.array_equal(values.low, values.high):
+        return None
+    if np.isfinite(_possible(outcome)[not about.maximised]):
+        return None
+    return (
+        f"The rule gives some rows an option that the log never tried on their like, so their "
+        f"{about.name} could be anything. Give it as prices, or log a share of the rows at random."
+    )
 
 
 def _selective_log(outcome: Outcome) -> str | None:
