@@ -183,6 +183,8 @@ class Gain(TypedDict):
     over: str | None
     """The option that every row would get, or null for the rule that made the log."""
     value: float
+    is_worst: NotRequired[bool]
+    """One of the two gives rows what the log never tried, so `value` is the worst it could be."""
     interval: NotRequired[list[float]]
 
 

@@ -89,7 +89,12 @@ class Router(CustomLogger):  # type: ignore[misc]
         )
         if answer.is_error:
             raise httpx.HTTPError(f"{answer.status_code} {answer.text}")
-        return str(answer.json()["predictions"][0]["option"]["label"])
+        option: str = answer.json()["predictions"][0]["option"]["label"]
+        from litellm.proxy.proxy_server import llm_router  # which is loaded after this module
+
+        if llm_router and not llm_router.get_model_list(model_name=option):
+            raise LookupError(f"the proxy has no model {option!r}")
+        return option
 
 
 router = Router(RouterSettings())  # type: ignore[call-arg]

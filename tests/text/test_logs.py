@@ -96,6 +96,11 @@ def test_a_router_that_never_explored_gets_no_false_claim(tmp_path, settings):
         assert point["metrics"]["quality"] <= true_quality(model, ray=point["ray"]) + 0.04
         assert point["intervals"].get("quality", [0])[0] <= true_quality(model, ray=point["ray"])
     messages = [each["message"] for each in front["warnings"] if each["code"] == "never_tried"]
+    kept = model.select(min={"quality": 0.7}, minimize="cost")
+    assert kept["metrics"]["quality"] == pytest.approx(
+        true_quality(model, ray=kept["ray"]), abs=0.05
+    )
+    assert [each["over"] for each in kept["gains"] if each.get("is_worst")][:2] == [*PRICES]
     assert "hardness is over 0." in messages[0]
     assert "hardness is at most 0." in messages[1]
 
@@ -105,7 +110,7 @@ def test_a_logged_cost_is_not_bounded_where_its_option_was_never_tried(tmp_path)
     rows = log_of(2_000, 3, favour=1)
     rows["paid"] = rows.model.map(PRICES) * 10 * (1 - rows.hardness) ** 4
     model = fit(rows, tmp_path / "m", propensity="p", minimize="cost=paid")
-    best = model.front(2, ray=[1, 0], confidence=0.95)["chosen"]
+    best = model.select(allow="large", maximize="quality", confidence=0.95)
     assert "quality" in best["intervals"]
     assert "cost" not in best["intervals"]
 
@@ -122,8 +127,9 @@ def test_a_wide_log_with_empty_cells_is_scored_as_the_long_one(tmp_path):
 def test_a_cost_may_be_a_price_times_a_column(tmp_path, run):
     rows = log_of(2_000, 4).assign(tokens=np.random.default_rng(0).integers(10, 500, 2_000))
     fit(rows, tmp_path / "m", propensity="p", minimize="cost=small:1*tokens,large:5*tokens")
+    assert run("recalibrate", tmp_path / "m", "--minimize", "cost=small:1,large:2")[0] == 1
     for prices in (PRICES, {"small": 2, "large": 3}):
-        written = ",".join(f"{name}:{price}" for name, price in prices.items())
+        written = ",".join(f"{name}:{price}*tokens" for name, price in prices.items())
         assert run("recalibrate", tmp_path / "m", "--minimize", f"cost={written}")[0] == 0
         made = sepnet.load(tmp_path / "m").predict(rows[:50])["predictions"]
         for name, price in prices.items():

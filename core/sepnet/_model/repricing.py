@@ -100,6 +100,12 @@ def _read_entry(entry: str, maximised: bool, target: OptionTarget) -> tuple[Opti
         raise InputError(
             f"Give {quote(name)} with --{'maximize' if outcome.maximised else 'minimize'}."
         )
+    if outcome.per and not prices.per and any(prices.by_option.values()):
+        option, price = next(iter(prices.by_option.items()))
+        raise InputError(
+            f"{quote(name)} was trained as a price times {quote(outcome.per)}. Write each price "
+            f"as {option}:{price:g}*{outcome.per}, or train again."
+        )
     if prices.per not in (None, outcome.per):
         raise InputError(
             f"{quote(name)} was not trained as a price times {quote(prices.per)}. Train again."

@@ -182,7 +182,7 @@ def print_gains(out: Console, selection: Selection) -> None:
         ends = " to ".join(f"{each:+.4g}" for each in gain.get("interval", []))
         over = "the logged rule" if gain["over"] is None else f"{gain['over']} for all"
         shown = f"{gain['value']:+.4g}" + (f" ({ends})" if ends else "")
-        cells.setdefault(over, {})[gain["outcome"]] = shown
+        cells.setdefault(over, {})[gain["outcome"]] = "at worst " * ("is_worst" in gain) + shown
     if cells:
         out.print()
         rows = ([over, *own.values()] for over, own in cells.items())

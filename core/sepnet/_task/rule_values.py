@@ -77,6 +77,8 @@ def gains_of(outcome: Outcome, risk: float) -> Iterator[Gain]:
             gain = Gain(
                 outcome=each.name, over=option, value=(low if each.maximised else high).value
             )
+            if not np.array_equal(both.low, both.high):
+                gain["is_worst"] = True
             is_known = min(own.evidence, other.evidence) >= LOSS_TAIL.min_rows
             is_withheld = _selective_log(about) or _beyond_the_log(about, both)
             if is_known and not is_withheld and (limits := _joined(low, high).limits):

@@ -111,9 +111,8 @@ def _stacked(
     moments[:2] = penalties[:2] * 0.5  # with no evidence, the two logits count alike
     for option, column in enumerate(columns):
         rows = column.weights > 0
-        weights = column.weights[rows] / chances[rows, option].clip(
-            min=chances[rows, option].max() / _MAX_WEIGHT
-        )
+        own = chances[rows, option]
+        weights = column.weights[rows] / np.where(own, own.clip(min=own.max() / _MAX_WEIGHT), 1)
         weights *= weights.sum() / (weights @ weights)  # to the effective number of rows
         both = logits[rows][:, [option, -1]]
         design = np.column_stack([both, np.ones(len(both)), both])
@@ -121,5 +120,5 @@ def _stacked(
         gram[np.ix_(places, places)] += design.T * weights @ design
         moments[places] += design.T * weights @ column.truth[rows]
     solved = np.linalg.solve(gram, moments)
-    intercepts, *own = solved[2:].reshape(options, 3).T
-    return np.vstack([np.diag(solved[0] + own[0]), solved[1] + own[1]]), intercepts
+    intercepts, of_own, of_any = solved[2:].reshape(options, 3).T
+    return np.vstack([np.diag(solved[0] + of_own), solved[1] + of_any]), intercepts

@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from sepnet._arrays import Array
+from sepnet._arrays import Array, Floats
 from sepnet._errors import InputError, listing, quote
 from sepnet._tables import NumberFormat, Table
 from sepnet._task import (
@@ -14,6 +14,7 @@ from sepnet._task import (
     Labels,
     Metric,
     ObjectiveSpec,
+    OptionOutcome,
     OptionTarget,
     OutcomeFormat,
     Task,
@@ -70,14 +71,13 @@ class OptionTrainer(TargetTrainer[OptionTarget]):
                 target.outcomes[position].name,
                 labels.targets[target.name][:, :, position],
             )
-            centres, scales = np.nanmean(logged, axis=0), np.nanstd(logged, axis=0)
-            scales = np.where(scales > 0, scales, 1)
-            standard = (logged - centres) / scales
+            learnt = _worst_if_never_tried(logged, target.outcomes[position], labels)
+            standard, centres, scales = _standardised(learnt)
             for values, centre, scale in zip(standard.T, centres, scales, strict=True):
                 column = LabelColumn.of(name, 0, values, labels.weights)
                 columns.append(replace(column, centre=float(centre), scale=float(scale)))
             if labels.chances is not None:
-                pooled = np.ma.masked_invalid(standard).mean(axis=1).filled(np.nan)
+                pooled = np.ma.masked_invalid(_standardised(logged)[0]).mean(axis=1).filled(np.nan)
                 columns.append(LabelColumn.of(f"{name} of any option", 0, pooled, labels.weights))
         return columns
 
@@ -100,3 +100,17 @@ class OptionTrainer(TargetTrainer[OptionTarget]):
 
     def head(self, data: HeadData) -> Head:
         return ChoiceHead(cast(OptionTarget, data.task.targets[0]), data)
+
+
+def _standardised(values: Floats) -> tuple[Floats, Floats, Floats]:
+    centres, scales = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
+    scales = np.where(scales > 0, scales, 1)
+    return (values - centres) / scales, centres, scales
+
+
+def _worst_if_never_tried(logged: Floats, outcome: OptionOutcome, labels: Labels) -> Floats:
+    """The model then expects the worst of an option where nothing is known, and keeps away."""
+    if labels.chances is None or outcome.per:
+        return logged
+    worst = np.nanmin(logged) if outcome.maximised else np.nanmax(logged)
+    return np.where(np.isnan(logged) & (labels.chances == 0), worst, logged)

@@ -183,6 +183,9 @@ class OptionTarget(Target):
         if unknown := int(np.count_nonzero(positions == OTHER)):
             message = f"{unknown:,} rows got an option that the model lacks, and have no outcome."
             warnings = [*warnings, Notice(code="unknown_option", column=column, message=message)]
+        if untried := int(np.count_nonzero(positions >= len(self.options))):
+            message = f"{untried:,} rows got an untried option. Only a new training reads them."
+            warnings = [*warnings, Notice(code="unknown_option", column=column, message=message)]
         return Reading(positions, warnings)
 
     def quantities(self, output: Array) -> Floats:
