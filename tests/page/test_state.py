@@ -230,4 +230,3 @@ def test_a_live_policy_shows_its_ray_and_its_spend(visit, server, models, adult,
     page = visit("/#live")
     expect(page.locator("#live")).to_contain_text(f"is {share:.1%}. The bound is 20.0%.")
     expect(page.locator("#live")).to_contain_text(re.compile(r"capped is at .* \(ray \d"))
-    page.locator("#live-card").screenshot(path="/tmp/lead/live.png")

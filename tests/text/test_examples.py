@@ -89,8 +89,8 @@ def test_the_routing_page_runs_in_order_and_its_router_beats_chance(shared_data,
         terminal.run(*commands_in(*blocks("docs/routing.md", "sh")))
     assert "haiku" in sepnet.load(tmp_path / "router").front(2)["options"]
     assert 8 < np.where(is_dear, 24.7, 0.24).mean() <= 10
-    at_random = is_dear.mean() * rows["gpt-4"].mean() + (~is_dear).mean() * rows.mixtral.mean()
-    assert np.where(is_dear, rows["gpt-4"], rows.mixtral).mean() > at_random + 0.015
+    gains = (is_dear - is_dear.mean()) * (rows["gpt-4"].astype(int) - rows.mixtral.astype(int))
+    assert gains.mean() > 2 * gains.sem()  # over as many prompts sent at random
 
 
 def test_a_classifier_is_served_for_less_work_with_few_labels_changed(

@@ -20,11 +20,10 @@ HARD = {"model": "auto", "prompt": "my parcel is delayed and the courier has no 
 def test_two_tenants_are_routed_by_their_policies_and_answered_without_sepnet(tmp_path):
     folder, config = tmp_path / "router", Config(**ROUTING, text="prompt", drop="team")
     model = train(logs(1_500), config, out=folder, quiet=True)
-    model = model.with_policy("login", allow="medium", maximize="quality")
-    model.with_policy("thrifty", max={"cost": 0.5}).with_policy("best", max={"cost": 5}).save(
+    model.with_policy("thrifty", max={"cost": 0.5}).with_policy("best", max={"cost": 2.6}).save(
         folder
     )
-    key = add_key(tmp_path / "keys.json", "gateway", ("thrifty", "best", "login"), (), False)
+    key = add_key(tmp_path / "keys.json", "gateway", ("thrifty", "best"), (), False)
     flags = ["--keys", tmp_path / "keys.json", "--decision-log", tmp_path / "log"]
     proxy, serve = Proxy(tmp_path), [sys.executable, "-m", "sepnet", "serve", folder, *flags]
     with serving(serve, variables={"SEPNET_DRAIN_SECONDS": "0"}) as server:
@@ -39,7 +38,7 @@ def test_two_tenants_are_routed_by_their_policies_and_answered_without_sepnet(tm
                     HARD | wanted,
                     HARD | {"model": "spare"},
                     HARD | {"metadata": {"sepnet_policy": "misspelt"}},
-                    HARD | {"metadata": {"sepnet_policy": "login"}},
+                    {"model": "auto", "prompt": "my password is locked", "key": "sk-paying"},
                 ]
             )
             server.process.send_signal(signal.SIGSTOP)
