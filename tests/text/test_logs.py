@@ -164,6 +164,7 @@ def test_a_chat_reads_as_its_text_in_a_file_and_in_a_request(tmp_path):
     assert client.post("/predict", json={"prompt": chats[0]}).json()["predictions"] == expected
 
 
+@pytest.mark.slow
 def test_a_served_router_explores_learns_a_new_option_and_takes_a_new_price(router, tmp_path, run):
     folder, budget, rng = tmp_path / "router", 2.5, np.random.default_rng(0)
     prices = PRICES | {"new": 2.0}

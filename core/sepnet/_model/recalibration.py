@@ -256,7 +256,7 @@ def _policy_change(
     except InputError as fault:
         error = {"code": fault.code, "message": str(fault), **fault.details}
         change["error"] = cast(UnmetPolicy, error)
-        message = f"The policy {name} could no longer be met. {fault}"
+        message = f"The policy {name} cannot be met after this change. {fault}"
         return change, [Notice(code="policy_not_met", message=message)]
     change["new"] = _policy_ray(check_policy_on(new, name, new.holdout, phi), after)
     return change, []
