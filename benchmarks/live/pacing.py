@@ -1,7 +1,6 @@
 """What a budget and a review capacity come to when the traffic shifts, with and without --pace."""
 
 import shutil
-import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.report import print_header, print_row
-from benchmarks.serving.rig import sepnet_serve, started
+from benchmarks.serving.rig import free_port, sepnet_serve, started
 from benchmarks.text.data import banking77, read_log
 from sepnet import Model
 from sepnet_trainer import Config, train
@@ -103,8 +102,7 @@ def _spend(
 
 @contextmanager
 def _balancer(nginx: str, folder: Path, ports: Sequence[int]) -> Iterator[httpx2.Client]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     servers = "".join(f"server 127.0.0.1:{each};" for each in ports)
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     (folder / "nginx.conf").write_text(

@@ -3,7 +3,6 @@
 import json
 import os
 import secrets
-import socket
 import subprocess
 import sys
 import threading
@@ -20,6 +19,7 @@ import numpy as np
 import yaml
 
 from benchmarks.report import print_header, print_row
+from benchmarks.serving.rig import free_port
 from benchmarks.text.data import read_log
 
 _HERE = Path(__file__).parent
@@ -33,7 +33,7 @@ def gateway(*, requests: int = 500) -> None:
         folder = Path(name)
         model = log.fit(folder / "router")
         model.with_policy("budget", max={"cost": 10}).save(folder / "router")
-        port = _free_port()
+        port = free_port()
         serve = [sys.executable, "-m", "sepnet", "serve", folder / "router", "--port", str(port)]
         settings = {"URL": f"http://127.0.0.1:{port}", "FALLBACK": log.options[0]}
         with (
@@ -82,7 +82,7 @@ class Proxy:
             variables = {f"SEPNET_ROUTER_{name}": value for name, value in settings.items()}
             variables |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "PYTHONPATH": ""}
             variables["LITELLM_MASTER_KEY"] = f"sk-{secrets.token_hex(32)}"
-            port = _free_port()
+            port = free_port()
             address = f"http://127.0.0.1:{port}"
             flags = "--config", self._folder / "config.yaml", "--host", "127.0.0.1"
             command = [self._bin / "litellm", *flags, "--port", str(port)]
@@ -123,11 +123,6 @@ class _StandIn(BaseHTTPRequestHandler):
 
     def log_message(self, *_: object) -> None:
         pass
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 @contextmanager

@@ -83,8 +83,7 @@ class Rig:
 @contextmanager
 def started(server: Server, bodies: Sequence[str]) -> Iterator[Rig]:
     """Run the server, and warm it up with the bodies that every later load will send."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     command = [*_on_core(0), sys.executable, "-m", *map(str, server.arguments), str(port)]
     packages = os.pathsep.join(str(ROOT / p) for p in ("core", "trainer", "server"))
     silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -102,6 +101,11 @@ def started(server: Server, bodies: Sequence[str]) -> Iterator[Rig]:
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)  # with the server's own processes
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
 
 
 def adult_bodies() -> list[str]:
