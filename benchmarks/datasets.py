@@ -57,7 +57,7 @@ class Case:
 def data_file(name: str) -> Path:
     folder = os.environ.get("SEPNET_DATA")
     if not folder:
-        raise SystemExit("Set SEPNET_DATA to the folder of data sets; see docs/benchmarks.md.")
+        raise SystemExit("Set SEPNET_DATA to the folder of data sets; see benchmarks/README.md.")
     return Path(folder) / name
 
 
