@@ -7,7 +7,7 @@ from statistics import mean, stdev
 import pytest
 from tests.samples import ROOT
 
-STORED = ROOT / "docs" / "paper" / "stored"
+STORED = ROOT / "benchmarks" / "paper" / "stored"
 
 
 @pytest.fixture
@@ -56,5 +56,5 @@ def test_the_reports_figures_follow_from_the_stored_fronts(report):
         assert cell(report, "Margins", dataset, "sepnet - cosmos").startswith(summary(margins, "+"))
 
 
-def test_the_docs_hold_the_report_that_the_stored_runs_give(report):
+def test_the_stored_report_is_the_one_that_the_stored_runs_give(report):
     assert report == (STORED / "report.md").read_text("utf-8")
