@@ -22,7 +22,11 @@ _CHANNELS_FIRST = (nn.modules.conv._ConvNd, nn.modules.batchnorm._NormBase, nn.G
 
 
 class Film(nn.Module):
-    """`x * (1 + scale) + shift`, where a two-layer MLP maps the condition to both."""
+    """`x * (1 + scale) + shift`, where a two-layer MLP maps the condition to both.
+
+    The paper has `x * scale + shift`, from the raw ray and phi. Here the condition is the centred
+    ray and the logarithm of phi. A new backbone trains better so: see benchmarks/paper/README.md.
+    """
 
     def __init__(self, conditions: int, channels: int, channel_axis: int) -> None:
         super().__init__()

@@ -1,6 +1,8 @@
 """How phi is sampled for training, and how it evolves between epochs.
 
 Both parts of phi span orders of magnitude, so an offset from -1 to 1 is the exponent of a factor.
+The paper adds its offsets. With factors, one setting suits a lambda of 0.01 and one of 8, and phi
+stays valid.
 """
 
 from typing import Protocol
