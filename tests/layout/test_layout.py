@@ -7,7 +7,7 @@ from importlib.util import resolve_name
 import pytest
 from tests.samples import ROOT
 
-TOUR = (ROOT / "docs" / "layout.md").read_text("utf-8")
+TOUR = (ROOT / "CONTRIBUTING.md").read_text("utf-8")
 SOURCES = {
     ".".join(path.relative_to(ROOT / part).with_suffix("").parts): ast.parse(path.read_bytes())
     for part in ("core", "trainer", "server")
@@ -83,7 +83,7 @@ def test_the_tour_lists_every_folder_above_those_that_it_imports():
 
 
 def test_the_tour_of_the_code_names_files_and_functions_that_exist():
-    stops = re.findall(r"\[`(?:\w+\.)?(\w+)`\]\(\.\./(\S+\.py)\)", TOUR)
+    stops = re.findall(r"\[`(?:\w+\.)?(\w+)`\]\((\S+\.py)\)", TOUR)
     assert len(stops) == TOUR.count(".py)") > 0
     for name, path in stops:
         pattern = rf"^\s*((async )?def|class) {name}\b|^{name}\b.* ="
