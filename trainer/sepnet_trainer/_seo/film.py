@@ -25,7 +25,7 @@ class Film(nn.Module):
     """`x * (1 + scale) + shift`, where a two-layer MLP maps the condition to both.
 
     The paper has `x * scale + shift`, from the raw ray and phi. Here the condition is the centred
-    ray and the logarithm of phi. A new backbone trains better so: see benchmarks/paper/README.md.
+    ray and the logarithm of phi. This form trains better, as benchmarks/paper/README.md shows.
     """
 
     def __init__(self, conditions: int, channels: int, channel_axis: int) -> None:
