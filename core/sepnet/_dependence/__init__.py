@@ -1,7 +1,8 @@
 """Which rows depend on one another: copies, near-copies, and the rows of one entity.
 
 Such rows form a cluster. A cluster stays on one side of every split, and is one draw for a
-confidence. docs/rows.md gives the method, and what it cannot find.
+confidence. `copies`, `near_copies` and `kept` each describe one search, and how it rules out rows
+that agree by chance. docs/rows.md says what none of them can find.
 """
 
 from .agreement import Outcomes

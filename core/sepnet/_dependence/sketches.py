@@ -1,4 +1,10 @@
-"""Hashes of part of a row, which its edited copies and its entity's other rows have too."""
+"""Hashes of part of a row, which its edited copies and its entity's other rows have too.
+
+An edited copy is recognised by all its columns but any two (one, in a large table), or by its
+text's pairs of words. An entity's new row is recognised by the entity's name with the columns that
+it keeps, or with one rare number among them; or by those columns alone, less one number. New rows
+match by chance too, so a sketch that many would match is not used, and only an excess counts.
+"""
 
 import zlib
 from collections.abc import Iterator, Sequence

@@ -49,7 +49,11 @@ class CategoryFormat(Spec):
 
 
 class Categories(Format):
-    """It reads a cell as a position in `values`. An exact match wins over any other."""
+    """It reads a cell as a position in `values`. An exact match wins over any other.
+
+    Failing that, a text may differ in case, spacing, trailing zeros or a final full stop. A typed
+    value matches its spellings: 7 matches 007, true matches yes, and a duration matches its text.
+    """
 
     values: list[str]
     respelt: bool = False

@@ -216,7 +216,18 @@ class NumberFormat(Format):
         return Assumed(readings[fitting[0]], f"15% is read as {fitting[0]}, as training suggests")
 
     def _choose(self, number: Written, dialect: Dialect) -> float | Assumed:
-        """Between 1.234 and 1234: the one that training's values resemble, or else by its mark."""
+        """Choose between 1.234 and 1234, by the first of these that has an answer.
+
+        1. The caller's --decimal.
+        2. The mark that the column's other numbers show in the table's first rows.
+        3. `1.234` is read as programs write it, unless the file or training suggests commas.
+        4. The one reading that resembles training's values: 1234 if none of them had three
+           decimals, and 1.234 if none reached the thousands.
+        5. The decimal mark that training saw.
+
+        `_is_unclear` says when the cell is refused instead. The last two give an `Assumed`, unless
+        training was told the mark, and so does the third if training's values speak against it.
+        """
         fitting = [mark for mark in _MARKS if self._fits(number, mark)]
         if self.sizes and not dialect.decimal:
             if shown := dialect.shown_decimal():

@@ -1,4 +1,7 @@
-"""Several base models as one, such as a text's and that of the columns beside it."""
+"""Several base models as one, such as a text's and that of the columns beside it.
+
+Only their logits are added, so a column shifts a prediction but cannot change what a word means.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

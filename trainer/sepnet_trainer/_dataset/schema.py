@@ -135,7 +135,11 @@ def _distinct(table: Table, name: str) -> int:
 
 
 def _infer_kind(table: Table, name: str, roles: Roles) -> tuple[str, Counter[str]]:
-    """One of numeric, categorical, boolean and date, and the cells that do not fit it."""
+    """One of numeric, categorical, boolean and date, and the cells that do not fit it.
+
+    Words among many distinct numbers or dates do not fit, and so stop training. If they are both
+    common and varied, the column is categorical instead.
+    """
     chosen = roles.kinds.get(name)
     if chosen in ("categorical", "boolean"):
         return chosen, Counter()

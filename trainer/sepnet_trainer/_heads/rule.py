@@ -205,7 +205,10 @@ def _in_part_nodes(op: Builder, own: str, full_move: str) -> str:
 
 
 def _reviewers_labels(target: DecisionTarget, data: HeadData) -> Floats | None:
-    """The chance that the reviewer gives each label, `[true classes, labels]`."""
+    """The chance that the reviewer gives each label, `[true classes, labels]`.
+
+    The rule thus knows how often the reviewer errs on each class, and not on which rows.
+    """
     classes = len(target.classes)
     if (reviewer := target.reviewer) is None:
         return None

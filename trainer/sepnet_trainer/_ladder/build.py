@@ -1,4 +1,8 @@
-"""`build_ladder`: run every step on the training rows, fit its probe, and keep those that pay."""
+"""`build_ladder`: run every step on the training rows, fit its probe, and keep those that pay.
+
+A probe learns from a classifier's own answers, or else from the labels. The rows' features, though
+not their inputs, stay in the checkpoint until the run ends.
+"""
 
 import time
 from collections.abc import Callable, Sequence

@@ -1,4 +1,9 @@
-"""Texts or images, read by a full model and by cheaper rungs."""
+"""Texts or images, read by a full model and by cheaper rungs.
+
+A decision rule reads the probabilities of whichever rung answers. `changed` then compares its label
+with the same rule's on the full model, whether or not either defers. With several targets, a row
+stops where each is as sure as its own weight asks, and has changed if any of its labels has.
+"""
 
 from abc import abstractmethod
 from collections.abc import Iterator

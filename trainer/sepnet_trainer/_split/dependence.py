@@ -139,7 +139,16 @@ def _find_entity(
     dropped: Sequence[str],
     reads_no_column: bool,
 ) -> str | None:
-    """A column whose values name entities. One that may as well hold categories stops the run."""
+    """Find the column of codes whose values name entities.
+
+    A column is the entity if it is named for one and is fine or shares labels; if it is fine,
+    shares labels and is not read; or if it is a fine id, with few rows for each value, that shares
+    labels or other columns. (`Key` defines fine and shared labels.)
+
+    Failing that, a column that shares labels stops the run if it is fine or an id, as `store_id`
+    may be, or if it all but fixes the labels and keeps other columns. The data cannot tell whether
+    its values will recur. Any other column, such as one of 50 states, is a category.
+    """
     roles = schema.roles
     entities: list[tuple[bool, int, str]] = []
     doubtful: list[tuple[str, Key]] = []

@@ -53,6 +53,8 @@ def has_plain_quotes(source: Source, separator: str) -> bool:
     if is_indented or any(len(row) != width for row in rows):
         return False
     others = [row for line in lines if len(row := line.split(separator)) == width]
+    # A later line closes the quote. It is text on two of these signs: the file has tabs, three
+    # lines or more are involved, or they look like records. Otherwise they are one value.
     signs = [separator == "\t", len(rows) > 2, _are_like(rows, others)]
     if signs == [True, False, False]:
         raise InputError(
