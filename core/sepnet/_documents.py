@@ -24,25 +24,57 @@ class Reason(TypedDict):
     """A column's Shapley value: its part in the move from the background's prediction to this."""
 
     column: str
+    """Or the user's wording for a group of columns, whose two values are then by column."""
     value: Any
+    """Of a text, one word or a run of words."""
     effect: float
     background: Any
     """The column's value in the background record."""
 
 
+class Deferral(TypedDict):
+    """Why a row was passed to a person."""
+
+    chance: float
+    """That of the model's own guess."""
+    needed: NotRequired[list[float]]
+    """The least and the greatest chance from which a like row is decided. They differ if the
+    cut-off depends on the row."""
+
+
 class Explained(TypedDict):
-    """The number that reasons explain. All the effects add up to `value` less `background`."""
+    """The number that reasons explain.
+
+    `value` is `background`, plus the effects in `reasons` and `despite`, `fairness` and `rest`.
+    """
 
     measure: str
     value: float
     background: float
     estimated: bool
     """Whether the effects come from a sample of the columns' orders, and not from all."""
+    despite: list[Reason]
+    """What counted the other way, the largest first. Of a refusal, this is what helped."""
+    rest: float
+    """The effect of all the columns that are not named."""
+    fairness: NotRequired[float]
+    """The effect of the ray's weight on fairness. The columns' effects are taken without it."""
+    cut_off: NotRequired[float]
+    """The value from which the class or the option in `measure` is given."""
+    shortfall: NotRequired[float]
+    """Of a refusal: `cut_off` less `value`."""
+    needed: NotRequired[float]
+    """Of two classes: the probability of the positive one from which this row is given it."""
+    stronger_background: NotRequired[int]
+    """The position of the record among `stronger_backgrounds`, if it is not the usual one."""
+    deferral: NotRequired[Deferral]
+    text: str
+    """All of it in sentences, which may be reworded. The first line is the answer."""
 
 
 class Explanation(TypedDict):
     reasons: NotRequired[list[Reason]]
-    """When they were asked for: the largest in size first."""
+    """When they were asked for: what counted for the answer that was given, the largest first."""
     explained: NotRequired[Explained]
 
 
@@ -353,6 +385,11 @@ class Description(Answer):
     example: dict[str, Any]
     background: dict[str, Any]
     """The record that reasons are given against. It is empty if the model gives none."""
+    stronger_backgrounds: dict[str, list[dict[str, Any]]]
+    """By target: what a refusal is compared with, if that record would be refused too."""
+    wording: dict[str, list[str]]
+    """The user's name for each group of columns that counts as one reason."""
+    most_reasons: int
 
 
 class Calibration(TypedDict):

@@ -6,7 +6,7 @@ import numpy as np
 
 from sepnet._series import Series
 from sepnet._tables import NumberFormat
-from sepnet._task import Target
+from sepnet._task import Measure, Target
 
 
 class DurationTarget(Target):
@@ -33,7 +33,7 @@ class DurationTarget(Target):
         return [Series(f"{self.name}.hours", self.decode(output))]
 
     def explained(self, output):
-        return "hours", self.decode(output)
+        return Measure("hours", self.decode(output), "It takes some hours.")
 
     def freeze(self, op, output, sample):
         return {"hours": op("Exp", op("Gather", output, 0, axis=1))}

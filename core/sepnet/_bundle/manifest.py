@@ -89,6 +89,12 @@ class Manifest(Spec):
     baseline: Baseline | None = None
     background: dict[str, Any] | None = None
     """The record that reasons are given against. Held-out rows stand in for either of these two."""
+    stronger_backgrounds: dict[str, list[dict[str, Any]]] = Field(
+        default={}, exclude_if=lambda backgrounds: not backgrounds
+    )
+    """By target of two classes: typical records of ever likelier positives."""
+    wording: dict[str, list[str]] = Field(default={}, exclude_if=lambda wording: not wording)
+    """The user's name for each group of columns that counts as one reason."""
     default_ray: list[float] | None = None
     """The ray of a call that gives neither a ray nor bounds."""
     policies: dict[str, Bounds] = {}

@@ -19,6 +19,7 @@ _COMMANDS = {
     "strip": ("sepnet._cli.strip:strip", "Take the inputs of your rows out of a model."),
     "drift": ("sepnet._cli.evidence:drift", "Compare unlabelled rows with those of training."),
     "audit": ("sepnet._cli.evidence:audit", "Write the evidence on one trade-off as a page."),
+    "wording": ("sepnet._cli.wording:wording", "Name and group the reasons of a decision."),
     "freeze": ("sepnet._cli.trade_offs:freeze", "Write one trade-off as a standalone ONNX model."),
     "rank": ("sepnet._cli.rank:rank", "Compare methods on several criteria."),
     "benchmark": ("sepnet_trainer._benchmark.command:benchmark", "Repeat the paper's experiments."),

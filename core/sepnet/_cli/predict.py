@@ -137,7 +137,7 @@ def _tabulated(
 ) -> Iterator[list[tuple[str, Array]]]:
     """The output's columns under their headings, a piece at a time."""
     targets = predictor.task.targets
-    reasons = min(reasons, len(predictor.background))
+    reasons = min(reasons, predictor.encoder.most_differences)
     for table, _, pieces in parts:
         kept = [(name, _as_written(table, name)) for name in keep]
         start = 0

@@ -138,8 +138,9 @@ class Client:
     @_like(Model.predict_frame)
     def predict_frame(self, arguments: Arguments) -> Any:
         check_frame(frame := arguments.pop("frame"))
-        columns_known = self._description["background"] if self._description else frame.columns
-        count = min(arguments.get("reasons", 0), len(columns_known))
+        count = arguments.get("reasons", 0)
+        if self._description:
+            count = min(count, self._description.get("most_reasons", count))
         if not len(frame):
             return frame_like(frame, self._no_rows(count), [])
         answer = self._predict(frame, arguments)

@@ -4,5 +4,6 @@ from .audit import compute_audit
 from .drift import DriftMonitor, SeriesExtractor, about_reading
 from .filtering import signs_of_filtering
 from .fronts import compute_front, compute_selection
-from .reasons import check_reasons, with_reasons
+from .reasons import check_reasons, stronger_backgrounds, with_reasons
 from .verdicts import check_policy_on
+from .wording import parse_wording

@@ -264,6 +264,8 @@ def typical_cell(column: Column, values: Floats) -> object:
     median = float(np.quantile(known, 0.5, method="lower"))
     if isinstance(column, BooleanColumn):
         return bool(median)
+    if isinstance(column, CategoricalColumn) and column.categories and (known >= 0).any():
+        return column.categories[np.bincount(known[known >= 0].astype(int)).argmax()]
     return column.cell(median) if isinstance(column, NumericColumn) else column.example()
 
 

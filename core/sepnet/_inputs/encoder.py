@@ -32,13 +32,23 @@ class Encoded(NamedTuple):
     warnings: list[Notice]
 
 
-class Mixture(NamedTuple):
-    """Rows that take some columns from a record, and the rest from a background record."""
+class Difference(NamedTuple):
+    """A cell in which a record differs from a background record, or some words of its text."""
 
-    cells: dict[str, tuple[object, object]]
-    """By column, where the two differ: the record's cell and the background's."""
+    column: str
+    value: object
+    background: object
+    is_words: bool = False
+
+
+class Mixture(NamedTuple):
+    """Rows that have some of a record's differences from a background record."""
+
+    differences: list[Difference]
     encode: Callable[[Array], Tensors]
-    """From `[rows, cells]`, which is true where a row takes the record's cell."""
+    """From `[rows, differences]`, which is true where a row takes after the record."""
+    most_rows: int = 4_096
+    """How many such rows one record's reasons may cost."""
 
 
 class Encoder(Spec):
@@ -177,6 +187,11 @@ class Encoder(Spec):
     def typical(self, tensors: Tensors | None) -> dict[str, Any]:
         """A record of each column's usual value in these rows. Reasons are given against it."""
         return {}
+
+    @property
+    def most_differences(self) -> int:
+        """How many a `mixture` can have."""
+        return len(self.signature())
 
     def mixture(self, record: Record, background: Record) -> Mixture:
         """`record` is one that `records_of` gave."""

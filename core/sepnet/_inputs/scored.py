@@ -17,7 +17,7 @@ from .._errors import InputError, SepnetError, listing
 from .._onnx import Builder
 from .._tables import OTHER, Table
 from .columns import Column
-from .encoder import Encoded, Mixture, Record, cells_of
+from .encoder import Difference, Encoded, Mixture, Record, cells_of
 from .table import TableEncoder, notices_on, read_each, traits_of
 from .user_inputs import Source, TextColumn, UserInput
 
@@ -98,7 +98,7 @@ class ScoredTableEncoder(TableEncoder):
             taken = ({name: record[name] for name in compress(names, each)} for each in masks)
             return self.encode_records([{**background, **each} for each in taken]).tensors
 
-        return Mixture({name: (record[name], background[name]) for name in names}, encode)
+        return Mixture([Difference(name, record[name], background[name]) for name in names], encode)
 
     def _decoded(self, tensors: Tensors) -> list[tuple[Column, Floats]]:
         """Stored held-out rows have only the features."""

@@ -26,7 +26,7 @@ from .columns import (
     typical_cell,
 )
 from .dates import CalendarPart, calendar_feature
-from .encoder import Encoded, Encoder, Mixture, Record, cells_of_all
+from .encoder import Difference, Encoded, Encoder, Mixture, Record, cells_of_all
 
 FEATURES = "features"
 _MAX_FEATURE = 1e20  # far outside any training range, and safe to do float32 arithmetic on
@@ -153,7 +153,7 @@ class TableEncoder(Encoder):
             return {FEATURES: features}
 
         columns = (self.names[each] for each in players)
-        return Mixture({name: (record.get(name), background.get(name)) for name in columns}, encode)
+        return Mixture([Difference(n, record.get(n), background.get(n)) for n in columns], encode)
 
     def _find(self, table: Table, names: Sequence[str]) -> tuple[Table, dict[str, str]]:
         """The table with the optional columns that it lacks, and its spelling of each name."""

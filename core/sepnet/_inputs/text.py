@@ -14,15 +14,17 @@ from .._errors import SepnetError, listing
 from .._messages import text_of_messages, unpacked
 from .._onnx import Builder
 from .._tables import Table, bad_cell, text_of, texts_of
-from .encoder import Encoded, Mixture, Record, cells_of
+from .encoder import Difference, Encoded, Mixture, Record, cells_of
 from .table import TableEncoder
-from .tokens import MAX_CHARACTERS, TOKENIZER, Cells, Reader, Tokens, joined
+from .terms import MAX_TERMS, Terms
+from .tokens import MAX_CHARACTERS, TOKENIZER, Cells, Reader, Tokens
 
 TOKENS = "tokens"
 """A tensor that holds an array for each row: the ids of its text, however many they are."""
 IDS = "input_ids"
 MASK = "attention_mask"
 
+_MIXED_TEXTS = 512  # each is tokenised, and may go through a transformer
 _EXAMPLE = "Type a text here."
 _PROBES = (_EXAMPLE, "", "Grüße, 世界! " * 5)
 
@@ -105,20 +107,23 @@ class TextTableEncoder(TableEncoder):
     def typical(self, tensors: Tensors | None) -> dict[str, Any]:
         return dict.fromkeys(self.texts, "") | super().typical(tensors)
 
+    @property
+    def most_differences(self) -> int:
+        return len(self.columns) + MAX_TERMS
+
     def mixture(self, record: Record, background: Record) -> Mixture:
-        """The texts are read together, and so count as one column."""
-        cells, encode_columns = super().mixture(record, background)
-        texts = [self._cells_of(each, 0) for each in (record, background)]
-        tokens = _ragged(self.tokenise(texts)[0])
-        differs = not np.array_equal(*tokens)
+        """The background's texts are empty, so a row that lacks a word has it left out."""
+        columns = super().mixture(record, background)
+        terms = Terms(self.tokens.kept(self._cells_of(record, 0)))
+        first = len(columns.differences)
 
         def encode(masks: Array) -> Tensors:
-            is_background = ~masks[:, -1] if differs else np.zeros(len(masks), bool)
-            return encode_columns(masks) | {TOKENS: tokens[is_background.astype(int)]}
+            ids, _ = self.tokenise([terms.texts_with(each) for each in masks[:, first:]])
+            return columns.encode(masks) | {TOKENS: _ragged(ids)}
 
-        if differs:
-            cells = cells | {self.text_name: (joined(texts[0]), joined(texts[1]))}
-        return Mixture(cells, encode)
+        names = self.texts if self.tokens.shares_limit else [self.text_name]
+        words = [Difference(names[cell], text, "", is_words=True) for cell, text in terms.found]
+        return Mixture(columns.differences + words, encode, _MIXED_TEXTS)
 
     def freeze(self, op: Builder, tensors: Sequence[TensorSpec]) -> dict[str, str]:
         """ONNX has no tokenizer, so a frozen model takes a text's ids."""

@@ -44,10 +44,16 @@ class Tokens(Spec):
         return partial(self._read_shortened, read)
 
     def _read_shortened(self, read: Reader, cells: Cells) -> tuple[Array, bool]:
-        whole = [*cells] if self.shares_limit else [joined(cells)]
-        kept = self.cut(whole, MAX_CHARACTERS)
+        kept = self.kept(cells)
         ids, is_cut = read(kept)
-        return ids, is_cut or kept != whole
+        return ids, is_cut or kept != self._parts(cells)
+
+    def kept(self, cells: Cells) -> list[str]:
+        """The characters that are read of a row's texts."""
+        return self.cut(self._parts(cells), MAX_CHARACTERS)
+
+    def _parts(self, cells: Cells) -> list[str]:
+        return [*cells] if self.shares_limit else [joined(cells)]
 
     def cut(self, parts: list[Part], limit: int) -> list[Part]:
         """What is kept of each cell's characters or tokens."""

@@ -47,7 +47,7 @@ def _polars(name: str, values: Array) -> pl.Series:
 
 
 def reason_columns(rows: Sequence[Mapping[str, Explanation]], target: str, count: int) -> Tensors:
-    """Three for each rank. A row with fewer reasons has no values in the last ones."""
+    """Three for each rank, which may be empty, and then the shortfall, fairness and text."""
     columns: Tensors = {}
     for rank in range(count):
         found = [own[rank] if rank < len(own := row[target]["reasons"]) else None for row in rows]
@@ -55,4 +55,10 @@ def reason_columns(rows: Sequence[Mapping[str, Explanation]], target: str, count
         columns[f"{prefix}.column"] = np.array([e and e["column"] for e in found], object)
         columns[f"{prefix}.value"] = np.array([e and text_of(e["value"]) for e in found], object)
         columns[f"{prefix}.effect"] = np.array([e["effect"] if e else np.nan for e in found], float)
+    if count:
+        explained = [row[target]["explained"] for row in rows]
+        for part in ("shortfall", "fairness"):
+            columns[f"{target}.{part}"] = np.array([e.get(part, np.nan) for e in explained], float)
+        lines = [e["text"].replace("\n- ", " ").replace("\n", " ") for e in explained]
+        columns[f"{target}.explanation"] = np.array(lines, object)
     return columns

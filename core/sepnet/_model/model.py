@@ -1,7 +1,8 @@
 """`Model`: the public interface to a loaded bundle."""
 
 import os
-from collections.abc import Collection, Sequence, Sized
+from collections.abc import Collection, Mapping, Sequence, Sized
+from copy import deepcopy
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, Unpack, cast
@@ -16,6 +17,7 @@ from .._evidence import (
     compute_audit,
     compute_front,
     compute_selection,
+    parse_wording,
     with_reasons,
 )
 from .._inputs import Record
@@ -145,7 +147,7 @@ class Model:
         else:  # Dask asks for the columns this way
             (result,) = predictor.run(predictor.sample())
         columns = take_rows(result.arrays(), slice(len(frame)))
-        count = min(reasons, len(predictor.background))
+        count = min(reasons, predictor.encoder.most_differences)
         for target in predictor.task.targets:
             columns |= reason_columns(result.outputs.explanations, target.name, count)
         return cast(Frame, frame_like(frame, columns, result.call.warnings))
@@ -219,6 +221,14 @@ class Model:
         """A new version that predicts at this ray when a call names no trade-off."""
         weights = self._predictor.task.ray(ray)
         return self._amended(default_ray=weights)
+
+    def with_wording(self, wording: Mapping[str, str | Sequence[str]]) -> "Model":
+        """A new version whose reasons go by your own names, each for one column or several.
+
+        As in `{"Recent payments": ["PAY_*"], "Credit score": "bureau"}`. A group counts as one
+        reason. This replaces all the earlier wording, and nothing is written until `save`.
+        """
+        return self._amended(wording=parse_wording(wording, [*self._predictor.background]))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write this very bundle to a folder or an address, in the place of any that is there."""
@@ -297,6 +307,9 @@ class Model:
             "targets": [target.model_dump(exclude=_STORED_ONLY) for target in task.targets],
             "example": {"inputs": [manifest.encoder.example()]},
             "background": {**predictor.background},
+            "stronger_backgrounds": deepcopy(manifest.stronger_backgrounds),
+            "wording": deepcopy(manifest.wording),
+            "most_reasons": manifest.encoder.most_differences if predictor.background else 0,
         }
 
     def _default_ray(self) -> list[float] | None:

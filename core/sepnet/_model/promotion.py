@@ -95,7 +95,7 @@ def _existing(where: Where) -> Storage:
 
 
 def _with_policies(bundle: Bundle, replaced: Manifest | None) -> Bundle:
-    """The bundle with the policies of the one that it replaces, which overrule its own."""
+    """The bundle with the policies and wording of the one that it replaces, over its own."""
     if replaced is None:
         return bundle
     own = bundle.manifest
@@ -108,9 +108,17 @@ def _with_policies(bundle: Bundle, replaced: Manifest | None) -> Bundle:
     default = replaced.default_policy or own.default_policy
     if len(replaced.policies) == 1 < len(policies):
         (default,) = replaced.policies  # it was the default by being the only one
-    if (policies, default) == (own.policies, own.default_policy):
+    wording = _still_read(replaced.wording, own) or own.wording
+    if (policies, default, wording) == (own.policies, own.default_policy, own.wording):
         return bundle  # byte for byte, so that it keeps its version
-    return amended(bundle, bundle.files, policies=policies, default_policy=default)
+    return amended(bundle, bundle.files, policies=policies, default_policy=default, wording=wording)
+
+
+def _still_read(wording: dict[str, list[str]], manifest: Manifest) -> dict[str, list[str]]:
+    """The wording of reasons, without the columns that this model lacks."""
+    inputs = {each.name for each in manifest.encoder.signature()}
+    kept = {name: [c for c in columns if c in inputs] for name, columns in wording.items()}
+    return {name: columns for name, columns in kept.items() if columns}
 
 
 def _replace(storage: Storage, new: Bundle, force: bool) -> str | None:

@@ -127,6 +127,7 @@ class Outputs:
     ) -> None:
         self.scored = scored
         """The rows' inputs with the base models' scores, to watch for drift."""
+        self._raw = raw
         self._format = format
         self._json_rows: list[bytes] = []
         self._objects: list[dict[str, Any]] = []
@@ -141,6 +142,11 @@ class Outputs:
             self.arrays[target.name] = target.predict(output)
             if work is not None:
                 self.arrays[target.name][COMPUTE_PART] = work
+
+    @property
+    def raw(self) -> Tensors:
+        """The network's output, by target."""
+        return dict(zip(self.arrays, self._raw, strict=True))
 
     def objects(self) -> list[dict[str, Any]]:
         """An object for each row. A batch's are made all at once."""

@@ -71,6 +71,7 @@ from .propensity import with_chances
 from .rule_values import gains_of
 from .scorer import Scorer, default_reference, trivial_scores, unscored_rows
 from .selective import follows
+from .spelling import capitalised, figure, joined, named, percent, points
 from .targets import (
     FACTORS,
     PROPENSITY_PART,
@@ -78,6 +79,7 @@ from .targets import (
     ClassTarget,
     Costs,
     DecisionTarget,
+    Measure,
     Menu,
     NumericTarget,
     OptionOutcome,
@@ -88,4 +90,4 @@ from .targets import (
 )
 from .task import MAX_OBJECTIVES, Metric, ObjectiveSpec, Task, check_objectives
 from .undefined import UndefinedMetricError
-from .words import CASES, among_many, amount, familiar_axes, figure, percent, title, titles, units
+from .words import CASES, among_many, amount, familiar_axes, title, titles, units

@@ -162,6 +162,18 @@ class Task(Spec):
         """The objectives' scores, `[rays, objectives]`, with the signs that make lower better."""
         return values_of(scores, self.axes) * self.signs(self.axes)
 
+    def is_fairness(self, name: str) -> bool:
+        """Whether a metric compares groups."""
+        kind = self.metrics[name].kind
+        return kind.by_group or kind.needs_groups
+
+    def without_fairness(self, ray: Sequence[float]) -> list[float]:
+        """The ray with no weight on fairness. If no other is left, the first objective has all."""
+        weights = np.where([*map(self.is_fairness, self.axes)], 0, ray)
+        if np.array_equal(weights, ray):
+            return [*ray]
+        return self.ray(weights if weights.any() else {self.names[0]: 1})
+
     def owner(self, name: str) -> int | None:
         """The position of the objective whose weight improves a metric, if there is one."""
         metric = self.metrics[name]

@@ -1,8 +1,7 @@
 """Metrics and their values in the words of someone who is no engineer."""
 
-import numpy as np
-
 from .objectives import AUC, ERROR, LOG_LOSS
+from .spelling import figure, percent
 from .task import Task
 
 CASES = 1_000
@@ -72,14 +71,3 @@ def among_many(task: Task, name: str, value: float, before: float | None = None)
     # Each is rounded first, so that the change agrees with the percentages beside it.
     count = round(CASES * abs(round(value, 3) - round(before or 0, 3)))
     return f": {count:,}{direction} in every {CASES:,}" if unit == "share" and count else ""
-
-
-def percent(share: float) -> str:
-    """A share as a percentage, with more decimals where one would show it as none."""
-    return f"{share:.1%}" if share == 0 or abs(share) >= 0.001 else f"{figure(100 * share, 2)}%"
-
-
-def figure(value: float, digits: int = 3) -> str:
-    if abs(value) >= 10 ** (digits - 1):
-        return f"{value:,.0f}"
-    return np.format_float_positional(value, digits, fractional=False, trim="-")

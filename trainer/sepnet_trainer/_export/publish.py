@@ -23,7 +23,7 @@ from sepnet._bundle import (
 from sepnet._choice import Evaluator, evaluator_of, front_to_store
 from sepnet._dependence import TrainedRows
 from sepnet._errors import UnmetPolicyError, listing
-from sepnet._evidence import SeriesExtractor
+from sepnet._evidence import SeriesExtractor, stronger_backgrounds
 from sepnet._inputs import Encoder
 from sepnet._model import publish_bundle
 from sepnet._pareto import are_level, format_numbers
@@ -100,6 +100,7 @@ def publish(export: Export, trained: Trained, run: Run, out: Where) -> UnmetPoli
             "training" if training else "held-out", holdout.inputs, training
         ),
         background=encoder.typical(training) or None,
+        stronger_backgrounds=stronger_backgrounds(runner, task, phi, training) if training else {},
         keeps_inputs=keeps_inputs,
         film_sites=trained.network.sites,
         training=Provenance(

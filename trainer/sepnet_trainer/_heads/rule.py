@@ -22,6 +22,7 @@ _RANKED_ROWS = 4_096
 _MAX_LOGIT = 60.0
 _STEEPNESS = 4.0
 _LEAST_MOVE = 0.25
+_LEAST_SLOPE = 1e-4  # of the largest multiplier
 
 
 class _Labelling(SolvedHead):
@@ -36,6 +37,7 @@ class _Labelling(SolvedHead):
         self.chances, self.matrix, self.reviewed = terms.chances, terms.matrix, terms.reviewed
         self.width = data.columns[0].width
         self._min_slope = min_slope if data.is_monotone and data.task.groupings else None
+        self._has_slopes = self._min_slope is not None
 
     def signals(self, logits: Array, features: Array) -> Tensors:
         likely, facts = self.chances.of(logits, features)
@@ -44,7 +46,7 @@ class _Labelling(SolvedHead):
         signals = {"logits": own, "likely": likely, "terms": joint @ self.matrix}
         if self.reviewed is not None:
             signals["reviewed"] = joint @ self.reviewed
-        if self._min_slope is not None:  # a term at a probability of 1, less that at 0
+        if self._has_slopes:  # a term at a probability of 1, less that at 0
             signals["slopes"] = (facts * [[-1.0], [1.0]]).reshape(len(likely), -1) @ self.matrix
         return signals
 
@@ -55,30 +57,35 @@ class _Labelling(SolvedHead):
         signals = {"logits": own, "likely": likely, "terms": op("MatMul", joint, self.matrix)}
         if self.reviewed is not None:
             signals["reviewed"] = op("MatMul", joint, self.reviewed)
-        if self._min_slope is not None:
+        if self._has_slopes:
             ends = op("Flatten", op("Mul", facts, [[-1.0], [1.0]]))
             signals["slopes"] = op("MatMul", ends, self.matrix)
         return signals
 
     def margins(self, inputs: Inputs, multipliers: Tensor) -> Tensor:
-        losses = self.losses(inputs["terms"], multipliers)
         if self.width > 1:
-            return margins_of(losses)
-        margin = -losses.diff(dim=1)
+            return margins_of(self.losses(inputs["terms"], multipliers))
+        margin = self._lead(inputs["terms"], multipliers)
         if self._min_slope is None:
             return margin
-        lack = self._min_slope + self.losses(inputs["slopes"], multipliers).diff(dim=1)
+        lack = self._min_slope - self._lead(inputs["slopes"], multipliers)
         return margin + inputs["likely"][:, 1:] * lack.relu()
+
+    def _lead(self, terms: Tensor, multipliers: Tensor) -> Tensor:
+        """Of two classes, the first's loss less the second's."""
+        return -self.losses(terms, multipliers).diff(dim=1)
+
+    def _lead_nodes(self, op: Builder, terms: str, multipliers: str) -> str:
+        signed = op("Mul", multipliers, np.repeat([1.0, -1.0], self.sums))
+        return op("ReduceSum", op("Mul", terms, signed), [1])
 
     def margin_nodes(self, op: Builder, signals: dict[str, str], multipliers: str) -> str:
         if self.width > 1:
             return margin_nodes(op, self.loss_nodes(op, signals["terms"], multipliers))
-        # Of two classes, one product gives the difference of the losses.
-        signed = op("Mul", multipliers, np.repeat([1.0, -1.0], self.sums))
-        margin = op("ReduceSum", op("Mul", signals["terms"], signed), [1])
+        margin = self._lead_nodes(op, signals["terms"], multipliers)
         if self._min_slope is None:
             return margin
-        slope = op("ReduceSum", op("Mul", signals["slopes"], signed), [1])
+        slope = self._lead_nodes(op, signals["slopes"], multipliers)
         lack = op("Max", op("Sub", self._min_slope, slope), 0.0)
         return op("Add", margin, op("Mul", op("Slice", signals["likely"], [1], [2], [1]), lack))
 
@@ -94,6 +101,7 @@ class RuleHead(_Labelling):
     def __init__(self, target: DecisionTarget, data: HeadData) -> None:
         super().__init__(data, target.stakes, _reviewers_labels(target, data))
         self.output_widths = [2 * self.width + target.defers]
+        self._has_slopes = target.binary
         self._risk_rank = None
         if target.defers and self.reviewed is None:
             rows = slice(None, None, 1 + len(data.logits) // _RANKED_ROWS)
@@ -107,6 +115,26 @@ class RuleHead(_Labelling):
             risks = signals["terms"][:, :: self.sums].min(axis=1, keepdims=True)
             signals["riskier"] = 1 - self._risk_rank(risks)
         return signals
+
+    def margins(self, inputs: Inputs, multipliers: Tensor) -> Tensor:
+        """Of two classes, the margin is divided by its slope in the probability.
+
+        No decision changes, and it becomes the probability less the one that this row needs.
+        """
+        margins = super().margins(inputs, multipliers)
+        if self.width > 1:
+            return margins
+        least = _LEAST_SLOPE * multipliers.abs().amax(dim=1, keepdim=True) + _NO_RISK
+        return (margins / self._lead(inputs["slopes"], multipliers).maximum(least)).clamp(-1, 1)
+
+    def margin_nodes(self, op: Builder, signals: dict[str, str], multipliers: str) -> str:
+        margins = super().margin_nodes(op, signals, multipliers)
+        if self.width > 1:
+            return margins
+        largest = op("ReduceMax", op("Abs", multipliers), [1])
+        least = op("Add", op("Mul", largest, _LEAST_SLOPE), _NO_RISK)
+        slope = op("Max", self._lead_nodes(op, signals["slopes"], multipliers), least)
+        return op("Clip", op("Div", margins, slope), -1.0, 1.0)
 
     def output(self, inputs: Inputs, ray: Tensor, multipliers: Tensor) -> Tensor:
         parts = [inputs["logits"], self.margins(inputs, multipliers)]

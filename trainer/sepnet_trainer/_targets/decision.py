@@ -51,6 +51,7 @@ class DecisionTrainer(ClassTrainer):
             costs=costs_of(roles.costs, target, schema.table, formats) if roles.costs else None,
             defers=config.defer or roles.reviewer is not None,
             reviewer=roles.reviewer,
+            margin_is_chance=target.binary,
         )
 
     def objectives(self, target: ClassTarget, task: Task) -> list[ObjectiveSpec]:

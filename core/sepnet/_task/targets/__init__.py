@@ -8,6 +8,7 @@ from .answer import AnswerTarget
 from .classes import ClassTarget
 from .costs import Costs
 from .decision import DecisionTarget, Reviewer
+from .measure import Measure
 from .numeric import NumericTarget
 from .options import FACTORS, PROPENSITY_PART, Menu, OptionOutcome, OptionTarget, OutcomeFormat
 from .target import Target

@@ -13,6 +13,8 @@ from ..._errors import listing, quote
 from ..._onnx import Builder
 from ..._series import Series
 from ..._tables import NO_DIALECT, OTHER, Assumed, Categories, CategoryFormat, Dialect
+from ..spelling import named, percent
+from .measure import Measure, chance_needed
 from .target import Target
 
 
@@ -114,10 +116,19 @@ class ClassTarget(Target):
             Series(f"{self.name}.probabilities", watched, measure=measure),
         ]
 
-    def explained(self, output: Array) -> tuple[str, Floats]:
+    def explained(self, output: Array) -> Measure:
         probabilities = self.decode(output)
-        position = 1 if self.binary else probabilities[-1].argmax()
-        return f"probability of {quote(self.classes[position])}", probabilities[:, position]
+        given = int(self.decide(output, probabilities)[-1])
+        position = 1 if self.binary else given
+        label, chances = self.classes[position], probabilities[:, position]
+        cut_off = self.threshold if self.binary else None
+        summary = f"The prediction of {self.name} is {named(self.classes[given])}"
+        if cut_off is None:
+            summary += f", with a chance of {percent(chances[-1])}."
+        else:
+            summary += f". {chance_needed(label, chances[-1], cut_off, is_given=bool(given))}"
+        name = f"probability of {quote(label)}"
+        return Measure(name, chances, summary, label, cut_off, cut_off, is_chance=True)
 
     def freeze(self, op: Builder, output: str, sample: Array) -> dict[str, str]:
         probabilities = self._freeze_probabilities(op, output, sample.size)

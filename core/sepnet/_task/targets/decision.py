@@ -13,9 +13,10 @@ from ..._onnx import Builder
 from ..._series import Series
 from ..._spec import Spec
 from ..._tables import Format
+from ..spelling import named, percent
 from .classes import ClassTarget
 from .costs import Costs
-from .target import lead_of
+from .measure import Measure, chance_needed, lead_of
 
 
 class Reviewer(Spec):
@@ -44,6 +45,9 @@ class DecisionTarget(ClassTarget):
     costs: Costs | None = None
     defers: bool = False
     reviewer: Reviewer | None = Field(default=None, exclude_if=lambda reviewer: reviewer is None)
+    margin_is_chance: bool = Field(default=False, exclude_if=lambda is_chance: not is_chance)
+    """Whether the one margin is the probability less the one that the row needs, within 1 of 0.
+    Up to format 3, it was in units of a typical mistake's cost."""
 
     @property
     def can_defer(self) -> bool:
@@ -138,13 +142,25 @@ class DecisionTarget(ClassTarget):
             series.append(Series(f"{self.name}.deferred", self.deferred(output), ["false", "true"]))
         return series
 
-    def explained(self, output: Array) -> tuple[str, Floats]:
+    def explained(self, output: Array) -> Measure:
         """The margin decides. The probabilities would show nothing of the ray or the costs."""
-        margins = output[:, self.margins].astype(np.float64)
+        margins, row = output[:, self.margins].astype(np.float64), output[-1:]
+        chances = self.decode(row)
+        given = int(self.decide(row, chances)[0])
+        answer = "The model's guess" if self.deferred(row)[0] else "The decision"
+        summary = f"{answer} on {self.name} is {named(self.classes[given])}"
         if not self.binary:
-            return lead_of(margins, self.classes)
-        negative, positive = map(quote, self.classes)
-        return f"margin of {positive} over {negative}", margins[:, 0]
+            chance = percent(chances[0, given])
+            return lead_of(margins, self.classes, f"{summary}, whose chance is {chance}.")
+        negative, positive = self.classes
+        chance = float(chances[0, 1])
+        needed = chance - float(margins[-1, 0]) if self.margin_is_chance else None
+        if needed is None:
+            summary += f". The chance of {named(positive)} is {percent(chance)}."
+        else:
+            summary += f". {chance_needed(positive, chance, needed, is_given=bool(given))}"
+        name = f"margin of {quote(positive)} over {quote(negative)}"
+        return Measure(name, margins[:, 0], summary, positive, 0, needed, self.margin_is_chance)
 
     def freeze(self, op: Builder, output: str, sample: Array) -> dict[str, str]:
         start = self.margins.start

@@ -10,6 +10,8 @@ from ..._documents import ValuePrediction
 from ..._onnx import Builder
 from ..._series import Series
 from ..._tables import NumberFormat
+from ..spelling import figure
+from .measure import Measure
 from .target import Target
 
 
@@ -45,8 +47,9 @@ class NumericTarget(Target):
         values = self.decode(output).reshape(len(output), -1).mean(axis=1)
         return [Series(f"{self.name}.value", values)]
 
-    def explained(self, output: Array) -> tuple[str, Floats]:
-        return "value", self.decode(output)
+    def explained(self, output: Array) -> Measure:
+        values = self.decode(output)
+        return Measure("value", values, f"The prediction of {self.name} is {figure(values[-1])}.")
 
     def freeze(self, op: Builder, output: str, sample: Array) -> dict[str, str]:
         values = op("Reshape", output, [0, *self.decode(sample).shape[1:]])

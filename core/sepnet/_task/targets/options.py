@@ -25,7 +25,9 @@ from ..._tables import (
     match_names,
     text_of,
 )
-from .target import Target, lead_of
+from ..spelling import figure, joined, named
+from .measure import Measure, lead_of
+from .target import Target
 
 PROPENSITY_PART = "propensity"
 """The part of a prediction that says what chance its option had."""
@@ -281,12 +283,16 @@ class OptionTarget(Target):
             ),
         ]
 
-    def explained(self, output: Array) -> tuple[str, Floats]:
+    def explained(self, output: Array) -> Measure:
         """Where only one option is allowed, no column can move the choice."""
-        margins = output[:, : len(self.options)]
-        if np.count_nonzero(margins[-1] > _RULED_OUT / 2) == 1:
-            return "margin of the only option that is allowed", np.zeros(len(output))
-        return lead_of(margins, self.options)
+        chosen = self.choose(output)[-1]
+        expected = zip(self.outcomes, self.decode(output[-1:])[0, chosen], strict=True)
+        outcomes = joined(f"{each.name} {figure(value)}" for each, value in expected)
+        summary = f"The rule chooses {named(self.options[chosen])}, and expects {outcomes}."
+        if np.count_nonzero(self.is_allowed(output[-1:])) == 1:
+            summary += " No other option is allowed."
+            return Measure("margin of the only option allowed", np.zeros(len(output)), summary)
+        return lead_of(output[:, : len(self.options)], self.options, summary)
 
     def freeze(self, op: Builder, output: str, sample: Array) -> dict[str, str]:
         count = len(self.options)

@@ -8,12 +8,12 @@ import numpy as np
 
 from ..._arrays import Array, Floats, Tensors
 from ..._documents import Prediction
-from ..._errors import quote
 from ..._onnx import Builder
 from ..._series import Series
 from ..._spec import Spec
 from ..._tables import Format, Reading, Table
 from .costs import Costs
+from .measure import Measure
 
 
 class Target(Spec):
@@ -159,8 +159,8 @@ class Target(Spec):
         """What is watched for drift, under the names of the parts of `predict`."""
 
     @abstractmethod
-    def explained(self, output: Array) -> tuple[str, Floats]:
-        """The number that reasons explain of the last row, in words, and its value in every row."""
+    def explained(self, output: Array) -> Measure:
+        """The number that reasons explain of the last row."""
 
     @abstractmethod
     def freeze(self, op: Builder, output: str, sample: Array) -> dict[str, str]:
@@ -177,10 +177,3 @@ class Target(Spec):
     @abstractmethod
     def constant_output(self, labels: Array, weights: Floats) -> Array:
         """The best output for a predictor that reads no input, from labels `[rows, values]`."""
-
-
-def lead_of(margins: Array, names: Sequence[str]) -> tuple[str, Floats]:
-    """The lead of the last row's highest margin over its next highest, in every row."""
-    first, second = np.argsort(-margins[-1], kind="stable")[:2]
-    lead = margins[:, first].astype(np.float64) - margins[:, second]
-    return f"margin of {quote(names[first])} over {quote(names[second])}", lead

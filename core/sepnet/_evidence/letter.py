@@ -1,0 +1,105 @@
+"""An answer's reasons in sentences, for the person whom it is about."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from .._documents import Deferral, Explained
+from .._tables import text_of
+from .._task import Measure, Task, figure, joined, named, percent, points
+from .wording import Factor
+
+Weighed = Sequence[tuple[Factor, float]]
+
+_MAX_CELL = 80  # characters
+_TOO_SMALL = 5e-4  # a twentieth of a point, or that share of a number's whole move
+
+
+def letter(
+    task: Task,
+    measure: Measure,
+    explained: Explained,
+    reasons: Weighed,
+    despite: Weighed,
+    drawn: str | None,
+) -> str:
+    """One line for each sentence or item. `drawn` is the option of a rule that may explore."""
+    headline = measure.summary
+    if "deferral" in explained:
+        headline = f"{_deferred(explained['deferral'])} {headline}"
+    if drawn and measure.favours and drawn != measure.favours:
+        headline = f"This case got {named(drawn)} at random, to explore. {headline}"
+    lines = [headline, *_side(measure, reasons), *_side(measure, despite)]
+    scale = 1 if measure.is_chance else abs(explained["value"]) + abs(explained["background"])
+    if abs(explained["rest"]) > _TOO_SMALL * scale:
+        others = "All else" if reasons or despite else "The case's details"
+        lines.append(f"{others} together {_moved(measure, explained['rest'])}.")
+    if fairness := explained.get("fairness"):
+        columns = joined(each.name for each in task.groupings)
+        lines.append(
+            f"The fairness adjustment {_moved(measure, fairness)}. It follows the {columns} group "
+            "that the case seems to belong to, and says nothing of the case's own merits."
+        )
+    lines.append(_starting_point(measure, explained, [each for each, _ in (*reasons, *despite)]))
+    return "\n".join(" ".join(line.split()) for line in lines)
+
+
+def _deferred(deferral: Deferral) -> str:
+    start = f"A person decides this case. The model is {percent(deferral['chance'])} sure"
+    if "needed" not in deferral:
+        return f"{start}, which is not enough for it to decide alone at this setting."
+    least, most = map(percent, deferral["needed"])
+    needed = least if least == most else f"between {least} and {most}, depending on the case"
+    return f"{start}, and decides alone only from {needed}."
+
+
+def _side(measure: Measure, weighed: Weighed) -> Iterator[str]:
+    if not weighed:
+        return
+    if measure.favours:
+        side = "for" if weighed[0][1] > 0 else "against"
+        yield f"What counted {side} {named(measure.favours)}, most important first:"
+    else:
+        yield "What moved it, most important first:"
+    for factor, effect in weighed:
+        size = _size(measure, effect) if measure.favours else _moved(measure, effect)
+        yield f"- {_about(factor)}: {size}."
+
+
+def _about(factor: Factor) -> str:
+    if factor.is_words:
+        return f"{named(_cell(factor.value))} in {factor.name}"
+    if isinstance(factor.value, dict):
+        return factor.name
+    return f"{factor.name} is {_cell(factor.value)}, compared with {_cell(factor.background)}"
+
+
+def _cell(value: object) -> str:
+    return textwrap.shorten(text_of(value), _MAX_CELL, placeholder="…") or "empty"
+
+
+def _size(measure: Measure, effect: float) -> str:
+    return points(effect) if measure.is_chance else figure(abs(effect))
+
+
+def _moved(measure: Measure, effect: float) -> str:
+    if not measure.favours:
+        return f"{'raised' if effect > 0 else 'lowered'} it by {_size(measure, effect)}"
+    side = "for" if effect > 0 else "against"
+    return f"counted {side} {named(measure.favours)} by {_size(measure, effect)}"
+
+
+def _starting_point(measure: Measure, explained: Explained, factors: Sequence[Factor]) -> str:
+    case = "a typical case"
+    if "stronger_background" in explained:
+        case = "a typical stronger case"
+    elif factors and all(each.is_words for each in factors):
+        case = "a case with no text"
+    start, cut_off = explained["background"], measure.cut_off
+    if cut_off is None:
+        value = percent(start) if measure.is_chance else figure(start)
+        standing = f"whose {'chance' if measure.is_chance else 'value'} is {value}"
+    elif start >= cut_off:
+        standing = f"which has {_size(measure, start - cut_off)} to spare"
+    else:
+        standing = f"which is {_size(measure, start - cut_off)} short"
+    return f"All this is counted from {case}, {standing}."
