@@ -45,7 +45,7 @@ def test_the_documented_example_is_served_by_the_stock_server(tmp_path, monkeypa
     example = ROOT / "docs" / "own_network.py"
     assert example.read_text() in (ROOT / "docs" / "python.md").read_text()
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(example)
+    runpy.run_path(str(example))
     client = TestClient(create_app(Settings(path="models")))
 
     record = {"tokens": [1, 5, 9, 2, 0, 12], "pages": [1.5]}
