@@ -1,4 +1,9 @@
-"""The bundle: the files that training writes and everything else reads. See docs/bundle.md."""
+"""The bundle: the files that training writes and everything else reads. See docs/bundle.md.
+
+`model.onnx` takes `ray` as `[batch, objectives]`, `phi` as `[batch, 2]`, and the data: a table's
+`features`, an image network's `pixels`, or a user's own tensors. The features are one number for
+each column, then the dates' calendar features, then the scores of the base graph or of every rung.
+"""
 
 from .baseline import Baseline, Summary, tally
 from .bundle import (

@@ -113,7 +113,10 @@ class Folder(Storage):
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Make writers take turns. A process that dies releases the lock."""
+        """Make writers take turns. A process that dies releases the lock.
+
+        The lock file stays, and may be deleted while nothing writes.
+        """
         # The file outlives its maker, and must not shut out the next user who may write the bundle.
         with self._writing(), FileLock(self._lock_file(), mode=0o666, is_singleton=True):
             yield

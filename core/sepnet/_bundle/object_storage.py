@@ -2,6 +2,9 @@
 
 So every other file is stored under its checksum, where no later version overwrites it, and the
 manifest comes last. A publish that is cut off leaves the old bundle whole.
+
+The folder `sha256/` holds the files of the current and the previous version, and a write deletes
+any other there. A bundle's folder that other tools copied in loads too, once it is whole.
 """
 
 import warnings

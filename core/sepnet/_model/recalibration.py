@@ -170,6 +170,10 @@ def _certificates(
     """For each policy with a confidence, a ray that holds on all the new rows, if there is one.
 
     Its current ray is tested first, as `audit` tests it. Other rays are searched for as well.
+
+    The search has a risk of its own, so a policy that an audit finds to hold is never lost. If
+    drift has put the current ray just past its bound, the two risks can add up to twice the stated
+    one.
     """
     manifest = old.manifest
     phi = manifest.phi.found

@@ -53,7 +53,11 @@ def fix_conditioning(content: bytes, features: list[str], conditioning: Tensors)
 
 
 def fold(graph: onnx.GraphProto, conditioning: Collection[str]) -> None:
-    """Merge each Mul and Add by one of these constants into the layer before, if it can take it."""
+    """Merge each Mul and Add by one of these constants into the layer before, if it can take it.
+
+    That is a linear, convolution, normalisation or embedding layer, even across a max pooling if no
+    scale is negative. Any other scale or shift stays in the graph as a constant.
+    """
     folder = _WeightFolder(graph)
     for node in [node for node in graph.node if node.op_type in ("Mul", "Add")]:
         for operand, constant in (node.input, node.input[::-1]):

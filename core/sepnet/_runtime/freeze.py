@@ -65,6 +65,11 @@ def frozen_warnings(frozen: bytes) -> list[Notice]:
 
 
 def _metadata(predictor: Predictor, trade_off: TradeOff) -> dict[str, str]:
+    """The facts that the file states about itself, each as JSON.
+
+    `scores` and `dominated` are of the held-out rows. They were measured at `scored_ray`, which is
+    the nearest stored ray if the bundle has no such rows.
+    """
     ray, phi, *_ = trade_off
     scores = predictor.selector.score(tuple(ray), phi, Menu(trade_off.allow))
     rows = len(predictor.holdout.rows) if predictor.holdout else predictor.manifest.front.rows

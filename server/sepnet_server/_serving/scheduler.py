@@ -34,7 +34,12 @@ _USUAL_WEIGHT = 0.05
 
 
 class Scheduler:
-    """Small requests, large ones and those for reasons queue apart, and wait for no other kind."""
+    """Small requests, large ones and those for reasons queue apart, and wait for no other kind.
+
+    Queues count work and not requests: the rows, or a pretrained model's tokens, times the ray's
+    share of compute. Large requests and those for reasons run in parts, between which keys take
+    turns.
+    """
 
     def __init__(
         self,

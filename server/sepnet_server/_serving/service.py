@@ -39,6 +39,8 @@ class Service:
         self.settings = settings
         self.metrics = Metrics()
         self.keyring = Keyring(settings, self.metrics)
+        # Child processes: for bodies that are large, compressed or a table's file; for fronts,
+        # selections, audits and frozen models; and for finding the ray of a prediction's bounds.
         self.parsing = FairExecutor("parsing", settings.max_queue, self.metrics, processes=2)
         self.fronts = FairExecutor("fronts", settings.max_queue, self.metrics)
         self.choices = FairExecutor("choices", settings.max_queue, self.metrics)
