@@ -8,7 +8,12 @@ from pydantic import ValidationError
 
 
 class SepnetError(Exception):
-    """A failure whose message says what is wrong, where, and what would be accepted."""
+    """A failure whose message says what is wrong, where, and what would be accepted.
+
+    `code` is its stable name, as in the HTTP routes, and `status` is its HTTP status. `details`
+    holds any further facts, such as the `row` at fault, the `nearest` bounds that can be met, or
+    the path of a `candidate` model that training kept aside.
+    """
 
     status = 422
     code = "invalid_input"
@@ -88,7 +93,7 @@ class MissingExtraError(SepnetError, ImportError):
 
 
 class SepnetWarning(UserWarning):
-    """An entry of `warnings`, from a call whose result has no place for those."""
+    """A warning from a call whose result, such as a frame, has no place for `warnings`."""
 
 
 def require_extra(purpose: str, extra: str, libraries: Iterable[str]) -> None:

@@ -51,11 +51,21 @@ def save_model(
     pip_requirements: Sequence[str] | None = None,
     mlflow_model: Any = None,
 ) -> None:
-    """Write a model, or the bundle at a path, as an MLflow model in a new or empty folder.
+    """Write a model as an MLflow model, whose `pyfunc` takes a frame and returns one.
 
-    `pyfunc` predicts at `ray`, by `policy` or else as the model does by default, unless a call's
-    `params` give a ray or a policy. `input_example` is a frame or records, or a pair of those and
-    `params`. `pip_requirements` default to this very sepnet, which is stored as a wheel.
+    The signature names the inputs without fixing their types, since sepnet checks each cell itself.
+
+    Args:
+        model: A model, or the path of a bundle.
+        path: A new or empty folder.
+        ray, policy: The trade-off of `pyfunc`, unless a call's `params` give either, as text.
+            Default: the model's own.
+        input_example: A frame or records, or a pair of those and `params`. It is stored as given,
+            so use made-up rows if yours are private.
+        pip_requirements: They replace the default, a wheel of the running sepnet in the model's
+            folder. If they name sepnet without an address, that wheel is installed for it, since a
+            package of that name in an index could be a stranger's.
+        mlflow_model: MLflow's own record of the model, which `log_model` passes.
     """
     model = model if isinstance(model, Model) else load(model)
     folder = Path(path)
@@ -80,16 +90,20 @@ def save_model(
 
 
 def log_model(model: Model | str | os.PathLike[str], name: str = "model", **options: Any) -> Any:
-    """`save_model` into the current run. It returns MLflow's `ModelInfo`.
+    """Log a model, or the bundle at a path, to the current run under `name`.
 
-    `options` are `save_model`'s and MLflow's own, such as `registered_model_name`.
+    `options` are those of `save_model` and MLflow's own, such as `registered_model_name`. It
+    returns MLflow's `ModelInfo`.
     """
     flavor = sys.modules[__name__]
     return mlflow.models.Model.log(None, flavor, name=name, model=model, **options)
 
 
 def load_model(model_uri: str, dst_path: str | None = None, *, device: Device = "auto") -> Model:
-    """The whole model, with its fronts and policies."""
+    """Load the whole model at `model_uri`, with its fronts and policies.
+
+    `dst_path` is the local folder to download it to, and `device` is as in `sepnet.load`.
+    """
     folder = mlflow.artifacts.download_artifacts(str(model_uri), dst_path=dst_path)
     return load(Path(folder, _flavor(folder)["bundle"]), device=device)
 

@@ -49,14 +49,18 @@ class _Pareto(BaseEstimator):  # type: ignore[misc]
         random_state: Any = 0,
         verbose: bool = False,
     ) -> None:
-        """
+        """Store the settings, which `fit` checks.
+
         Args:
-            estimator: Your own fitted model, whose prediction becomes the input `score`. It is
-                never fitted again, not by `clone` either.
+            estimator: Your own fitted model, which is never fitted again, not by `clone` either.
+                A saved bundle needs its prediction as the column `score` (`score_` if X has a
+                `score`): the second column of `predict_proba`, or else `decision_function`, or a
+                regressor's `predict`.
             fairness: The gap to close between groups: parity, opportunity or odds.
             ray: The trade-off that `predict` and `score` use. Default: what `max`, `min` and
                 `confidence` select; or equal weights; or, with nothing to trade, the best fit.
-            max: Upper limits on metrics, such as {"parity_gap": 0.05}.
+            max: Upper limits on metrics, such as `{"parity_gap": 0.05}`. The limits become the
+                default policy of `model_`, named `bounds`, and `fit` fails if no ray meets them.
             min: Lower limits.
             confidence: The probability with which those should hold on new rows, or None for
                 the plain estimate.
@@ -92,7 +96,19 @@ class _Pareto(BaseEstimator):  # type: ignore[misc]
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
     ) -> Self:
-        """`sensitive_features` is one column or several, whose combinations are the groups."""
+        """Train a model, which becomes `model_`.
+
+        Part of the rows validate and are held out. Under 30 rows none is, and it warns. A weight of
+        2 is not quite a repeated row, since the two are split differently.
+
+        Args:
+            X: An array or sparse matrix of numbers, or a frame, which may also hold text, dates,
+                durations and empty cells.
+            y: The labels. Metrics such as `income.error` take its name, or else are named `y`.
+            sample_weight: One weight for each row.
+            sensitive_features: One column or several, whose combinations are the groups. A column
+                of X with the same name is not an input.
+        """
         if y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
@@ -136,9 +152,10 @@ class _Pareto(BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict_frame(self, X: Any, ray: RayLike = None, **options: Any) -> Any:
-        """All that `Model.predict_frame` gives, such as which rows are deferred, and reasons.
+        """Predict for X as `Model.predict_frame` does, with the same `ray` and `options`.
 
-        The frame is pandas's if X is, and otherwise polars's.
+        That also shows which rows are deferred. The frame is pandas's if X is, and otherwise
+        polars's.
         """
         predicted = self._predicted(X, ray, **options)
         if not hasattr(X, "iloc"):
@@ -146,7 +163,7 @@ class _Pareto(BaseEstimator):  # type: ignore[misc]
         return frame_like(X, {each.name: each.to_numpy() for each in predicted}, [])
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `model_` as a bundle, which by default predicts as this estimator does."""
+        """Write `model_` to `path`, as a bundle that by default predicts as this estimator does."""
         check_is_fitted(self)
         self.model_.save(path)
 
@@ -221,18 +238,22 @@ class ParetoClassifier(ClassifierMixin, _Pareto):  # type: ignore[misc]
     """A classifier that holds every trade-off between its error and fairness.
 
     Without `sensitive_features` or objectives in `config`, it trades its error against the recall
-    of the second class, or with more classes against the share of rows that it defers.
+    of the second class, or with more classes against the share of rows that it defers. By default
+    it then gives the lowest error, or defers nothing.
     """
 
     def predict(self, X: Any, ray: RayLike = None, *, sensitive_features: Any = None) -> Array:
-        """Each row's prediction at `ray`. `sensitive_features` may be given, and are never read."""
+        """Predict the class of each row of X at `ray`. `sensitive_features` are ignored."""
         labels = self._predicted(X, ray)[f"{self._target}.label"]
         return np.asarray(self.classes_[[*map(self._texts.index, labels)]])
 
     def predict_proba(
         self, X: Any, ray: RayLike = None, *, sensitive_features: Any = None
     ) -> Floats:
-        """Under a decision rule, the ray moves `predict` and leaves these as they are."""
+        """Predict the probabilities of `classes_`, with the arguments of `predict`.
+
+        Under a decision rule, the ray and the costs move `predict` and leave these as they are.
+        """
         probabilities = self._predicted(X, ray)[f"{self._target}.probabilities"].to_numpy()
         classes = self.model_.describe()["targets"][0]["classes"]
         return probabilities[:, [*map(classes.index, self._texts)]]
@@ -275,7 +296,7 @@ class ParetoRegressor(RegressorMixin, _Pareto):  # type: ignore[misc]
     """
 
     def predict(self, X: Any, ray: RayLike = None, *, sensitive_features: Any = None) -> Floats:
-        """Each row's prediction at `ray`. `sensitive_features` may be given, and are never read."""
+        """Predict the value of each row of X at `ray`. `sensitive_features` are ignored."""
         return self._predicted(X, ray)[f"{self._target}.value"].to_numpy(writable=True)
 
     def _labels(self, y: Array) -> pl.Series:

@@ -49,10 +49,17 @@ def connect(
     timeout: float = 60,
     retries: int = 4,
 ) -> "Client":
-    """A model on a server, by default its only or default one.
+    """Connect to a model on a server. It needs the extra `client`.
 
-    A request fails after `timeout` seconds of silence. One that fails in a way that may pass is
-    sent up to `retries` more times, after as long as `Retry-After` asks.
+    Args:
+        url: The server's address, such as `http://localhost:8000`.
+        api_key: The key to send, if the server needs one.
+        model: The model's name. Default: the server's only or default model.
+        timeout: The seconds of silence after which a request fails.
+        retries: How often to try again after no connection, a timeout, 429, 502, 503 or 504. The
+            pause grows, and is at least `Retry-After`; one that asks for longer than the timeout is
+            raised at once. The last failure is the server's error, or has the code `unreachable` or
+            `timeout`.
     """
     require_extra("sepnet.connect", "client", ["httpx", "httpx_retries"])
     from .connection import Connection
@@ -103,10 +110,20 @@ def _like(
 
 
 class Client:
-    """A model on a server.
+    """A model on a server, with the methods, results and errors of `Model`.
 
-    Get one from `sepnet.connect`. It follows the server to each new version of its model.
-    With a key that may only predict, it learns its model's name and objectives from an answer.
+    Get one from `sepnet.connect`. It follows the server to each new version of its model, and as a
+    context manager it closes its connections. A pickled client holds its API key.
+
+    Frames and lists are predicted in parts that fit the server's limits, and all by one version: if
+    that is swapped out, the call starts again, at most twice. A file, and the rows for `front`,
+    `audit` and `drift`, go in one request. A retry keeps its `request_id`.
+
+    Every column of a frame is sent, as JSON records. So a text such as `01/02/2024` is refused
+    unless training saw its order, and a reason quotes a cell as it was sent.
+
+    With a key that may only predict, it learns its model's name and objectives from an answer. Give
+    it images as bytes, `Path`s or Pillow images within records or a list, and no empty frame.
     """
 
     def __init__(self, connection: "Connection", name: str | None, /) -> None:
@@ -169,10 +186,11 @@ class Client:
         return self._ask("/model", query_of(arguments, self.objectives))
 
     def describe(self) -> Description:
-        """The objectives, metrics, inputs and targets, how training went, and an example."""
+        """Fetch the model's description from the server, as `Model.describe` gives it."""
         return cast(Description, self._parsed(self._ask("", {})))
 
     def save(self, *_: object, **__: object) -> NoReturn:
+        """Raise a SepnetError, since a server neither hands out nor changes its bundle."""
         raise SepnetError(
             "A server hands out no bundle, and takes no change to one. Load the bundle itself.",
             code="not_served",

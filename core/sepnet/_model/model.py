@@ -50,7 +50,10 @@ _STORED_ONLY: Any = {
 
 
 def load(path: str | os.PathLike[str], *, device: Device = "auto") -> "Model":
-    """Verify and load the bundle in a folder, or at an s3:// or gs:// address."""
+    """Verify and load the bundle at `path`: a folder, or an s3:// or gs:// address.
+
+    `device` is "cpu", "cuda", or "auto" to use a GPU if one works.
+    """
     return Model(Predictor(path, device))
 
 
@@ -66,12 +69,27 @@ def _unpickle(
 
 
 class Model:
-    """Every trade-off that one SEPNet holds. Get one from `sepnet.load`.
+    """A trained model, which holds every trade-off between its objectives.
 
+    Get one from `sepnet.load`. It has the attributes `name`, `version`, `objectives` and `device`.
     Its methods return the same documents as the HTTP routes, and may be called from many threads.
-    Bounds are the keywords `max`, `min`, `minimize`, `maximize` and `confidence`, or `policy`.
-    They hold on new rows with a confidence of 0.95, unless you give another, or None.
-    Of a model that chooses among options, `allow` names those that may be chosen.
+    It pickles as its whole bundle, and a process loads each version once.
+
+    The methods share these arguments. `**bounds` stands for those from `max` to `allow`.
+
+    Args:
+        ray: One weight for each objective, as `(0.3, 0.7)`, `"0.3,0.7"` or a mapping by name.
+            Without a ray or bounds, a prediction gets the model's default ray or policy, or equal
+            weights if it has no policy.
+        snap: Move a ray whose point is dominated to the nearest one that dominates it.
+        max, min: Limits on metrics, such as `{"parity_gap": 0.05}`, in place of a ray.
+        minimize, maximize: The metric to make best. Default: the first objective without a limit.
+        confidence: The probability with which the limits hold on new rows. Default: 0.95. With
+            None, only the estimates on the held-out rows need meet them.
+        policy: The name of stored bounds.
+        allow: The options that may be chosen, for a model that chooses among options.
+        alpha, lambda_: The hyperparameters phi, within their trained range. Default: what training
+            found.
     """
 
     def __init__(self, predictor: Predictor, /) -> None:
@@ -130,10 +148,14 @@ class Model:
         lambda_: float | None = None,
         **bounds: Unpack[BoundsArguments],
     ) -> Frame:
-        """`predict` for a pandas or polars frame, as one of the same kind and index.
+        """Predict for a pandas or polars `frame`, and return one of the same kind and index.
 
         It has a frozen model's outputs as columns, such as `income.label`. What `predict` would
         list under `warnings` is raised as a `SepnetWarning`, but for some cells being empty.
+
+        A cell of `income.probabilities` is an array in the order of the target's `classes`. The
+        positive class is second: `.str[1]` in pandas, and `.arr.get(1)` in polars. A cell of
+        `option.expected` is indexed by option, and then by outcome.
         """
         check_frame(frame)
         predictor = self._predictor
@@ -165,9 +187,13 @@ class Model:
     ) -> Front:
         """Score evenly spread rays on the held-out rows, or on the labelled rows in `data`.
 
-        `data` is a list of records, a data frame or the path of a table. `axes` names the metrics
-        that dominance and hypervolume use, and `confidence` adds intervals. A `ray` or a `policy`
-        is scored too, as `chosen`.
+        Args:
+            rays: How many rays to score, from 2 to 1,000.
+            data: A list of records, a data frame or the path of a table.
+            axes: The metrics that dominance and the hypervolume use.
+            reference: The hypervolume's reference point, with one value for each axis.
+            confidence: Add two-sided intervals at this level to each point.
+            ray, policy: A trade-off to score as well, as `chosen`.
         """
         phi = self._phi.resolve(alpha, lambda_)
         evaluator = self._predictor.evaluator(data)
@@ -183,7 +209,7 @@ class Model:
         lambda_: float | None = None,
         **bounds: Unpack[BoundsArguments],
     ) -> Selection:
-        """The best non-dominated point within the bounds, or without any the front's knee.
+        """Find the best non-dominated point within the bounds, or without any the front's knee.
 
         Bounds that no ray meets raise a SepnetError whose `details` hold the nearest values.
         """
@@ -201,11 +227,16 @@ class Model:
         explore: float | None = None,
         **bounds: Unpack[BoundsArguments],
     ) -> "Model":
-        """A new version that also holds these bounds as a policy. It fails unless they can be met.
+        """Return a new version that also holds the bounds as a policy. `save` writes it.
 
-        With `default`, a call that names no trade-off gets it. Nothing is written until `save`.
-        A server moves its ray to answer within `latency_ms`, and with `pace` to hold its budget or
-        capacity on live traffic. With `explore`, that share of the rows gets an option at random.
+        It raises a SepnetError unless the bounds can be met.
+
+        Args:
+            name: What callers ask for, as `policy`.
+            default: Give this policy to each call that names no trade-off.
+            latency_ms: Have a server move the ray so as to answer within this time.
+            pace: Have a server move the ray so as to hold the budget or capacity on live traffic.
+            explore: The share of the rows that gets an option at random.
         """
         check_policy(name, bounds)
         predictor = self._predictor
@@ -216,12 +247,15 @@ class Model:
         return self._amended(**predictor.manifest.saving(name, policy, default=default))
 
     def with_default_ray(self, ray: RayLike) -> "Model":
-        """A new version that predicts at this ray when a call names no trade-off."""
+        """Return a new version that predicts at `ray` when a call names no trade-off."""
         weights = self._predictor.task.ray(ray)
         return self._amended(default_ray=weights)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write this very bundle to a folder or an address, in the place of any that is there."""
+        """Write the bundle to `path`, a folder or an s3:// or gs:// address.
+
+        Another model that is there becomes the previous version, for `sepnet rollback`.
+        """
         copy_bundle(self._predictor.bundle, path)
 
     def freeze(
@@ -233,7 +267,7 @@ class Model:
         lambda_: float | None = None,
         **bounds: Unpack[BoundsArguments],
     ) -> bytes:
-        """A standalone ONNX model of one trade-off, which takes raw columns and no ray."""
+        """Export one trade-off as the bytes of an ONNX model that takes raw columns and no ray."""
         return freeze(self._predictor, self._resolve(ray, snap, alpha, lambda_, bounds))
 
     def audit(
@@ -268,7 +302,7 @@ class Model:
         return shown("drift", monitor.compare(tallied, warnings))
 
     def describe(self) -> Description:
-        """The objectives, metrics, inputs and targets, how training went, and an example."""
+        """Describe the objectives, metrics, inputs, targets and policies, with an example."""
         predictor = self._predictor
         manifest = predictor.manifest
         task = predictor.task

@@ -42,7 +42,7 @@ def from_edges(edges: Edges, methods: Sequence[str]) -> Relations:
 
 
 def closure(orders: Iterable[Edges]) -> Iterator[list[list[str]]]:
-    """Every order that has the edges that all of `orders` share, and none that they all lack.
+    """Yield each order that has the edges that all of `orders` share, and none that all lack.
 
     An order is its pairs `(better, worse)`. A closure can be vast, so its orders come one by one.
     """
@@ -52,7 +52,7 @@ def closure(orders: Iterable[Edges]) -> Iterator[list[list[str]]]:
 
 
 def ufg_sets(orders: Iterable[Edges]) -> Iterator[tuple[int, ...]]:
-    """The ufg sets among `orders`, smallest first, each as its members' positions.
+    """Yield the ufg sets among `orders`, smallest first, each as its members' positions.
 
     A repeated order goes by its first position. Past the default budget of `rank`, this raises.
     """
