@@ -8,7 +8,7 @@ LOWEST_TIMM = timm==$(shell sed -n 's/.*"timm>=\([0-9.]*\)".*/\1/p' pyproject.to
 # The tests start many interpreters, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: serve test test-vision lint format example digits benchmark image pin clean
+.PHONY: serve test test-vision lint format reference example digits benchmark image pin clean
 
 serve: .venv-serve/installed  ## Serve the example models, in an environment without torch
 	$(SERVE)/sepnet serve exported_models --default-model adult $(ARGS)
@@ -31,6 +31,9 @@ lint: .venv/installed  ## Check style, types and the imports between packages
 format: .venv/installed
 	$(DEV)/ruff check --fix .
 	$(DEV)/ruff format .
+
+reference: .venv/installed  ## Build docs/reference.md again from the docstrings
+	$(DEV)/python docs/reference.py
 
 example: .venv/installed  ## Train the example model again, and redraw its front
 	$(DEV)/sepnet train data/adult.csv.gz --target income --fair sex --out exported_models/adult
