@@ -53,6 +53,12 @@ class Evaluator:
         outputs = self._scorer.task.only(menu.allow, self.outputs_at(np.array(ray), phi))
         return self._scorer.score(ray, outputs, self.rows.labels, menu=menu)
 
+    def outcome(self, target: str, ray: Sequence[float], phi: PhiValue) -> Outcome:
+        """One target's predictions for the rows, beside their labels."""
+        task = self._scorer.task
+        output = self.outputs_at(np.array(ray), phi)[task.targets.index(task.target(target))]
+        return Outcome.of(task.target(target), output, self.rows.labels)
+
     def gains(self, ray: Sequence[float], phi: PhiValue, menu: Menu, risk: float) -> list[Gain]:
         """Of a choice among options, over each single option and over the logged rule."""
         task = self._scorer.task
@@ -62,14 +68,11 @@ class Evaluator:
 
     def detailed_groups(self, scores: RayScores, phi: PhiValue, risk: float) -> list[GroupReport]:
         """The reports in `scores`, with counts and intervals."""
-        task = self._scorer.task
-        outputs = self.outputs_at(np.array(scores.ray), phi)
-        reports = []
-        for each in scores.groups:
-            target = task.target(each["target"])
-            outcome = Outcome.of(target, outputs[task.targets.index(target)], self.rows.labels)
-            reports.append(GroupRates(outcome, each["column"]).detailed_report(risk))
-        return reports
+        rates = (
+            GroupRates(self.outcome(each["target"], scores.ray, phi), each["column"])
+            for each in scores.groups
+        )
+        return [each.detailed_report(risk) for each in rates]
 
     def margins(self, ray: Sequence[float], phi: PhiValue) -> dict[str, Margins]:
         """By each decision that a target with classes can give, how far the rows are from it."""

@@ -47,7 +47,7 @@ def steps_of(
     and with that for any mixture of them that is chosen without regard to the row at hand.
     """
     steered = steered_limits(bounds, task)
-    kept = _with_limits(bounds, [b for b in bounds.limits if b not in paced_limits(bounds, task)])
+    kept = bounds.with_limits([b for b in bounds.limits if b not in paced_limits(bounds, task)])
     scores = [*front]
     if score and bounds.limits:
         searches = _searches(bounds, kept, steered, task)
@@ -89,7 +89,7 @@ def _searches(bounds: Bounds, kept: Bounds, steered: Sequence[Bound], task: Task
     for limit in steered:
         others = [each for each in bounds.limits if each[:2] != limit[:2]]
         levels = (limit._replace(value=limit.value * each) for each in _LEVELS)
-        searches += [_with_limits(bounds, [*others, each]) for each in levels]
+        searches += [bounds.with_limits([*others, each]) for each in levels]
     return [bounds, *searches]
 
 
@@ -106,15 +106,9 @@ def _shared(plans: Sequence[Floats], *, has_own: bool) -> Floats:
     return np.hstack([own - spare, *(each * spare.sum() / len(others) for each in others)])
 
 
-def _with_limits(bounds: Bounds, limits: Sequence[Bound]) -> Bounds:
-    upper = {each.metric: each.value for each in limits if each.sign > 0}
-    lower = {each.metric: each.value for each in limits if each.sign < 0}
-    return bounds.model_copy(update={"max": upper, "min": lower})
-
-
 def _goal(bounds: Bounds, task: Task) -> Bound:
     """What a server makes best where it has room. Under a latency, compute is no goal."""
-    name = bounds.minimize or bounds.maximize
+    name = bounds.goal
     if bounds.latency_ms and task.trades_compute and name in (None, COMPUTE.name):
         return Bound(CHANGED.name, 1, 0)
     assert name is not None  # a paced policy has a limit, and so a goal

@@ -1,6 +1,5 @@
 """`sepnet drift` and `sepnet audit`: watch a trade-off, and write down what is known of it."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -13,7 +12,7 @@ from cyclopts import Parameter, validators
 
 from .._documents import Notice
 from .._errors import CheckFailedError, InputError, listing
-from .._evidence import DriftMonitor, about_reading
+from .._evidence import DriftMonitor, about_data, about_reading
 from .._model import Model
 from .._remote import address_of
 from .._reports import (
@@ -125,10 +124,7 @@ def audit(
         ray, data=table, alpha=alpha, lambda_=lambda_, **bounds.arguments()
     )
     if data:
-        result["data"]["name"] = data.name
-    if data and data.is_file():  # a pipe has been read to its end
-        with data.open("rb") as stream:
-            result["data"]["sha256"] = hashlib.file_digest(stream, "sha256").hexdigest()
+        result["data"] = about_data(data)
     if format:
         with open_output(out) as written:
             written.write(AUDIT_FORMATS[format].render(result))

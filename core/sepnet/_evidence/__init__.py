@@ -1,6 +1,6 @@
 """What a model shows of itself: fronts, verdicts on bounds, audits, drift and reasons."""
 
-from .audit import compute_audit
+from .audit import about_data, compute_audit
 from .drift import DriftMonitor, SeriesExtractor, about_reading
 from .filtering import signs_of_filtering
 from .fronts import compute_front, compute_selection

@@ -1,34 +1,42 @@
 """The evidence on one trade-off, as one document for those who must sign for it."""
 
+import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 
 from .._bundle import FINGERPRINTS
-from .._choice import Evaluator, notices, search
-from .._documents import Audit, Comparison, Front, Notice, Point
+from .._choice import Evaluator, notices
+from .._documents import Alternative, Audit, Comparison, Front, Impact, Notice, Point
 from .._errors import InputError
 from .._pareto import PhiValue, RayLike, RayScores, are_level, format_numbers, values_of
 from .._runtime import Predictor
 from .._task import (
     DEFAULT_CONFIDENCE,
-    DEFERRAL_RATE,
     Bounds,
     BoundsArguments,
-    Menu,
     Task,
+    UndefinedMetricError,
     check_confidence,
     familiar_axes,
-    title,
+    joined,
+    label,
+    labels,
     titles,
     units,
 )
 from . import sentences
-from .fronts import compute_front
+from .account import account_of, rung_shares
+from .fronts import compute_front, live_steps
+from .impact import impacts_of
+from .prices import Rival, as_query, prices_of, rival_of
 from .verdicts import verdicts
 
+_MAX_ALTERNATIVES = 9
 _CLEAR_LEAD = 0.05  # of a metric's range along the front
 _ABOUT_THE_PLOT = ("beyond_reference",)
 _ALWAYS = (
@@ -41,17 +49,105 @@ _ALWAYS = (
 )
 
 
+def about_data(data: object) -> dict[str, str]:
+    """The name of some rows, and the checksum of a file's. A pipe has been read to its end."""
+    if not isinstance(data, str | os.PathLike):
+        return {"name": "the rows given"}
+    if not (path := Path(data)).is_file():
+        return {"name": path.name}
+    with path.open("rb") as stream:
+        return {"name": path.name, "sha256": hashlib.file_digest(stream, "sha256").hexdigest()}
+
+
 def compute_audit(
     predictor: Predictor,
     phi: PhiValue,
     evaluator: Evaluator | None,
-    data_name: str,
+    data: dict[str, str],
     ray: RayLike,
     arguments: BoundsArguments,
     rays: int,
     axes: str | Sequence[str] | None,
 ) -> Audit:
+    """`data` says which rows the evaluator has, unless they are the held-out ones."""
     task = predictor.task
+    bounds, weights, confidence = _asked(predictor, phi, ray, arguments)
+
+    def score(weights: Sequence[float]) -> RayScores:
+        if evaluator is None:
+            return predictor.selector.score(tuple(weights), phi, bounds.menu)
+        return evaluator.sweep([weights], phi, bounds.menu)[0]
+
+    def point_at(weights: Sequence[float]) -> Point:
+        return score(weights).point(familiar, False, confidence)
+
+    traded = familiar_axes(task)
+    front = compute_front(
+        predictor, phi, rays, evaluator, axes or traded, None, confidence, weights
+    )
+    scores = score(weights)
+    if bounds.explore:  # which the front knows nothing of
+        front["chosen"] = scores.point(front["axes"], False, confidence)
+    familiar = [name for name in traded if name not in scores.unlabelled]
+    is_beaten = familiar == traded and _is_beaten(task, familiar, scores, front)
+    chosen = scores.point(familiar, is_beaten and not bounds.explore, confidence)
+    if evaluator:
+        chosen["groups"] = evaluator.detailed_groups(scores, phi, (1 - confidence) / 2)
+    bounded = [each.metric for each in bounds.limits if each.metric in scores.metrics]
+    shown = [*dict.fromkeys([*familiar, *bounded])]
+    rival = rival_of(predictor, bounds, weights, phi)
+    compared = point_at(rival.ray)
+    impacts = [*impacts_of(predictor, evaluator, phi, compared, chosen)]
+    steps = live_steps(predictor, bounds, phi, traded) if bounds.is_live else []
+    rungs = rung_shares(predictor, evaluator, weights, phi)
+    is_given = evaluator is not predictor.holdout
+    warnings = [each for each in front["warnings"] if each["code"] not in _ABOUT_THE_PLOT]
+    audit = Audit(
+        **predictor.answer(evaluator.phi_for(phi) if evaluator else predictor.manifest.phi.found),
+        axes=familiar,
+        source=front["source"],
+        rows=front["rows"],
+        positive=front["positive"],
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        data=data if is_given else {"name": "the held-out rows"},
+        training=predictor.manifest.training.model_dump(
+            include={"seed", "data_sha256", "libraries"}
+        ),
+        policy=arguments.get("policy"),
+        bounds=bounds.stated(),
+        confidence=confidence,
+        labels=labels(task),
+        titles=titles(task),
+        units=units(task),
+        traded=sentences.traded(task, traded, _is_one_point(predictor)),
+        choice=_choice(task, bounds, by_hand=ray is not None),
+        inputs=[each.name for each in predictor.encoder.signature()],
+        account=account_of(predictor, bounds, chosen, steps, rungs),
+        gives=[*sentences.gives(task, shown, chosen)],
+        chosen=chosen,
+        comparison=_comparison(task, shown, rival, compared, chosen, impacts),
+        verdicts=verdicts(predictor, bounds, evaluator, phi) if bounds.limits else [],
+        prices=prices_of(predictor, bounds, chosen, phi, point_at),
+        impacts=impacts,
+        front=front,
+        alternatives=_alternatives(front, chosen, bounds, shown),
+        limits=[*_limits(predictor, chosen, is_given), *_ALWAYS],
+        warnings=warnings + _about_point(chosen),
+    )
+    if task.options and evaluator:
+        with suppress(UndefinedMetricError):  # the rows have no outcomes
+            audit["gains"] = evaluator.gains(weights, phi, bounds.menu, (1 - confidence) / 2)
+    if steps:
+        audit["steps"] = steps
+    if rungs:
+        audit["rungs"] = rungs
+    return audit
+
+
+def _asked(
+    predictor: Predictor, phi: PhiValue, ray: RayLike, arguments: BoundsArguments
+) -> tuple[Bounds, list[float], float]:
+    """The bounds, the ray and the confidence of the intervals."""
     confidence = check_confidence(arguments.get("confidence"))
     # Beside a ray, a confidence is only that of the intervals.
     bounds = predictor.bounds(arguments if ray is None else {**arguments, "confidence": None})
@@ -61,53 +157,13 @@ def compute_audit(
         )
     trade_off = predictor.resolve(phi, ray, bounds or (Bounds() if ray is None else None))
     bounds = bounds or Bounds()
-    confidence = bounds.confidence or confidence or DEFAULT_CONFIDENCE
+    return bounds, trade_off.ray, bounds.confidence or confidence or DEFAULT_CONFIDENCE
 
-    def score(weights: Sequence[float], menu: Menu = Menu()) -> RayScores:
-        if evaluator is None:
-            return predictor.selector.score(tuple(weights), phi, menu)
-        return evaluator.sweep([weights], phi, menu)[0]
 
-    traded = familiar_axes(task)
-    shown = axes or traded
-    front = compute_front(predictor, phi, rays, evaluator, shown, None, confidence, trade_off.ray)
-    scores = score(trade_off.ray, bounds.menu)
-    familiar = [name for name in traded if name not in scores.unlabelled]
-    is_beaten = familiar == traded and _is_beaten(task, familiar, scores, front)
-    chosen = scores.point(familiar, is_beaten, confidence)
-    if evaluator:
-        chosen["groups"] = evaluator.detailed_groups(scores, phi, (1 - confidence) / 2)
-    other, only = _alternative(predictor, bounds, trade_off.ray, phi)
-    point = score(other).point(familiar, False, confidence)
-    is_given = evaluator is not predictor.holdout
-    warnings = [each for each in front["warnings"] if each["code"] not in _ABOUT_THE_PLOT]
-    training = predictor.manifest.training
+def _is_one_point(predictor: Predictor) -> bool:
+    task = predictor.task
     corner = [predictor.manifest.reference[axis] for axis in task.axes]
-    is_one_point = are_level(task.minimised(predictor.selector.stored.scores), corner).all()
-    return Audit(
-        **predictor.answer(evaluator.phi_for(phi) if evaluator else predictor.manifest.phi.found),
-        axes=familiar,
-        source=front["source"],
-        rows=front["rows"],
-        positive=front["positive"],
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        data={"name": data_name if is_given else "the held-out rows"},
-        training=training.model_dump(include={"seed", "data_sha256", "libraries"}),
-        policy=arguments.get("policy"),
-        bounds=bounds.stated(),
-        confidence=confidence,
-        titles=titles(task),
-        units=units(task),
-        traded=sentences.traded(task, traded, bool(is_one_point)),
-        choice=_choice(task, arguments.get("policy"), bounds, ray is not None),
-        gives=[*sentences.gives(task, familiar, chosen)],
-        chosen=chosen,
-        comparison=_comparison(task, familiar, only, point, chosen),
-        verdicts=verdicts(predictor, bounds, evaluator, phi) if bounds.limits else [],
-        front=front,
-        limits=[*_limits(predictor, chosen, is_given), *_ALWAYS],
-        warnings=warnings + _about_point(chosen),
-    )
+    return bool(are_level(task.minimised(predictor.selector.stored.scores), corner).all())
 
 
 def _is_beaten(task: Task, axes: Sequence[str], scores: RayScores, front: Front) -> bool:
@@ -129,65 +185,78 @@ def _about_point(chosen: Point) -> list[Notice]:
     return found
 
 
-def _choice(task: Task, policy: str | None, bounds: Bounds, by_hand: bool) -> str:
+def _choice(task: Task, bounds: Bounds, *, by_hand: bool) -> str:
     if by_hand:
         return "The setting was chosen by hand, and has no bounds to meet."
-    if not (goal := bounds.minimize or bounds.maximize):
+    if not bounds.goal:
         return "No setting was asked for, so this is the one that best balances what is traded."
-    whose = f"the bounds of the policy “{policy}”" if policy else "the bounds"
-    among = f", among those that meet {whose}" if bounds.limits else ""
-    extreme = "highest" if bounds.maximize else "lowest"
-    return f"On the held-out rows, this setting has the {extreme} {title(task, goal)}{among}."
-
-
-def _alternative(
-    predictor: Predictor, bounds: Bounds, ray: Sequence[float], phi: PhiValue
-) -> tuple[list[float], str | None]:
-    """A ray to compare with, and the one metric that it cares about. None if it ignores fairness.
-
-    Without fairness to give up, it is the plain model: that of the first objective, or the one that
-    defers nothing.
-    """
-    task = predictor.task
-
-    def is_fair(name: str) -> bool:
-        kind = task.metrics[name].kind
-        return kind.by_group or kind.needs_groups
-
-    fair = np.array([*map(is_fair, task.axes)])
-    if not fair.any():
-        kinds = [each.metric.kind for each in task.objectives]
-        only = kinds.index(DEFERRAL_RATE) if DEFERRAL_RATE in kinds else 0
-        return task.ray({task.names[only]: 1}), familiar_axes(task)[only]
-    goal = bounds.minimize or bounds.maximize
-    if goal and not is_fair(goal):
-        kept = {
-            side: {name: limit for name, limit in limits.items() if not is_fair(name)}
-            for side, limits in (("max", bounds.max), ("min", bounds.min))
-        }
-        blind = [each for each in predictor.selector.front(phi) if not fair @ each.ray]
-        with suppress(InputError):  # no such ray meets the other bounds
-            return search(blind, bounds.model_copy(update=kept), task, score=None).ray, None
-    weights = np.where(fair, 0, ray)
-    return task.ray(weights if weights.any() else {task.names[0]: 1}), None
+    aim = f"a {'high' if bounds.maximize else 'low'} {label(task, bounds.goal)}"
+    search = f"The setting comes from a search for {aim} on the held-out rows"
+    whose = f"the bounds of the policy “{bounds.policy}”" if bounds.policy else "the bounds"
+    if not bounds.limits:
+        return f"{search}."
+    if not bounds.confidence:
+        return f"{search}, among the settings that meet {whose} there."
+    return (
+        f"{search}, among the settings that it could show to meet {whose} with "
+        f"{sentences.level(bounds.confidence)}. Another may score better and meet them on these "
+        "rows, without having been shown to do so on new cases."
+    )
 
 
 def _comparison(
-    task: Task, axes: Sequence[str], only: str | None, other: Point, chosen: Point
+    task: Task,
+    axes: Sequence[str],
+    rival: Rival,
+    other: Point,
+    chosen: Point,
+    impacts: Sequence[Impact],
 ) -> Comparison:
-    changes = sentences.changes(task, axes, other, chosen)
-    aim = f"caring only about the {title(task, only)}" if only else "ignoring fairness"
-    message = f"Compared with {aim}:" if changes else f"This scores the same as {aim}."
+    levelled = {(each["target"], each["column"]) for each in impacts if each["levels_down"]}
+    gaps = [n for n in axes if (task.metrics[n].target, task.metrics[n].grouping) in levelled]
+    changes = sentences.changes(task, axes, other, chosen, gaps)
+    message = (
+        f"Compared with {rival.name}:" if changes else f"This scores the same as {rival.name}."
+    )
     # Without labels only the gains may show, as if they were free.
-    if unmeasured := [f"the {title(task, n)}" for n in familiar_axes(task) if n not in axes]:
-        lack = f"These rows lack the labels to show what becomes of {' and '.join(unmeasured)}."
+    if unmeasured := [f"the {label(task, n)}" for n in familiar_axes(task) if n not in axes]:
+        lack = f"These rows lack the labels to show what becomes of {joined(unmeasured)}."
         message = f"{lack} {message}"
     return Comparison(
-        about="one objective" if only else "fairness",
+        about="fairness" if any(map(task.is_fairness, task.axes)) else "one objective",
+        name=rival.name,
+        bounds=as_query(rival.bounds) if rival.bounds else None,
         message=message,
         point=other,
         changes=changes,
     )
+
+
+def _alternatives(
+    front: Front, chosen: Point, bounds: Bounds, shown: Sequence[str]
+) -> list[Alternative]:
+    """The chosen point among a few that no other beats, spread along the front."""
+    if front["hypervolume"] is None or not shown:
+        return []
+    names = [*dict.fromkeys([*shown, *filter(None, [bounds.goal])])]
+
+    def score(point: Point) -> float:
+        return point["metrics"].get(shown[0], np.inf)
+
+    def listed(point: Point) -> Alternative:
+        metrics = point["metrics"]
+        broken = (b for b in bounds.limits if not b.excess(metrics.get(b.metric, np.nan)) <= 0)
+        return Alternative(
+            ray=point["ray"],
+            metrics={name: metrics[name] for name in names if name in metrics},
+            is_chosen=point is chosen,
+            broken=[each.metric for each in broken],
+        )
+
+    others = (p for p in front["points"] if not p["dominated"] and p["ray"] != chosen["ray"])
+    best = sorted({(*each["values"],): each for each in others}.values(), key=score)
+    spread = np.linspace(0, len(best) - 1, min(len(best), _MAX_ALTERNATIVES)).round().astype(int)
+    return [*map(listed, sorted([chosen, *(best[at] for at in spread)], key=score))]
 
 
 def _limits(predictor: Predictor, chosen: Point, is_given: bool) -> Iterator[str]:
@@ -200,22 +269,9 @@ def _limits(predictor: Predictor, chosen: Point, is_given: bool) -> Iterator[str
             f"ray {format_numbers(chosen['ray'])}, and have no intervals."
         )
     if columns := ", ".join(each.name for each in task.groupings):
-        yield (
-            f"Only the groups of {columns} are compared. The model may infer a case's group from "
-            "its other columns, and a small gap does not make each decision fair."
-        )
+        yield f"Only the groups of {columns} are compared. A small gap makes no one decision fair."
     elif not task.options:
         yield "The model was trained with no sensitive column, so no groups are compared."
-    if reviewed := next((target for target in task.targets if target.has_reviewer), None):
-        yield (
-            "Rates and gaps count a case that is passed to a person as decided by a reviewer who "
-            f"{reviewed.about_reviewer()}. Another reviewer would give other figures."
-        )
-    elif any(target.can_defer for target in task.targets):
-        yield (
-            "What a person decides of the cases passed to them is not measured. Every figure but "
-            "the error and the cost counts the model's own guess for those cases."
-        )
     if task.options:
         yield "Outcomes are averages over the cases. A bound does not limit any single case."
     if task.weight_column:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._arrays import Array, Floats
 from .._choice import Evaluator, Lattice, nearest_ray, notices
-from .._documents import Front, Notice, Scored, Selection
+from .._documents import Front, LiveStep, Notice, Scored, Selection
 from .._errors import InputError, WrongTypeError, listing
 from .._pareto import (
     PhiValue,
@@ -178,12 +178,18 @@ def compute_selection(predictor: Predictor, bounds: Bounds, phi: PhiValue) -> Se
         risk = (1 - (bounds.confidence or DEFAULT_CONFIDENCE)) / 2
         selection["gains"] = predictor.holdout.gains(scores.ray, phi, bounds.menu, risk)
     if bounds.is_live:
-        named = [*axes, *filter(None, [bounds.minimize, bounds.maximize]), *bounds.max, *bounds.min]
-        selection["steps"] = [
-            {"ray": ray, "metrics": {name: metrics[name] for name in named if name in metrics}}
-            for ray, metrics in predictor.selector.steps(bounds, phi)
-        ]
+        selection["steps"] = live_steps(predictor, bounds, phi, axes)
     return selection
+
+
+def live_steps(
+    predictor: Predictor, bounds: Bounds, phi: PhiValue, axes: Sequence[str]
+) -> list[LiveStep]:
+    named = [*axes, *filter(None, [bounds.goal]), *bounds.max, *bounds.min]
+    return [
+        {"ray": ray, "metrics": {name: metrics[name] for name in named if name in metrics}}
+        for ray, metrics in predictor.selector.steps(bounds, phi)
+    ]
 
 
 def _single_options(

@@ -7,7 +7,8 @@ from .._documents import PolicyCheck, Status, Verdict
 from .._errors import InputError
 from .._pareto import PhiValue, RayScores
 from .._runtime import Predictor
-from .._task import DEFAULT_CONFIDENCE, Bound, Bounds, Task, amount, title
+from .._task import DEFAULT_CONFIDENCE, Bound, Bounds, Task, amount
+from . import sentences
 from .filtering import signs_of_filtering
 
 _PICKED = "the setting was picked to fit these rows, so new ones may break the bound"
@@ -48,7 +49,7 @@ def _verdict(
     """`doubt` is any reason why these rows cannot prove the bound."""
     name = bound.metric
     risk = 1 - confidence
-    level = _level(confidence)
+    level = sentences.level(confidence)
     status: Status = "unproven"
     if name not in scores.metrics:
         finding = f"These rows give no verdict. {scores.why_undefined(name)}"
@@ -67,7 +68,7 @@ def _verdict(
     elif holds(scores, [bound], risk):
         status = "holds"
         limit = amount(task, name, worst_case(scores, bound, risk))
-        outcome = f"and with {level} it is {_side(bound)} {limit}"
+        outcome = f"and with {level} it is {sentences.side(bound)} {limit}"
     else:
         outcome = f"but these rows cannot show that with {level}"
         if name in scores.reasons:
@@ -81,23 +82,17 @@ def _certified(task: Task, bound: Bound, scores: RayScores, confidence: float) -
     verdict = _verdict(task, bound, scores, confidence, None)
     if verdict["status"] == "holds":
         return verdict
-    finding = f"That was shown with {_level(confidence)}, on all of a recalibration's rows."
+    finding = (
+        f"That was shown with {sentences.level(confidence)}, on all of a recalibration's rows."
+    )
     return _stated(task, bound, verdict["value"], "holds", finding)
 
 
 def _stated(task: Task, bound: Bound, value: float | None, status: Status, finding: str) -> Verdict:
-    name = bound.metric
-    asked = f"The {title(task, name)} must be {_side(bound)} {amount(task, name, bound.value)}."
-    message = f"{asked} {finding}"
-    return Verdict(metric=name, limit=bound.value, value=value, status=status, message=message)
-
-
-def _side(bound: Bound) -> str:
-    return "at most" if bound.sign > 0 else "at least"
-
-
-def _level(confidence: float) -> str:
-    return f"{100 * confidence:g}% confidence"
+    message = f"{sentences.asked(task, bound)} {finding}"
+    return Verdict(
+        metric=bound.metric, limit=bound.value, value=value, status=status, message=message
+    )
 
 
 def check_policy_on(

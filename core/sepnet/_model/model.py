@@ -4,7 +4,6 @@ import os
 from collections.abc import Collection, Mapping, Sequence, Sized
 from copy import deepcopy
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, TypeVar, Unpack, cast
 
 from .._arrays import take_rows
@@ -13,6 +12,7 @@ from .._documents import Audit, Description, Drift, Front, Predictions, Selectio
 from .._errors import BundleError, InputError
 from .._evidence import (
     DriftMonitor,
+    about_data,
     check_reasons,
     compute_audit,
     compute_front,
@@ -33,6 +33,7 @@ from .._task import (
     as_policy,
     check_policy,
     familiar_axes,
+    labels,
     titles,
     units,
 )
@@ -298,11 +299,9 @@ class Model:
         """
         predictor = self._predictor
         phi = self._phi.resolve(alpha, lambda_)
-        name = Path(data).name if isinstance(data, str | os.PathLike) else "the rows given"
         evaluator = predictor.evaluator(data)
-        return shown(
-            "audit", compute_audit(predictor, phi, evaluator, name, ray, bounds, rays, axes)
-        )
+        audit = compute_audit(predictor, phi, evaluator, about_data(data), ray, bounds, rays, axes)
+        return shown("audit", audit)
 
     def drift(self, data: Any) -> Drift:
         """Compare unlabelled rows, which `predict` would take, with those that the model knows."""
@@ -323,6 +322,8 @@ class Model:
             "familiar_axes": familiar_axes(task),
             "metrics": [*task.metrics],
             "meanings": {name: metric.kind.meaning for name, metric in task.metrics.items()},
+            "aliases": {other: name for other, name in task.aliases.items() if other != name},
+            "labels": labels(task),
             "titles": titles(task),
             "units": units(task),
             "maximized": [name for name, metric in task.metrics.items() if metric.kind.maximised],

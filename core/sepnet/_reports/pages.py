@@ -1,18 +1,16 @@
 """Documents as HTML. Jinja escapes every value, so users' text stays text."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from .._documents import Audit, Point
+from .._documents import Audit
 from .._pareto import format_numbers
-from .._task import figure, percent
+from .._task import capitalised, figure, percent
 from .figures import plot_alternatives, plot_front
 
-_MAX_ALTERNATIVES = 9
 _IN_PERCENT = ("share", "gap", "work")
 
 
@@ -31,23 +29,21 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= {
     "cell": _cell,
+    "signed": lambda value: ("+" if value > 0 else "") + figure(value),
     "count": "{:,.0f}".format,
     "ray": lambda ray: format_numbers([round(weight, 3) for weight in ray]).replace(",", ", "),
-    "sentence": lambda text: text[:1].upper() + text[1:],
+    "sentence": capitalised,
 }
 
 
 def audit_page(audit: Audit) -> str:
     shares = [name for name, unit in audit["units"].items() if unit in _IN_PERCENT]
     page = _TEMPLATES.get_template("audit.html")
-    if audit["front"]["hypervolume"] is None or not audit["axes"]:
-        return page.render(audit=audit, plot=None, alternatives=[])
-    plot = plot_alternatives(audit["front"], audit["titles"], shares)
-    return page.render(
-        audit=audit,
-        plot=plot[plot.index(b"<svg") :].decode(),  # matplotlib has escaped its text
-        alternatives=_alternatives(audit["front"]["points"], audit["chosen"], audit["axes"][0]),
-    )
+    if not audit["alternatives"]:
+        return page.render(audit=audit, plot=None)
+    names = {name: capitalised(each) for name, each in audit["labels"].items()}
+    plot = plot_alternatives(audit["front"], names, shares)
+    return page.render(audit=audit, plot=plot[plot.index(b"<svg") :].decode())  # it is escaped
 
 
 def in_notebook(macro: str, document: Mapping[str, Any]) -> str:
@@ -57,17 +53,3 @@ def in_notebook(macro: str, document: Mapping[str, Any]) -> str:
     }
     macros = _TEMPLATES.get_template("notebook.html").make_module(helpers)
     return str(getattr(macros, macro)(document))
-
-
-def _alternatives(points: Sequence[Point], chosen: Point, by: str) -> list[Point]:
-    """The chosen point among a few that no other beats, spread along the front."""
-
-    def score(point: Point) -> float:
-        return point["metrics"][by]
-
-    distinct = {
-        (*p["values"],): p for p in points if not p["dominated"] and p["ray"] != chosen["ray"]
-    }
-    best = sorted(distinct.values(), key=score)
-    spread = np.linspace(0, len(best) - 1, min(len(best), _MAX_ALTERNATIVES)).round().astype(int)
-    return sorted([chosen, *(best[at] for at in spread)], key=score)

@@ -153,8 +153,12 @@ def print_audit(out: Console, audit: Audit) -> None:
             f"On {audit['data']['name']}, at ray {format_numbers(audit['chosen']['ray'])}:",
             *audit["gives"],
         ],
+        [
+            f"{verdict['status'].capitalize()}. {verdict['message']} {price['message']}"
+            for verdict, price in zip(audit["verdicts"], audit["prices"], strict=True)
+        ],
         [comparison["message"], *(each["message"] for each in comparison["changes"])],
-        [f"{each['status'].capitalize()}. {each['message']}" for each in audit["verdicts"]],
+        *([each["who_pays"], *each["treatment"]] for each in audit["impacts"]),
     ]
     out.print("\n\n".join("\n".join(lines) for lines in paragraphs if lines))
 

@@ -90,4 +90,15 @@ from .targets import (
 )
 from .task import MAX_OBJECTIVES, Metric, ObjectiveSpec, Task, check_objectives
 from .undefined import UndefinedMetricError
-from .words import CASES, among_many, amount, familiar_axes, title, titles, units
+from .words import (
+    CASES,
+    among_many,
+    amount,
+    familiar,
+    familiar_axes,
+    label,
+    labels,
+    title,
+    titles,
+    units,
+)

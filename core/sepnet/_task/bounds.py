@@ -85,6 +85,11 @@ class Bounds(Spec):
         return bool(self.confidence and self.limits)
 
     @property
+    def goal(self) -> str | None:
+        """The metric to make best."""
+        return self.minimize or self.maximize
+
+    @property
     def menu(self) -> Menu:
         return Menu(self.allow, self.explore)
 
@@ -97,6 +102,12 @@ class Bounds(Spec):
     def limits(self) -> list[Bound]:
         sides = ((1, self.max), (-1, self.min))
         return [Bound(name, sign, value) for sign, side in sides for name, value in side.items()]
+
+    def with_limits(self, limits: Sequence[Bound]) -> "Bounds":
+        """The same goal and confidence, with these limits in place of its own."""
+        upper = {each.metric: each.value for each in limits if each.sign > 0}
+        lower = {each.metric: each.value for each in limits if each.sign < 0}
+        return self.model_copy(update={"max": upper, "min": lower})
 
     def stated(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True, exclude={"allows_constant"})

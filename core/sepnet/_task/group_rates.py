@@ -171,8 +171,17 @@ class GroupRates:
         among = f"whose {quote(target.name)} {relation} {name}"
         return Scarcest(self._grouping, self._groups.names[group], int(counts.min()), among)
 
-    def report(self) -> GroupReport:
-        """Each group's figures. Of several classes, it is about the one with the widest gap."""
+    def count(self, among: Array) -> dict[str, int]:
+        """How many rows each group has `among` some, which may be given by their chances."""
+        return dict(zip(self._groups.names, self._groups.count(among).tolist(), strict=True))
+
+    def shares(self, is_hit: Array, among: Array) -> dict[str, float]:
+        """Each group's weighted share of hits `among` some rows, or NaN if it has none of those."""
+        shares = self._mean_by_group(is_hit, among).tolist()
+        return dict(zip(self._groups.names, shares, strict=True))
+
+    def report(self, label: str | None = None) -> GroupReport:
+        """Each group's figures, about one class. By default that is the one with the widest gap."""
         target = self.target
         outcome = self._outcome
         report = GroupReport(target=target.name, column=self._grouping, rates={}, ratios={})
@@ -182,7 +191,8 @@ class GroupRates:
             figures["mean_prediction"] = self._mean_by_group(outcome.predicted)
             figures["mean_label"] = self._mean_by_group(outcome.truth, self._groups.is_labelled)
         else:
-            shown = int(np.ptp(self._class_rates[Rate.SELECTION].values, axis=0).argmax())
+            widest = int(np.ptp(self._class_rates[Rate.SELECTION].values, axis=0).argmax())
+            shown = widest if label is None else self._counted.index(label)
             report["label"] = self._counted[shown]
             for rate, rates in self._class_rates.items():
                 figures[rate.value] = values = rates.values[:, shown]

@@ -140,19 +140,23 @@ class Task(Spec):
     def target(self, name: str) -> Target:
         return next(target for target in self.targets if target.name == name)
 
-    def metric_name(self, name: str) -> str:
-        """The name that a metric is reported under, from that, its full name or its objective's."""
-        known = {
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        """By every name that a metric has: the one that it is reported under."""
+        return {
             **{objective.name: objective.axis for objective in self.objectives},
             **{metric.full_name: reported for reported, metric in self.metrics.items()},
             **{reported: reported for reported in self.metrics},
         }
-        if name.strip() not in known:
+
+    def metric_name(self, name: str) -> str:
+        """The name that a metric is reported under, from that, its full name or its objective's."""
+        if name.strip() not in self.aliases:
             raise InputError(
                 f"There is no metric {quote(name)}. {suggestion(name, self.metrics)}",
                 code="unknown_metric",
             )
-        return known[name.strip()]
+        return self.aliases[name.strip()]
 
     def signs(self, names: Sequence[str]) -> Floats:
         """The factors that make these metrics better when lower."""

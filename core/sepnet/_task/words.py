@@ -1,25 +1,39 @@
 """Metrics and their values in the words of someone who is no engineer."""
 
-from .objectives import AUC, ERROR, LOG_LOSS
-from .spelling import figure, percent
-from .task import Task
+from .objectives import AUC, CHANGED, COMPUTE, ERROR, LOG_LOSS
+from .spelling import figure, named, percent
+from .task import Metric, Task
 
 CASES = 1_000
 """A share is also given as a count among this many."""
 
 
-def title(task: Task, name: str) -> str:
-    """A metric's name, to follow "the"."""
+def label(task: Task, name: str) -> str:
+    """A metric's short name, to follow "the"."""
     metric = task.metrics[name]
+    text = _filled(task, metric, metric.kind.label or metric.kind.name.replace("_", " "))
+    is_of_one = len(task.targets) > 1 and metric.kind not in (COMPUTE, CHANGED)
+    return f"{text} for {metric.target}" if is_of_one else text
+
+
+def title(task: Task, name: str) -> str:
+    """What a metric is, in one line, to follow "the"."""
+    kind = task.metrics[name].kind
+    return _filled(task, task.metrics[name], kind.title or kind.meaning + " for {target}")
+
+
+def _filled(task: Task, metric: Metric, template: str) -> str:
     target = task.target(metric.target)
-    positive = f"“{target.positive_class}”" if target.positive_class else target.name
+    positive = named(target.positive_class) if target.positive_class else target.name
     selected = f"given {positive if target.positive_class else 'each answer'} for {target.name}"
-    return (metric.kind.title or metric.kind.meaning + " for {target}").format(
+    return template.format(
         target=target.name,
         positive=positive,
         selected=selected,
-        selection=f"how many are {selected}" if target.class_names else f"average {target.name}",
-        decided=" (of those not passed to a person)" if target.can_defer else "",
+        selection=f"share {selected}" if target.class_names else f"average {target.name} predicted",
+        rate="selection rate" if target.class_names else "average prediction",
+        own="model's own " if target.can_defer else "",
+        decided=", among the cases that are not passed to a person" if target.can_defer else "",
         column=metric.grouping,
         about=metric.about,
     )
@@ -27,9 +41,16 @@ def title(task: Task, name: str) -> str:
 
 def familiar_axes(task: Task) -> list[str]:
     """The objectives' metrics. People know what an error rate is, and few what a log loss is."""
-    errors = {each.target: name for name, each in task.metrics.items() if each.kind is ERROR}
-    metrics = ((axis, task.metrics[axis]) for axis in task.axes)
-    return [errors[each.target] if each.kind is LOG_LOSS else axis for axis, each in metrics]
+    return [familiar(task, axis) for axis in task.axes]
+
+
+def familiar(task: Task, name: str) -> str:
+    metric = task.metrics[name]
+    return metric.model_copy(update={"kind": ERROR}).full_name if metric.kind is LOG_LOSS else name
+
+
+def labels(task: Task) -> dict[str, str]:
+    return {name: label(task, name) for name in task.metrics}
 
 
 def titles(task: Task) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The routes that each model has, apart from /predict's endpoint."""
 
 import asyncio
+import hashlib
 import urllib.parse
 from collections.abc import Callable
 from functools import partial
@@ -162,7 +163,11 @@ def _evidence_routes(service: Service, named: Any) -> APIRouter:
     ) -> Response:
         """The evidence on one trade-off, on the held-out rows or on labelled rows in the body."""
         format = query.format or ("json" if _accepted(request) == "json" else "html")
-        work = partial(_render_audit, query.arguments(), format)
+        data = {}
+        if request.method == "POST":
+            digest = await asyncio.to_thread(hashlib.sha256, upload_of(request).content)
+            data = {"name": query.file or "the request's body", "sha256": digest.hexdigest()}
+        work = partial(_render_audit, query.arguments(), format, data)
         content = await _on_labelled_rows(service, request, name, query, work)
         return Response(content, 200, {"Vary": "Accept"}, AUDIT_FORMATS[format].media_type)
 
@@ -289,9 +294,15 @@ def _render_front(
 
 
 def _render_audit(
-    options: dict[str, Any], format: str, predictor: Predictor, rows: EncodedRows | None
+    options: dict[str, Any],
+    format: str,
+    data: dict[str, str],
+    predictor: Predictor,
+    rows: EncodedRows | None,
 ) -> bytes:
-    return AUDIT_FORMATS[format].render(Model(predictor).audit(data=rows, **options))
+    audit = Model(predictor).audit(data=rows, **options)
+    audit["data"] |= data
+    return AUDIT_FORMATS[format].render(audit)
 
 
 def _encoded_rows(upload: Upload, limits: BodyLimits, predictor: Predictor) -> Encoded:

@@ -44,7 +44,7 @@ class ModelQuery(BaseModel):
 
     def arguments(self) -> dict[str, Any]:
         """The keywords for `Model`'s method. An absent one stays out, since None may mean none."""
-        return self.model_dump(exclude={"version", "format"}, exclude_none=True)
+        return self.model_dump(exclude={"version", "format", "file"}, exclude_none=True)
 
 
 class PhiQuery(ModelQuery):
@@ -97,6 +97,7 @@ class AuditQuery(SelectQuery):
         DEFAULT_RAYS, ge=2, le=MAX_RAYS, description="How many alternatives to score."
     )
     axes: str | None = Field(None, description="The metrics to plot the alternatives by.")
+    file: str | None = Field(None, max_length=255, description="What to call the body's rows.")
     format: Literal["html", "json"] | None = Field(
         None, description="Default: what the Accept header asks for, or else HTML."
     )

@@ -128,6 +128,7 @@ COST = ObjectiveKind(
     "mean cost of a decision",
     _cost,
     lambda target: target.user_costs is not None,
+    label="{own}cost per decision",
     title="average cost of a decision{decided}",
     unit="cost",
     family=ERROR.family,
@@ -137,7 +138,8 @@ FINAL_COST = ObjectiveKind(
     "mean cost of a decision, the reviewer's included",
     partial(_cost, is_final=True),
     lambda target: target.has_reviewer and target.user_costs is not None,
-    title="average cost of a final decision",
+    label="cost after review",
+    title="average cost of a final decision, by the model or a person",
     unit="cost",
     family=ERROR.family,
 )
@@ -146,7 +148,8 @@ FINAL_ERROR = ObjectiveKind(
     "share of wrong labels, the reviewer's included",
     _final_error,
     lambda target: target.has_reviewer,
-    title="share of wrong final decisions on {target}",
+    label="error rate after review",
+    title="share of wrong final decisions on {target}, by the model or a person",
     unit="share",
     family=ERROR.family,
 )
@@ -182,17 +185,17 @@ RECALL = _high(
     title="share of true {positive} cases that are found",
     family=FALSE_NEGATIVE_RATE.family,
 )
-F1 = _high("f1", "harmonic mean of precision and recall", _f1, title="F1 of {target}", unit="ratio")
+F1 = _high("f1", "harmonic mean of precision and recall", _f1, label="F1", unit="ratio")
 BALANCED_ERROR = _low(
     "balanced_error",
     "mean of the two classes' error rates",
     _balanced_error,
-    title="balanced error of {target}",
 )
 WORST_GROUP_RECALL = _high(
     "worst_group_recall",
     "lowest share of a group's positives selected",
     _worst_group_recall,
+    label="lowest group's recall",
     title="share of true {positive} cases that are found, in the group where it is lowest",
     family=RECALL.family,
     needs_groups=True,

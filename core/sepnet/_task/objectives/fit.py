@@ -91,21 +91,41 @@ def _mae(outcome: Outcome) -> Estimate:
 _fit = partial(ObjectiveKind, family="fit")
 _rate = partial(ObjectiveKind, suits=has_two_classes, fixed_reference=1.0, unit="share")
 
-LOG_LOSS = _fit("loss", "log loss", _log_loss, has_classes)
+LOG_LOSS = _fit(
+    "loss",
+    "log loss",
+    _log_loss,
+    has_classes,
+    label="log loss",
+    title="penalty on the chances given for {target}, which is highest for a sure mistake",
+)
 ERROR = _fit(
     "error",
     "share of wrong labels",
     _error,
     has_classes,
+    label="{own}error rate",
     title="share of wrong predictions of {target}{decided}",
     unit="share",
     headline=True,
 )
 AUC = _fit(
-    "auc", "area under the ROC curve", _auc, has_two_classes, maximised=True, fixed_reference=0.5
+    "auc",
+    "area under the ROC curve",
+    _auc,
+    has_two_classes,
+    label="AUC",
+    title="chance that a true {positive} case is ranked above another case",
+    maximised=True,
+    fixed_reference=0.5,
 )
 RMSE = _fit(
-    "rmse", "root mean squared error", _rmse, has_quantities, title="typical error in {target}"
+    "rmse",
+    "root mean squared error",
+    _rmse,
+    has_quantities,
+    label="typical error",
+    title="root mean squared error in {target}",
 )
 FALSE_POSITIVE_RATE = _rate(
     "false_positive_rate",
@@ -130,13 +150,20 @@ KINDS = [
         "how far probabilities are off",
         _calibration,
         has_classes,
-        title="calibration error of {target}",
+        title="distance between the chances given for {target} and how often they come true",
     ),
     AUC,
     FALSE_POSITIVE_RATE,
     FALSE_NEGATIVE_RATE,
     RMSE,
-    _fit("mae", "mean absolute error", _mae, has_quantities, title="average error in {target}"),
+    _fit(
+        "mae",
+        "mean absolute error",
+        _mae,
+        has_quantities,
+        label="average error",
+        title="mean absolute error in {target}",
+    ),
     OVERESTIMATE,
     UNDERESTIMATE,
 ]

@@ -58,17 +58,22 @@ def _score_parity_ratio(groups: GroupRates) -> Estimate:
 
 
 def _gap(
-    name: str, meaning: str, subject: str, rates: Sequence[Rate], suits: Callable[[Target], bool]
+    name: str,
+    meaning: str,
+    label: str,
+    subject: str,
+    rates: Sequence[Rate],
+    suits: Callable[[Target], bool],
 ) -> GapKind:
     score = partial(_score_gap, rates)
-    title = "gap between {column} groups in " + subject
     return GapKind(
         name,
         meaning,
         score,
         suits,
         rates,
-        title=title,
+        label=f"gap in {label} by {{column}}",
+        title=f"widest difference between two {{column}} groups in {subject}",
         unit="gap",
         family=name,
         needs_label=rates != [Rate.SELECTION],
@@ -78,20 +83,23 @@ def _gap(
 PARITY_GAP = _gap(
     "parity_gap",
     "widest gap between groups in selection rate, or in mean prediction",
-    "{selection}",
+    "{rate}",
+    "the {selection}",
     [Rate.SELECTION],
     lambda target: has_classes(target) or target.is_quantity,
 )
 OPPORTUNITY_GAP = _gap(
     "opportunity_gap",
     "widest gap in true positive rate",
-    "how many true {positive} cases are found",
+    "recall",
+    "the share of true {positive} cases that are found",
     [Rate.TRUE_POSITIVE],
     has_classes,
 )
 ODDS_GAP = _gap(
     "odds_gap",
     "widest gap in true or false positive rate",
+    "error rates",
     "either kind of mistake about {target}",
     [Rate.TRUE_POSITIVE, Rate.FALSE_POSITIVE],
     has_classes,
@@ -102,7 +110,8 @@ PARITY_RATIO = GapKind(
     _score_parity_ratio,
     has_classes,
     [Rate.SELECTION],
-    title="ratio between {column} groups in {selection}",
+    label="ratio of selection rates by {column}",
+    title="lowest {column} group's {selection}, divided by the highest's",
     unit="ratio",
     maximised=True,
     fixed_reference=0.0,

@@ -27,9 +27,11 @@ class ObjectiveKind(Generic[ScoreInput]):
     """Its value and its confidence limits. None if a graph in the bundle computes it."""
     suits: Callable[[Target], bool]
     _: KW_ONLY
+    label: str | None = None
+    """Its short name for people, with fields such as `{column}` that `words` fills in. Default: its
+    name."""
     title: str | None = None
-    """Its name for someone who is no engineer, with fields such as `{target}` that
-    `words.title` fills in. Default: its meaning."""
+    """The line that explains the label to someone who is no engineer. Default: its meaning."""
     unit: Literal["share", "gap", "ratio", "cost", "work"] | None = None
     """A gap is a difference of shares, a cost is one row's, and the full model's work is 1."""
     maximised: bool = False

@@ -58,7 +58,8 @@ _outcome = partial(
     _of_options,
     meaning="mean outcome of the options chosen",
     score=mean_outcome,
-    title="average {about}",
+    label="average {about}",
+    title="average {about} of the options that the cases get",
     at_corner=_best_constant,
 )
 MAXIMISED_OUTCOME = _outcome("maximized_outcome", maximised=True)
@@ -67,6 +68,7 @@ SHARE = _of_options(
     "share",
     "share of the rows that get one option",
     _share,
+    label="share for {about}",
     title="share of cases that go to {about}",
     unit="share",
     fixed_reference=1.0,

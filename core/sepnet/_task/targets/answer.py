@@ -20,6 +20,12 @@ class AnswerTarget(ClassTarget):
     def label_formats(self) -> Mapping[str, Format]:
         return {}
 
+    def about_costs(self) -> list[str]:
+        return [
+            "No true labels were given. An answer counts as a mistake if it differs from the full "
+            "model's, so nothing here says whether that model is right."
+        ]
+
     def read_labels(self, table: Table) -> Reading:
         """A stand-in for each row, since a row without a label would be left out or warned of."""
         return Reading(np.zeros(len(table)), [])

@@ -13,7 +13,7 @@ from ..._errors import listing, quote
 from ..._onnx import Builder
 from ..._series import Series
 from ..._tables import NO_DIALECT, OTHER, Assumed, Categories, CategoryFormat, Dialect
-from ..spelling import named, percent
+from ..spelling import figure, named, percent
 from .measure import Measure, chance_needed
 from .target import Target
 
@@ -114,6 +114,15 @@ class ClassTarget(Target):
         return [
             Series(f"{self.name}.label", self.decide(output, probabilities), self.classes, "label"),
             Series(f"{self.name}.probabilities", watched, measure=measure),
+        ]
+
+    def about_costs(self) -> list[str]:
+        if not self.binary or self.threshold == 0.5:
+            return [f"No costs were given, so every mistake about {self.name} counts the same."]
+        positive, odds = named(self.classes[1]), (1 - self.threshold) / self.threshold
+        return [
+            f"{positive} is given for {self.name} from a chance of {percent(self.threshold)}. That "
+            f"takes missing it to cost {figure(odds)} times as much as giving it wrongly."
         ]
 
     def explained(self, output: Array) -> Measure:

@@ -83,6 +83,12 @@ class DecisionTarget(ClassTarget):
         error = self.reviewer.error
         return f"is wrong in {100 * error:g}% of cases, at random" if error else "is always right"
 
+    def about_costs(self) -> list[str]:
+        found = self.costs.in_words(self.classes) if self.costs else super().about_costs()
+        if self.defers:
+            found.append("A person's time has no price. It is traded as a share of the cases.")
+        return found
+
     def reviews(self, truth: Array, extras: Tensors) -> list[tuple[Array, float]]:
         assert self.reviewer is not None
         error, classes = self.reviewer.error, len(self.classes)

@@ -232,6 +232,41 @@ class OptionTarget(Target):
         own = chances[np.arange(len(drawn)), drawn].round(_CHANCE_DECIMALS)
         return parts | {"label": offered[drawn], PROPENSITY_PART: own}
 
+    def about_costs(self) -> list[str]:
+        found = []
+        for outcome, prices in zip(self.outcomes, self.prices.T, strict=True):
+            parts = [f"{'More' if outcome.maximised else 'Less'} {outcome.name} is better."]
+            if outcome.columns:
+                parts.append(f"It is read from {joined(dict.fromkeys(outcome.columns))}.")
+            if outcome.constants:
+                priced = (f"{p:,.12g} for {o}" for o, p in zip(self.offered, prices, strict=True))
+                per = f", times the case's {outcome.per}" if outcome.per else ""
+                parts.append(f"Its price is {joined(priced)}{per}.")
+            found.append(" ".join(parts))
+        return found
+
+    def about_log(self) -> list[str]:
+        if not self.chosen:
+            return []
+        chances = (
+            f"Those chances are taken from {self.propensity}, as they were logged."
+            if self.propensity
+            else "Training had no record of those chances, and estimated them from the inputs. If "
+            "the choices followed anything else, the figures are biased."
+        )
+        found = [
+            f"A case shows the outcome of only the option that it got, as {self.chosen} records.",
+            "Where this setting would choose otherwise, the outcome is an estimate. It is what the "
+            "model expects, corrected by the cases that did get that option, each weighted by the "
+            f"inverse of its chance of getting it (a doubly robust estimate). {chances}",
+        ]
+        if self.untried:
+            found.append(
+                f"{joined(self.untried)} has no history. Only exploring chooses it, and it counts "
+                "with the worst outcome that it could have."
+            )
+        return found
+
     def frozen_facts(self, allow: Sequence[str]) -> dict[str, object]:
         outcomes = [each.name for each in self.outcomes]
         return {"options": self.options, "outcomes": outcomes, "allow": allow or self.options}

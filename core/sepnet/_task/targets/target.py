@@ -122,6 +122,14 @@ class Target(Spec):
         """What follows "a reviewer who"."""
         raise NotImplementedError
 
+    def about_costs(self) -> list[str]:
+        """For an audit: what training took a mistake, or a choice, to cost."""
+        return [f"No cost was given for a mistake about {self.name}."]
+
+    def about_log(self) -> list[str]:
+        """For an audit: how its figures follow from rows that lack some outcomes."""
+        return []
+
     def reviews(self, truth: Array, extras: Tensors) -> list[tuple[Array, float]]:
         """The labels that the reviewer may give each row, with the chance of each."""
         raise NotImplementedError
