@@ -112,6 +112,19 @@ def test_bounds_stand_in_for_a_ray(client, adult, record, run):
         adult.predict(record, maximum={"parity_gap": 0.05})
 
 
+def test_the_command_leads_with_the_ray_and_what_it_promises(run, bundle):
+    command = ["select", bundle, "--max", "parity_gap:0.05"]
+    brief = run(*command, "--save", "fair", "--latency-ms", 250)[1]
+    promise, latency, *_ = brief.splitlines()
+    assert promise.endswith("keeps parity_gap at most 0.05, with 95% confidence.")
+    assert "within 250 ms" in latency
+    full = run(*command, "--confidence", "none", "--verbose")[1]
+    assert "New rows may break that" in full.splitlines()[0]
+    for out in (brief, full):
+        assert "income.error" in out
+        assert ("income.auc" in out) == ("by sex" in out) == (out is full)
+
+
 def test_snap_moves_a_dominated_ray_to_one_that_dominates_it_and_stays_there(mixed):
     record, points = mixed.describe()["example"]["inputs"], mixed.front(210)["points"]
     assert any(point["dominated"] for point in points)

@@ -1,6 +1,5 @@
 """`sepnet front`, `select` and `freeze`: see the trade-offs, choose one, and take it away."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import orjson
@@ -17,15 +16,13 @@ from .._reports import (
     console,
     print_checks,
     print_front,
-    print_gains,
     print_point,
-    print_selected,
-    print_steps,
+    print_selection,
     print_warnings,
 )
 from .._runtime import Predictor, frozen_warnings
 from .._tables import read_table
-from .._task import Bounds, as_policy, check_policy
+from .._task import Bounds, Task, as_policy, check_policy
 from .flags import (
     Alpha,
     BoundsFlags,
@@ -132,6 +129,7 @@ def select(
     forget: str | None = None,
     alpha: Alpha = None,
     lambda_: Lambda = None,
+    verbose: bool = False,
     json: Json = False,
 ) -> None:
     """Find the best trade-off within bounds, or without any the knee. Fails if none meets them.
@@ -146,6 +144,7 @@ def select(
         explore: Give this share of that policy's rows an allowed option at random, so that its log
             can train the next model. The bounds hold with it.
         forget: Remove the policy of this name from the bundle.
+        verbose: Also print every other metric, and the rates of each group.
     """
     given = {"--default": default, "--pace": pace, "--latency-ms": latency_ms, "--explore": explore}
     for flag in (flag for flag, is_given in given.items() if is_given and save is None):
@@ -161,32 +160,33 @@ def select(
     if save is not None:
         check_policy(save, bounds.arguments())
 
-    def choose() -> Selection:
+    def choose() -> tuple[Selection, Task]:
         predictor = Predictor(model)
         asked = predictor.bounds(bounds.arguments()) or Bounds()
         asked = as_policy(asked, predictor.task, latency_ms, pace, explore)
-        return compute_selection(predictor, asked, predictor.manifest.phi.resolve(alpha, lambda_))
+        phi = predictor.manifest.phi.resolve(alpha, lambda_)
+        return compute_selection(predictor, asked, phi), predictor.task
 
-    selection = choose() if save is None else _save(model, save, default, choose)
+    if save is None:
+        selection, task = choose()
+    else:
+        # The choice is made under the lock, so it is made on the bundle that gets the policy.
+        with editing_bundle(model) as bundle:
+            selection, task = choose()
+            changes = bundle.manifest.saving(save, Bounds(**selection["bounds"]), default=default)
+            selection["version"] = rewrite_manifest(model, bundle, **changes)
     if json:
         print(orjson.dumps(selection).decode())
     else:
-        print_point(console(), selection)
-        print_selected(console(), selection)
-        print_gains(console(), selection)
-        print_steps(console(), selection)
-    print_warnings(selection["warnings"])
-
-
-def _save(folder: Path, name: str, default: bool, choose: Callable[[], Selection]) -> Selection:
-    """The choice is made under the lock, so it is made on the bundle that gets the policy."""
-    with editing_bundle(folder) as bundle:
-        selection = choose()
-        changes = bundle.manifest.saving(name, Bounds(**selection["bounds"]), default=default)
-        selection["version"] = rewrite_manifest(folder, bundle, **changes)
-    _announce(f"Saved the policy {name}", folder, selection["version"])
-    _say_what_is_default(bundle.manifest.model_copy(update=changes), default)
-    return selection
+        print_selection(console(), selection, task, verbose=verbose)
+    warnings = selection["warnings"]
+    if save is None and not verbose:
+        # It is the same for every choice. Training gave it, and so does storing a promise.
+        warnings = [each for each in warnings if each["code"] != "unlogged_outcomes"]
+    print_warnings(warnings)
+    if save is not None:
+        _announce(f"Saved the policy {save}", model, selection["version"])
+        _say_what_is_default(bundle.manifest.model_copy(update=changes), default)
 
 
 def _forget(folder: Path, name: str) -> None:

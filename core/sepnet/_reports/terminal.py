@@ -1,4 +1,4 @@
-"""Tables, notes and progress for a terminal."""
+"""Tables and notes for a terminal."""
 
 import time
 from collections import Counter
@@ -23,9 +23,10 @@ from .._documents import (
     Selection,
 )
 from .._pareto import format_numbers
-from .._task import Metric
+from .._task import Bounds, Metric, Task, familiar_axes, paced_limits, percent
 from .escapes import plain
 
+COLUMN_GAP = 3  # characters between a table's columns
 _UNBOUNDED_WIDTH = 10_000
 _MAX_AXES_AND_TARGETS = 5
 _MAX_SHARES = 2
@@ -76,7 +77,10 @@ def print_table(
         table.add_row(*row)
     # At its full width: a terminal may wrap a long line, but no digit is cut off.
     table.width = Measurement.get(out, out.options.update_width(_UNBOUNDED_WIDTH), table).maximum
-    out.print(table)
+    for segments in out.render_lines(table, out.options.update_width(table.width), pad=False):
+        line = Text.assemble(*((each.text, each.style or "") for each in segments))
+        line.rstrip()  # or a narrow terminal would wrap the padding into empty lines
+        out.print(line)
 
 
 def print_front(out: Console, front: Front, metrics: Mapping[str, Metric]) -> None:
@@ -93,7 +97,7 @@ def print_front(out: Console, front: Front, metrics: Mapping[str, Metric]) -> No
         [
             ",".join(f"{weight:.2f}" for weight in point["ray"]),
             *(_metric(point, name) for name in shown),
-            *([_shares(point)] if "shares" in point else []),
+            *([most_chosen(point)] if "shares" in point else []),
             "dominated" if point["dominated"] else "",
         ]
         for point in points
@@ -104,7 +108,7 @@ def print_front(out: Console, front: Front, metrics: Mapping[str, Metric]) -> No
         alone = ([name, *(_figure(own[n]) for n in shown)] for name, own in options.items())
         out.print()
         print_table(out, ["one option for all", *shown], alone, justify="right")
-    print_selected(out, front)
+    _print_selected(out, front)
     out.print(summarise(front))
     if not (dial := front["dial"]):
         return
@@ -117,10 +121,57 @@ def print_front(out: Console, front: Front, metrics: Mapping[str, Metric]) -> No
 
 def print_point(out: Console, point: Point) -> None:
     out.print(f"Ray {format_numbers(point['ray'])}{', dominated' if point['dominated'] else ''}\n")
-    print_table(out, ["metric", "value"], ([n, _metric(point, n)] for n in point["metrics"]))
+    _print_scores(out, point, point["metrics"])
+    _print_groups(out, point)
+
+
+def print_selection(out: Console, selection: Selection, task: Task, *, verbose: bool) -> None:
+    """Print the ray and what it promises, then its scores on what was traded or asked about."""
+    bounds = Bounds(**selection["bounds"])
+    out.print(_promise(selection, bounds))
+    if bounds.latency_ms is not None:
+        out.print(f"A server answers within {bounds.latency_ms:g} ms, or refuses the request.")
+    if paced := paced_limits(bounds, task):
+        out.print(f"A server holds {' and '.join(map(str, paced))} on live traffic.")
+    if bounds.explore:
+        out.print(f"{percent(bounds.explore)} of the rows get an option at random.")
+    names = [*familiar_axes(task), *bounds.max, *bounds.min]
+    names += filter(None, [bounds.minimize, bounds.maximize])
+    out.print(f"\nOn {selection['rows']:,} held-out rows:")
+    _print_scores(
+        out, selection, dict.fromkeys([*names, *(selection["metrics"] if verbose else ())])
+    )
+    if verbose:
+        _print_groups(out, selection)
+    _print_selected(out, selection)
+    _print_gains(out, selection)
+    _print_steps(out, selection)
+
+
+def _promise(selection: Selection, bounds: Bounds) -> str:
+    ray = f"Ray {format_numbers(selection['ray'])}"
+    limits = " and ".join(map(str, bounds.limits))
+    if bounds.is_certified:
+        promise = f"{ray} keeps {limits}, with {100 * (bounds.confidence or 0):g}% confidence."
+    elif limits:
+        promise = f"{ray} has {limits} on the held-out rows. New rows may break that."
+    elif goal := bounds.minimize or bounds.maximize:
+        promise = f"{ray} has the {'lowest' if bounds.minimize else 'highest'} {goal}."
+    else:
+        promise = f"{ray} is the knee of the front, where the objectives are in balance."
+    if selection["dominated"]:
+        promise += "\nIt is dominated: on the held-out rows, another ray scores better."
+    return promise
+
+
+def _print_scores(out: Console, point: Point, names: Iterable[str]) -> None:
+    print_table(out, ["metric", "value"], ([name, _metric(point, name)] for name in names))
     if shares := point.get("shares"):
         out.print()
         print_table(out, ["option", "share"], ([n, f"{s:.1%}"] for n, s in shares.items()))
+
+
+def _print_groups(out: Console, point: Point) -> None:
     for report in point["groups"]:
         figures = {**report["rates"], "lowest / highest": report["ratios"]}
         names = list(dict.fromkeys(name for own in figures.values() for name in own))
@@ -171,12 +222,12 @@ def print_drift(out: Console, drift: Drift) -> None:
     )
 
 
-def print_selected(out: Console, scored: Scored) -> None:
+def _print_selected(out: Console, scored: Scored) -> None:
     if scored["positive"]:
         out.print(name_selected(scored))
 
 
-def print_gains(out: Console, selection: Selection) -> None:
+def _print_gains(out: Console, selection: Selection) -> None:
     cells: dict[str, dict[str, str]] = {}
     for gain in selection.get("gains", []):
         ends = " to ".join(f"{each:+.4g}" for each in gain.get("interval", []))
@@ -189,7 +240,7 @@ def print_gains(out: Console, selection: Selection) -> None:
         print_table(out, ["against", *next(iter(cells.values()))], rows)
 
 
-def print_steps(out: Console, selection: Selection) -> None:
+def _print_steps(out: Console, selection: Selection) -> None:
     """The two ends between which a server moves a live policy."""
     steps = selection.get("steps", [])
     if len(steps) == 1:
@@ -220,7 +271,7 @@ def summarise(front: Hypervolume) -> str:
     )
 
 
-def _shares(point: Point) -> str:
+def most_chosen(point: Point) -> str:
     most = Counter(point["shares"]).most_common(_MAX_SHARES)
     return ", ".join(f"{name} {share:.0%}" for name, share in most if share)
 
