@@ -15,13 +15,12 @@ from benchmarks import harness
 from benchmarks.datasets import adult
 from benchmarks.report import print_header, print_row
 from sepnet._pareto import PhiValue, spread_rays, values_of
-from sepnet._reports import console
 from sepnet._tables import as_table
 from sepnet._task import Scorer
 from sepnet_trainer import Config
 from sepnet_trainer._benchmark.report.tables import mean_and_spread
 from sepnet_trainer._modalities.table import TabularModality
-from sepnet_trainer._run import ProcessGroup, Run, reproducibly
+from sepnet_trainer._run import ProcessGroup, Reporter, Run, reproducibly
 from sepnet_trainer._run.checkpoint import Checkpoint
 from sepnet_trainer._seo import infer, optimise
 from sepnet_trainer._split import Subset
@@ -95,7 +94,7 @@ def _trainer(
     data = adult()
     fitted, scored = data.split(seed, tuning=tuning)
     config = Config(target=data.targets, seed=seed, **settings)
-    quiet = console(quiet=True)
+    quiet = Reporter(quiet=True)
     table = TabularModality(as_table(fitted), config, {Subset.HOLDOUT: as_table(scored)}, quiet)
     checkpoint = Checkpoint(folder / "model", [str(seed)], resume=True, writes=True)
     run = Run(config, ProcessGroup(torch.device("cpu")), quiet, checkpoint, table.data_sha256)

@@ -55,6 +55,7 @@ def test_a_retrain_that_breaks_a_policy_leaves_the_bundle_unless_forced(trained,
 
     status, printed, _ = run(*command, "--force")
     assert (status, "cannot be served" in printed, candidate.exists()) == (0, True, False)
+    assert "--save" not in printed  # a second policy would leave the model without a default
     assert snapshot(model)["model.onnx"] == snapshot(trained / "bad")["model.onnx"]
     assert "force" not in json.loads(snapshot(model)["manifest.json"])["training"]["settings"]
     assert (run("rollback", model)[0], snapshot(model)) == (0, before)

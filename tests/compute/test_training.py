@@ -18,7 +18,7 @@ ROWS, FRESH = tickets(900), tickets(300, 2)
 
 
 def fit(tmp_path, rows=ROWS, quiet=True, **settings):
-    return train(rows, Config(epochs=1, **settings), out=tmp_path / "m", quiet=quiet)
+    return train(rows, Config(epochs=1, **settings), out=tmp_path / "m", quiet=quiet, verbose=True)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from rich.console import Console
 from tests.custom.test_modules import CLICK, Ranker, X, train_ranker
 from tests.samples import ROOT
 from torch.utils.data import DataLoader, DistributedSampler, RandomSampler, TensorDataset
@@ -12,14 +11,14 @@ from sepnet import SepnetError
 from sepnet_trainer import Config, Schedule
 from sepnet_trainer._modalities.module.adapter import Adapter
 from sepnet_trainer._modalities.module.loader import loader_checksum
-from sepnet_trainer._run import ProcessGroup, Run
+from sepnet_trainer._run import ProcessGroup, Reporter
 from sepnet_trainer._run.checkpoint import fingerprint
 
 ADAPTER = Adapter(Ranker(), {"score": "score"})
 
 
 def checksum_of(loader):
-    return loader_checksum(loader, ADAPTER, Console(quiet=True))
+    return loader_checksum(loader, ADAPTER, Reporter(quiet=True))
 
 
 class Jittered(TensorDataset):
@@ -84,7 +83,7 @@ def test_resuming_on_other_training_data_is_refused(tmp_path, monkeypatch):
         return train_ranker(tmp_path, training=[(X, labels)], schedule=schedule)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Run, "say", interrupt)
+        patch.setattr(Reporter, "detail", interrupt)
         with pytest.raises(KeyboardInterrupt):
             train_on(CLICK, resume=False)
     with pytest.raises(SepnetError, match="is of other data"):

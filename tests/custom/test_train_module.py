@@ -13,7 +13,7 @@ from sepnet import SepnetError
 from sepnet_server._app import create_app
 from sepnet_server._settings import Settings
 from sepnet_trainer import Objective, Schedule, train_module
-from sepnet_trainer._run import Run
+from sepnet_trainer._run import Reporter
 
 
 def images():
@@ -64,12 +64,12 @@ def test_the_documented_example_is_served_by_the_stock_server(tmp_path, monkeypa
 
 @pytest.mark.slow
 def test_resuming_with_dropout_and_shuffling_gives_the_unbroken_result(tmp_path, monkeypatch):
-    def say(_, line=""):
+    def detail(_, line=""):
         if line.startswith("epoch 2"):
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(Run, "say", say)
+        patch.setattr(Reporter, "detail", detail)
         with pytest.raises(KeyboardInterrupt, match="resume=True"):
             train_convnet(tmp_path / "broken")
     resumed = train_convnet(tmp_path / "broken", resume=True)

@@ -16,7 +16,7 @@ class BagOfWords(nn.Embedding):
         return super().forward(ids).sum(dim=1)
 
 
-def prepare_words(table, config, given, console):
+def prepare_words(table, config, given, reporter):
     if "words" not in table.names:
         return None
     caps = {Subset.VALIDATION: 500, Subset.HOLDOUT: 2_000}
@@ -29,4 +29,4 @@ def prepare_words(table, config, given, console):
         return Backbone(trunk, nn.Sequential(nn.Linear(WIDTH, WIDTH)), ["0"], WIDTH, widths)
 
     recipe = Recipe(build, batch=128, learning_rate=0.03, ragged=["ids"])
-    return EndToEnd(split, encoder, recipe, {"words": "a bag of words"}, console)
+    return EndToEnd(split, encoder, recipe, {"words": "a bag of words"}, reporter)

@@ -53,4 +53,5 @@ def train_reader(out, *, weights_seed=0, resume=False):
         **{part: loader(part) for part in ("training", "validation", "test")},
         schedule=Schedule(epochs=6, learning_rate=0.05, device="cpu", resume=resume),
         out=out,
+        verbose=True,
     )

@@ -133,7 +133,7 @@ def test_freezing_again_gives_the_released_model(run, tmp_path):
 
 
 def test_a_table_run_resumes_from_its_config(run, files):
-    status, printed, error = run("train", "config.toml", "--resume")
+    status, printed, error = run("train", "config.toml", "--resume", "--verbose")
     assert status == 0, error
     assert "Its base models are kept" in printed
     assert "Fitting the base models" not in printed

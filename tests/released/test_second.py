@@ -85,7 +85,7 @@ def test_an_interrupted_run_resumes_with_its_base_models(run, tmp_path, monkeypa
     shutil.copy(SECOND / "loans.csv", tmp_path)
     shutil.copytree(SECOND / ".resumed.checkpoint", tmp_path / ".resumed.checkpoint")
     monkeypatch.chdir(tmp_path)
-    status, printed, error = run(*INTERRUPTED.split(), "--resume")
+    status, printed, error = run(*INTERRUPTED.split(), "--resume", "--verbose")
     assert status == 0, error
     assert "Its base models are kept" in printed
     assert "Fitting the base models" not in printed

@@ -12,11 +12,11 @@ from tests.samples import ROOT
 
 import sepnet
 from sepnet._dependence import merged, names_entity
-from sepnet._reports import console
 from sepnet._tables import as_table
 from sepnet_trainer import Config
 from sepnet_trainer._base_models.mlps import folds_of
 from sepnet_trainer._modalities import TabularModality, prepare_images
+from sepnet_trainer._run import Reporter
 from sepnet_trainer._split import Subset
 
 DEFER = {"target": "y", "defer": True}
@@ -36,7 +36,7 @@ def visits(entities=400, seed=0, jitter=0.0, kept=4, own=2):
 
 def prepared(frame, test=None, **settings):
     given = {} if test is None else {Subset.HOLDOUT: as_table(test)}
-    return TabularModality(as_table(frame), Config(**settings), given, console(quiet=True))
+    return TabularModality(as_table(frame), Config(**settings), given, Reporter(quiet=True))
 
 
 def split_of(frame, test=None, **settings):
@@ -228,7 +228,7 @@ def test_an_image_stays_with_its_noisy_and_recompressed_copies(tmp_path):
     labels = {name: rng.choice(["a", "b"], 60)[truth] for name in "yz"}
     table = as_table({"photo": [*map(str, paths)], "truth": truth + 1, **labels})
     config = Config(target=["y", "z"], weight="truth")
-    assert straddling(prepare_images(table, config, {}, console(quiet=True)).split) == 0
+    assert straddling(prepare_images(table, config, {}, Reporter(quiet=True)).split) == 0
 
 
 def test_later_rows_of_an_earlier_entity_are_not_held_out():

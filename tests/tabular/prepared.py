@@ -2,12 +2,12 @@
 
 from types import SimpleNamespace
 
-from sepnet._reports import console
 from sepnet_trainer._modalities.table import TabularModality
+from sepnet_trainer._run import Reporter
 
 
 def prepare(table, config, given):
-    data = TabularModality(table, config, given, console(quiet=True))
+    data = TabularModality(table, config, given, Reporter(quiet=True))
     training, validation, holdout = data.rows.values()
     return SimpleNamespace(
         task=data.split.task,

@@ -3,6 +3,8 @@
 import errno
 import json
 import os
+import re
+import shlex
 
 import numpy as np
 import pytest
@@ -12,12 +14,13 @@ import sepnet
 from sepnet._task import ClassTarget
 from sepnet_trainer import Config, train
 from sepnet_trainer._base_models.trees import Forest
-from sepnet_trainer._export.publish import diagnose
-from sepnet_trainer._run import Run
+from sepnet_trainer._export.report import diagnose
+from sepnet_trainer._run import Reporter
 
 FRAME = applicants(1_200).drop(columns=["band", "amount"])
 CONFIG = Config(target="approved", fair="group", epochs=5)
 FLAGS = ["--target", "approved", "--fair", "group", "--epochs", "5"]
+PROGRESS_LINE = r"(?m)^\d+:\d\d .*\n"  # a slow machine prints some
 
 
 @pytest.fixture(scope="module")
@@ -48,9 +51,9 @@ def test_the_command_shows_its_work_and_gives_the_same_model_as_python(run, rows
     config.write_text(
         'data = "rows.csv"\nout = "model"\ntarget = "approved"\nfair = ["group"]\nepochs = 9'
     )
-    status, out, errors = run("train", config, "--epochs", 5)
+    status, out, errors = run("train", config, "--epochs", 5, "--verbose")
     folder = config.with_name("model")
-    assert (status, errors) == (0, "")
+    assert (status, re.sub(PROGRESS_LINE, "", errors)) == (0, "")
     for expected in (
         "categorical, 4 values",
         "epoch 5/5  hypervolume",
@@ -73,6 +76,7 @@ def test_the_command_shows_its_work_and_gives_the_same_model_as_python(run, rows
         ("format_version = 2", "format_version 2"),
         ("data = rows.csv", "not valid TOML"),
         ('out = "m"', "data = "),
+        ('quiet = "no"', "true or false"),
         ('data = "a"\nout = "m"\nlambda = -1', "lambda is -1"),
         ('data = "a"\nout = "m"\ndecimal = ";"', "decimal is ';'"),
     ],
@@ -85,19 +89,36 @@ def test_a_bad_config_file_names_its_fault(run, tmp_path, text, cause):
 def test_ctrl_c_loses_nothing_and_resuming_gives_the_unbroken_result(
     run, rows_file, unbroken, monkeypatch
 ):
-    def say(_, line=""):
+    def detail(_, line=""):
         if line.startswith("epoch 3"):
             raise KeyboardInterrupt
 
-    command = ["train", rows_file, *FLAGS, "--out", rows_file.with_name("model")]
+    command = ["train", rows_file, *FLAGS, "--out", rows_file.with_name("my [b]model")]
     with monkeypatch.context() as patch:
-        patch.setattr(Run, "say", say)
-        status, _, errors = run(*command)
-    assert (status, "--resume" in errors) == (130, True)
+        patch.setattr(Reporter, "detail", detail)
+        status, out, errors = run(*command, "--quiet")
+    assert (status, out, "--resume" in errors) == (130, "", True)
     assert not command[-1].exists()
     assert "other data, settings" in run(*command, "--resume", "--seed", 1)[2]
-    assert "Resuming after epoch 3" in run(*command, "--resume")[1]
+    out = run(*command, "--resume")[1]
+    assert "Resuming after epoch 3" in out
     assert checksums(command[-1]) == checksums(unbroken)
+    check_the_result_leads(run, out, command[-1])
+
+
+def check_the_result_leads(run, out, folder):
+    for expected in ("not an input: sensitive", "'yes' (positive", "trades approved.error against"):
+        assert expected in out
+    assert not re.search("hypervolume|alpha|lambda|loss|4 values", out, re.IGNORECASE)
+    settings = re.findall(r"^ *[\d.]+,[\d.]+ +([\d.]+)% +([\d.]+) ", out, re.MULTILINE)
+    errors, gaps = np.array(settings, float).T
+    assert 3 <= len(settings) <= 5
+    assert (np.diff(errors) * np.diff(gaps) <= 0).all()  # none is worse on both
+    select, serve = map(shlex.split, out.splitlines()[-2:])
+    assert serve == ["sepnet", "serve", str(folder)]
+    status, chosen, _ = run(*select[1:])
+    assert (status, "with 95% confidence" in chosen.splitlines()[0]) == (0, True)
+    assert [*sepnet.load(folder).describe()["policies"]] == [select[-1]]
 
 
 def test_a_full_disk_is_named_and_harms_no_bundle(bundle, adult, monkeypatch):
@@ -158,7 +179,8 @@ def test_false_positives_against_false_negatives_without_held_out_rows(tmp_path)
 @pytest.mark.slow
 def test_two_processes_under_torchrun_train_one_model(torchrun, rows_file, unbroken):
     folder = rows_file.with_name("model")
-    out = torchrun("-m", "sepnet", "train", rows_file, *FLAGS, "--device", "cpu", "--out", folder)
+    flags = [*FLAGS, "--device", "cpu", "--verbose", "--out", folder]
+    out = torchrun("-m", "sepnet", "train", rows_file, *flags)
     assert out.count("epoch 1/5") == out.count("sepnet serve") == 1
     model = sepnet.load(folder)
     assert checksums(folder) != checksums(unbroken)  # it saw twice the batches

@@ -112,7 +112,10 @@ def test_carriers_route_from_columns_and_a_log_with_one_outcome_for_each_row(run
     pd.DataFrame({"km": km, **days}).to_csv(tmp_path / "log.csv", index=False)
     outcome = ["--minimize", "price=air:9,road:2", "--minimize", "days={option}_days"]
     flags = ["--option", "air,road", *outcome, "--epochs", 5, "--out", tmp_path / "m"]
-    assert run("train", tmp_path / "log.csv", *flags)[0] == 0
+    status, printed, _ = run("train", tmp_path / "log.csv", *flags)
+    assert (status, "Chosen most" in printed, "doubly robust" in printed) == (0, True, True)
+    for more in ([], ["--verbose"], ["--save", "knee"]):
+        assert ("doubly robust" in run("select", tmp_path / "m", *more)[2]) == bool(more)
 
     point = json.loads(run("select", tmp_path / "m", "--max", "price:5.5", "--json")[1])
     assert point["objectives"] == ["price", "days"]

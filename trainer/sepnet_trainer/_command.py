@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from sepnet._bundle import storage_of
 from sepnet._cli import FileFlags
 from sepnet._errors import InputError, invalid_setting, quote, suggestion
+from sepnet._reports import ProgressBar
 from sepnet._tables import read_table
 from ._config import Config, outcome_name
 from ._extra import require_training
@@ -37,6 +38,8 @@ def train(
         list[str] | None,
         Parameter(name=["--maximize", "--minimize"], converter=_with_flags, negative=()),
     ] = None,
+    verbose: bool = False,
+    quiet: bool = False,
     file: FileFlags = FileFlags(),
 ) -> None:
     """Train a SEPNet on a table, or on the images that one names, and write its bundle.
@@ -50,18 +53,24 @@ def train(
         outcome: What an option brings: with --chosen a column, as 'quality=ok'; one for each, as
             'quality={option}_score'; or prices, as 'cost=small:0.2,large:5', or each times
             a column, as in small:0.2*tokens. Repeatable, in the ray's order.
+        verbose: Also print how every column is read, each epoch's figures, and the whole front.
+        quiet: Print only errors: no progress, warnings or result.
     """
     require_training()
     reading = asdict(file)
-    flags = {"out": out, "validation": validation, "test": test, **reading}
+    printing = {"verbose": verbose or None, "quiet": quiet or None}
+    flags = {"out": out, "validation": validation, "test": test, **reading, **printing}
     settings: dict[str, Any] = {"data": data}
     if data.suffix.lower() == ".toml":
-        settings = _read_config_file(data, [*_PATHS, *reading, *Config.model_fields])
+        settings = _read_config_file(data, [*_PATHS, *reading, *printing, *Config.model_fields])
     settings |= {name: value for name, value in flags.items() if value is not None}
     settings |= config.model_dump(exclude_unset=True)
     settings |= _outcome_settings(outcome) if outcome else {}
 
     data_path, out, validation, test = (settings.pop(name, None) for name in _PATHS)
+    verbose, quiet = (settings.pop(name, False) for name in printing)
+    if not (isinstance(verbose, bool) and isinstance(quiet, bool)):
+        raise InputError(f"In {data}, verbose and quiet take true or false, without quotes.")
     if data_path is None or out is None:
         missing = "--out, the folder to write to" if data_path else 'data = "FILE", the table'
         raise InputError(f"Give {missing}.")
@@ -74,14 +83,17 @@ def train(
         config = Config(**settings)
     except ValidationError as invalid:
         raise invalid_setting(invalid) from None
-    table, *others = (
-        read_table(path, options) if path and not path.is_dir() else path
-        for path in (data_path, validation, test)
+    with ProgressBar("Reading the data", hidden=quiet) as progress:
+        table, *others = (
+            read_table(path, options) if path and not path.is_dir() else path
+            for path in (data_path, validation, test)
+        )
+        progress.begin("Loading PyTorch")
+        from ._pipeline import train as train_on  # torch is slow to import
+
+    train_on(
+        table, config, out=out, validation=others[0], test=others[1], quiet=quiet, verbose=verbose
     )
-
-    from ._pipeline import train as train_on  # torch is slow to import
-
-    train_on(table, config, out=out, validation=others[0], test=others[1])
 
 
 def _outcome_settings(flagged: Sequence[str]) -> dict[str, list[str]]:

@@ -4,13 +4,11 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from rich.console import Console
 from torch import nn
 
 from sepnet import Model
 from sepnet._bundle import storage_of, stored_manifest
 from sepnet._errors import WrongTypeError
-from sepnet._reports import console
 from sepnet._tables import as_table
 from ._config import Config, Schedule
 from ._export import publish, report
@@ -24,13 +22,13 @@ from ._modalities import (
     is_celeba,
     read_celeba,
 )
-from ._run import reproducibly, start_run
+from ._run import Reporter, reproducibly, start_run
 from ._seo import optimise
 from ._split import Subset
 
 
 def _run_pipeline(
-    prepare: Callable[[Console], Sequence[Modality]], schedule: Schedule, out: object, quiet: bool
+    prepare: Callable[[], Sequence[Modality]], schedule: Schedule, out: object, reporter: Reporter
 ) -> Model:
     """Prepare the data, optimise a SEPNet on them, export it to ONNX, and publish its bundle.
 
@@ -41,25 +39,26 @@ def _run_pipeline(
     storage_of(out).check_destination()
     # A bundle that is too new to pass its policies on stops the run now.
     stored_manifest(storage_of(out))
-    with reproducibly(schedule.seed):
-        prepared = prepare(console(quiet=quiet))
-    checksums = [each.data_sha256 for each in prepared]
-    first = prepared[0]
-    with (
-        start_run(
-            schedule, storage_of(out).local_path, checksums, first.identity, quiet=quiet
-        ) as run,
-        reproducibly(schedule.seed, first.threads),
-    ):
-        data = prepared[checksums.index(run.data_sha256)]
-        trained = optimise(data.problem(run), run)
-        run.say("Exporting to ONNX")
-        refusal = run.group.on_rank_zero(
-            lambda: publish(data.export(trained, run), trained, run, out)
-        )
-    if refusal:  # the run is finished and its model is kept, so there is nothing to resume
-        raise refusal
-    return report(run, out)
+    with reporter:
+        with reproducibly(schedule.seed):
+            prepared = prepare()
+        checksums = [each.data_sha256 for each in prepared]
+        first = prepared[0]
+        with (
+            start_run(
+                schedule, storage_of(out).local_path, checksums, first.identity, reporter
+            ) as run,
+            reproducibly(schedule.seed, first.threads),
+        ):
+            data = prepared[checksums.index(run.data_sha256)]
+            trained = optimise(data.problem(run), run)
+            reporter.begin("Exporting to ONNX")
+            refusal = run.group.on_rank_zero(
+                lambda: publish(data.export(trained, run), trained, run, out)
+            )
+        if refusal:  # the run is finished and its model is kept, so there is nothing to resume
+            raise refusal
+        return report(run, out)
 
 
 def train(
@@ -70,6 +69,7 @@ def train(
     validation: object = None,
     test: object = None,
     quiet: bool = False,
+    verbose: bool = False,
 ) -> Model:
     """Train a SEPNet on a table, write its bundle to the folder or address `out`, and load it.
 
@@ -80,11 +80,16 @@ def train(
 
     A bundle at `out` passes its policies on. If the new model cannot meet one, that bundle stays
     and a SepnetError says where the new model is kept, unless `config` has `force=True`.
+
+    It prints any warnings, and then what the model trades. Progress goes to standard error.
+    `verbose` adds every column, each epoch's figures and the whole front. `quiet` prints nothing,
+    whatever `verbose` is.
     """
     if not isinstance(config, Config):
         raise WrongTypeError.of("`config`", config, "a Config")
+    reporter = Reporter(quiet=quiet, verbose=verbose)
 
-    def prepare(console: Console) -> list[Modality]:
+    def prepare() -> list[Modality]:
         if isinstance(data, str | os.PathLike) and is_celeba(Path(data)):
             table, *others = read_celeba(Path(data))
             tables = dict(zip((Subset.VALIDATION, Subset.HOLDOUT), others, strict=True))
@@ -96,13 +101,13 @@ def train(
                 tables[part] = as_table(given)
 
         def modality(settings: Config) -> Modality:
-            tried = (each(table, settings, tables, console) for each in TABLE_MODALITIES)
+            tried = (each(table, settings, tables, reporter) for each in TABLE_MODALITIES)
             return next(filter(None, tried))
 
         current = modality(config)
         return [current, *earlier_tables(modality, config)] if config.resume else [current]
 
-    return _run_pipeline(prepare, config, out, quiet)
+    return _run_pipeline(prepare, config, out, reporter)
 
 
 def train_module(
@@ -116,6 +121,7 @@ def train_module(
     out: str | os.PathLike[str],
     schedule: Schedule = Schedule(),
     quiet: bool = False,
+    verbose: bool = False,
 ) -> Model:
     """Train a copy of `module` as a SEPNet, write its bundle to the folder `out`, and load it.
 
@@ -123,14 +129,16 @@ def train_module(
     and shifts. The loaders yield `(inputs, labels)`: the module is called with the inputs by name,
     and its outputs and the labels are matched to the objectives by key, or else in order. `test`
     becomes the bundle's held-out rows. Whatever cannot be exported is refused before training.
-    A bundle at `out` is replaced as in `train`, and `schedule` holds `force`.
+    A bundle at `out` is replaced as in `train`, and `schedule` holds `force`. `quiet` and
+    `verbose` are as in `train`.
     """
     loaders = {"training": training, "validation": validation, "test": test}
     condition = [condition] if isinstance(condition, str) else condition
     check_arguments(module, condition, objectives, loaders, schedule)
+    reporter = Reporter(quiet=quiet, verbose=verbose)
 
-    def prepare(console: Console) -> list[Modality]:
-        data = ModuleModality(module, condition, objectives, loaders, schedule, console)
+    def prepare() -> list[Modality]:
+        data = ModuleModality(module, condition, objectives, loaders, schedule, reporter)
         return [data, earlier_module(data)] if schedule.resume else [data]
 
-    return _run_pipeline(prepare, schedule, out, quiet)
+    return _run_pipeline(prepare, schedule, out, reporter)

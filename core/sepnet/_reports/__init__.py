@@ -2,12 +2,12 @@
 
 from .escapes import binary_stdout, escape_streams, plain, printable
 from .formats import AUDIT_FORMATS, FRONT_FORMATS, delimited, delimited_columns
+from .overview import best_points, print_overview
+from .progress import Progress, ProgressBar, now_and_then
 from .shown import as_html, plot, shown
 from .style import FONT_SIZE, drawing, saved
 from .terminal import (
-    Progress,
     console,
-    now_and_then,
     print_audit,
     print_checks,
     print_drift,
@@ -16,5 +16,4 @@ from .terminal import (
     print_selection,
     print_table,
     print_warnings,
-    track,
 )

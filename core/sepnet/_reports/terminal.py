@@ -1,9 +1,8 @@
 """Tables and notes for a terminal."""
 
-import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
 
 from rich import box
 from rich.console import Console
@@ -31,8 +30,6 @@ _UNBOUNDED_WIDTH = 10_000
 _MAX_AXES_AND_TARGETS = 5
 _MAX_SHARES = 2
 _STATES = {"holds": "holds", "unproven": "is unproven", "broken": "is broken"}
-Item = TypeVar("Item")
-Progress = Callable[[str], None]
 
 
 class _PlainConsole(Console):
@@ -288,24 +285,3 @@ def _figure(value: float, *, whole: bool = False) -> str:
     if whole:
         return f"{value:,.0f}"
     return f"{value:.4f}" if value == 0 or 1e-4 <= abs(value) < 1e5 else f"{value:.3e}"
-
-
-def now_and_then(console: Console, seconds: float = 10) -> Progress:
-    """A function to call often, which prints its line only when the last one is long past."""
-    last = time.monotonic()
-
-    def report(line: str) -> None:
-        nonlocal last
-        if time.monotonic() - last >= seconds:
-            console.print(line)
-            last = time.monotonic()
-
-    return report
-
-
-def track(console: Console, items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
-    """Pass the items on, with a line now and then when that takes long."""
-    report = now_and_then(console)
-    for done, item in enumerate(items, start=1):
-        yield item
-        report(f"  {label} {done}/{total}")

@@ -60,11 +60,14 @@ def fit_backbone(
     state: dict[str, Any] = run.restore("backbone") or {"epoch": 0, "lowest": float("inf")}
     if state["epoch"]:
         optimiser.load_state_dict(state["optimiser"])
-        run.say(f"Resuming the base model after epoch {state['epoch']}.")
+        run.reporter.say(f"Resuming the base model after epoch {state['epoch']}.")
     for epoch in range(state["epoch"] + 1, schedule.epochs + 1):
         run.seed_epoch(epoch)
         backbone.train()
-        for inputs, columns in run.track(batches(), steps, f"base model, epoch {epoch}: step"):
+        tracked = run.reporter.track(
+            batches(), steps, "Training the base model", (epoch, schedule.epochs)
+        )
+        for inputs, columns in tracked:
             (loss(backbone, inputs, columns) / row_count(inputs)).backward()
             run.group.average_gradients(optimiser.parameters)
             optimiser.step()
@@ -73,7 +76,9 @@ def fit_backbone(
             state |= {"lowest": current, "best": deepcopy(optimiser.network.state_dict())}
         state |= {"epoch": epoch, "optimiser": optimiser.state_dict()}
         run.save("backbone", state)
-        run.say(f"base model, epoch {epoch}/{schedule.epochs}  validation loss {current:.4f}")
+        run.reporter.detail(
+            f"base model, epoch {epoch}/{schedule.epochs}  validation loss {current:.4f}"
+        )
     if "best" not in state:
         raise TrainingError("Training diverged. Try a lower learning rate.", code="diverged")
     backbone.load_state_dict(state["best"])

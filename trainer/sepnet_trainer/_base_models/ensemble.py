@@ -93,17 +93,19 @@ def fit_ensemble(
 
     def fit() -> tuple[dict[str, Tensor], list[str]]:
         names = dict.fromkeys(column.name for column in columns)
-        run.say(f"Fitting the base models for {listing(names)}")
+        run.reporter.begin("Fitting the base models")
+        run.reporter.detail(f"They predict {listing(names)}.")
         with booster.by_fold(boosted) as trees:
-            texts = [*run.track(trees, len(boosted) * FOLDS, "boosted trees: model")]
+            texts = [*run.reporter.track(trees, len(boosted) * FOLDS, "Fitting boosted trees")]
         if spec.monotone:
             return mlps.state_dict(), texts
-        track = partial(run.track, total=MAX_CHECKS, label="networks: round")
+        track = partial(run.reporter.track, total=MAX_CHECKS, label="Fitting small networks")
         rivals = [each[1] if each else None for each in trees_of(*texts)]
         rows, parts = torch.from_numpy(features), torch.from_numpy(folds)
         return fit_mlps(mlps, rows, columns, parts, rivals, track), texts
 
     weights, texts = run.once(spec.stage, fit)
+    run.reporter.begin("Combining the base models")
     mlps.load_state_dict(weights)
     out_of_fold = _mlp_out_of_fold(mlps.eval(), features, folds)
     members: list[Member] = []

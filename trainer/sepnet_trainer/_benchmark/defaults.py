@@ -96,7 +96,8 @@ def defaults_on_images(bench: Bench) -> TrialResult:
     if trial.method == NO_FILM:
         blind = SEPNet(problem.network.backbone, {}, len(targets), problem.probe[0].inputs)
         problem = replace(problem, network=blind)
-    trained = optimise(problem, run, DefaultStrategy(run, sparse=trial.method != CONTINUOUS))
+    with run.reporter:
+        trained = optimise(problem, run, DefaultStrategy(run, sparse=trial.method != CONTINUOUS))
     seconds = bench.seconds
     network = trained.network.to(bench.device)
     test = {PIXELS: data.test.inputs[np.arange(len(data.test.labels))]}

@@ -10,4 +10,5 @@ from .graph import (
     verified_graph,
     verify,
 )
-from .publish import Export, publish, report
+from .publish import Export, publish
+from .report import report

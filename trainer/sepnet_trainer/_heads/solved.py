@@ -66,7 +66,7 @@ class SolvedHead(SpacedHead):
         super().__init__(len(programme.uses))
 
         def track(knots: Iterable[Any], total: int) -> Iterable[Any]:
-            return data.run.track(knots, total, "solving the rule: ray")
+            return data.run.reporter.track(knots, total, "Solving the rule for each ray")
 
         self.answers, self.sums, _ = programme.expected.given.shape
         self.dial = _Multipliers(solve_dial(programme, track))

@@ -14,7 +14,6 @@ from sepnet._arrays import Array, Floats, TensorSpec, in_chunks
 from sepnet._base_graphs import STATE, Ladder, Rung
 from sepnet._inputs import TOKENS
 from sepnet._onnx import Builder, Session
-from sepnet._reports import print_table
 from sepnet._runtime import probe_rows
 from sepnet._tables import Table
 from .._base_models import TfIdf, folds_of, tokens_and_pairs
@@ -57,10 +56,16 @@ class BuiltLadder(NamedTuple):
 
 def build_ladder(source: Source, lessons: Lessons, run: Run, *, is_whole: bool) -> BuiltLadder:
     """With `is_whole`, the ladder has only the full model."""
-    run.say("Preparing the full model" + ("" if is_whole else " and cheaper copies of it"))
+    run.reporter.begin(
+        "Preparing the full model" + ("" if is_whole else " and cheaper copies of it")
+    )
     spread = np.linspace(0, len(lessons.table) - 1, _SAMPLE_ROWS).astype(int)
     sample = lessons.table.take(spread)
-    steps = [] if is_whole else source.cheaper(source.encoder.encode_table(sample).tensors, run.say)
+    steps = (
+        []
+        if is_whole
+        else source.cheaper(source.encoder.encode_table(sample).tensors, run.reporter.say)
+    )
     return _Builder(source, [*steps, source.full()], lessons, sample, run).build()
 
 
@@ -149,7 +154,9 @@ class _Builder:
         parts = in_chunks(len(self.lessons.table), _ROWS_IN_PART)
         found = [
             self.run.once(f"features-{at}", partial(of_part, rows))
-            for at, rows in self.run.track(enumerate(parts), len(parts), "running the rungs: part")
+            for at, rows in self.run.reporter.track(
+                enumerate(parts), len(parts), "Running the rungs"
+            )
         ]
         return [torch.cat(each).numpy() for each in zip(*found, strict=True)]
 
@@ -191,7 +198,7 @@ class _Builder:
         pairs = zip(self.steps, features, strict=True)
         return [
             full.moved(own - features[-1]) if step.is_twin else probe(step, own)
-            for step, own in self.run.track(pairs, len(self.steps), "fitting the rungs: rung")
+            for step, own in self.run.reporter.track(pairs, len(self.steps), "Fitting the rungs")
         ]
 
     def _shares(self, stage: str, graphs: Sequence[bytes]) -> list[float]:
@@ -215,7 +222,7 @@ class _Builder:
         few = self.sample.take(np.arange(8))
         count = int(8 * _SECONDS_TO_TIME / max(seconds(few)[-1], 1e-6))
         table = self.sample.take(np.arange(_SAMPLE_ROWS)[: max(8, count)])
-        rounds = self.run.track(range(_TIMED_ROUNDS), _TIMED_ROUNDS, "timing the rungs: round")
+        rounds = self.run.reporter.track(range(_TIMED_ROUNDS), _TIMED_ROUNDS, "Timing the rungs")
         least = np.min([seconds(table) for _ in rounds], axis=0)
         return [float(f"{each:.3g}") for each in least / (least[0] + least[-1])]
 
@@ -234,15 +241,15 @@ class _Builder:
             (step.name, f"{own:.1%}", f"{share:.1%}", "kept" if at in kept else "does not pay")
             for at, (step, own, share) in enumerate(zip(self.steps, work, changed, strict=False))
         ]
-        print_table(self.run.console, ["rung, on its own", "work", "labels changed", ""], lines)
+        if self.run.reporter.verbose:
+            self.run.reporter.table(["rung, on its own", "work", "labels changed", ""], lines)
         spent = self._work_of(shares, kept[:-1])
         least = max(least_work([own[at] for at in kept[:-1]], spent, _FEW) for own in trials)
         if least > _LITTLE_GAIN:
-            self.run.say(
+            self.run.reporter.say(
                 f"Note: there is little to gain. With {_FEW:.0%} of these rows' labels changed, "
                 f"they still take {least:.0%} of the full model's work."
             )
-        self.run.say()
 
 
 def _spec_of(declared: Any) -> TensorSpec:

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from rich.console import Console
-
 from sepnet._bundle import MAX_HOLDOUT_ROWS
 from sepnet._errors import InputError, quote
 from sepnet._inputs import Encoder, paths_in
@@ -12,6 +10,7 @@ from sepnet._tables import Table
 from .._config import Config, decision_flags
 from .._dataset import assign_roles, find_columns
 from .._ladder import image_source, text_source
+from .._run import Reporter
 from .._split import Split, Subset, split_table
 from .end_to_end import MAX_VALIDATION_ROWS, pictures_of
 from .image import image_column, image_encoder, sampled_levels
@@ -25,7 +24,7 @@ _FOR_LABELS = ("fair", "split_errors", "positive")
 
 
 def prepare_ladder(
-    table: Table, config: Config, given: Mapping[Subset, Table], console: Console
+    table: Table, config: Config, given: Mapping[Subset, Table], reporter: Reporter
 ) -> Modality | None:
     if not config.ladder_flag:
         return None
@@ -42,7 +41,7 @@ def prepare_ladder(
         roles = assign_roles(table, config, classes)
         held_out = min(MAX_HOLDOUT_ROWS, _MAX_HELD_OUT_SCORES // max(1, len(classes)))
         caps = {Subset.VALIDATION: validation_rows, Subset.HOLDOUT: held_out}
-        pictures = None if texts else partial(pictures_of, encoder=encoder, console=console)
+        pictures = None if texts else partial(pictures_of, encoder=encoder, reporter=reporter)
         split = split_table(table, roles, config, given, caps, pictures=pictures)
         if len(split.task.targets) > 1 and has_rule(split.task):
             raise InputError(
@@ -62,9 +61,9 @@ def prepare_ladder(
         source = image_source(column, config, sampled_levels(paths_in(table, column)))
     else:
         encoder, recipe = image_encoder(table, column, config)
-        return ScratchLadder(encoder, split_for(encoder, [], MAX_VALIDATION_ROWS), console, recipe)
+        return ScratchLadder(encoder, split_for(encoder, [], MAX_VALIDATION_ROWS), reporter, recipe)
     split = split_for(source.encoder, source.classes, _MAX_VALIDATION_ROWS)
-    return PretrainedLadder(source, split, console)
+    return PretrainedLadder(source, split, reporter)
 
 
 def _check_flags(table: Table, config: Config) -> None:

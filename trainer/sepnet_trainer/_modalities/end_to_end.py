@@ -7,14 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from rich.console import Console
 from torch import Tensor, nn
 
 from sepnet._arrays import Array, Tensors, in_chunks, take_rows
 from sepnet._dependence import TrainedRows, fingerprints
 from sepnet._errors import quote
 from sepnet._inputs import FEATURES, Encoder
-from sepnet._reports import track
 from sepnet._tables import Table
 from sepnet._task import LabelledRows, Labels, Scorer, Task
 from .._backbones import Backbone
@@ -22,7 +20,7 @@ from .._base_models import Scores, backbone_graph, calibrated, fit_backbone
 from .._export import Export, verified_graph
 from .._heads import HeadData
 from .._objectives import LabelColumn, TrainingLabels, losses_of
-from .._run import Run, checksum
+from .._run import Reporter, Run, checksum
 from .._seo import Batch, Descent, Problem, Trained, shuffled_batches, validation_on
 from .._split import Split, Subset, sketches_for
 from .._targets import label_columns_of
@@ -72,7 +70,7 @@ class EndToEnd(Modality):
     recipe: Recipe
     read_as: Mapping[str, str]
     """By column: how the inputs are read, in words."""
-    console: Console
+    reporter: Reporter
 
     def __post_init__(self) -> None:
         split = self.split
@@ -83,7 +81,7 @@ class EndToEnd(Modality):
         # The checksum reads every input, so a broken one stops the run before any training.
         labels = split.labels[Subset.TRAINING]
         parts = in_chunks(len(labels), _CHECKED_AT_ONCE)
-        chunks = track(self.console, parts, len(parts), "checking inputs: batch")
+        chunks = self.reporter.track(parts, len(parts), "Checking the inputs")
         prints = []
 
         def checked(rows: Array) -> LabelledRows:
@@ -194,10 +192,10 @@ def fit_on_training_rows(
     )
 
 
-def pictures_of(table: Table, encoder: Encoder, console: Console) -> list[Array]:
+def pictures_of(table: Table, encoder: Encoder, reporter: Reporter) -> list[Array]:
     """The thumbnails by which copies are found, which are read a few rows at a time."""
     parts = in_chunks(len(table), _CHECKED_AT_ONCE)
-    chunks = map(table.take, track(console, parts, len(parts), "looking for copies: batch"))
+    chunks = map(table.take, reporter.track(parts, len(parts), "Looking for copies"))
     found = [encoder.traits(each, encoder.encode_table(each).tensors).pictures for each in chunks]
     return [np.vstack(each) for each in zip(*found, strict=True)]
 

@@ -6,7 +6,6 @@ from math import prod
 from pathlib import Path
 
 import numpy as np
-from rich.console import Console
 from torch import nn
 
 from sepnet._bundle import MAX_HOLDOUT_ROWS
@@ -26,6 +25,7 @@ from sepnet._tables import Table
 from .._backbones import MIN_LENET_SIDE, lenet, load_timm, size_taken, timm_backbone
 from .._config import Config
 from .._dataset import assign_roles, find_columns
+from .._run import Reporter
 from .._split import Subset, split_table
 from .._targets import trainer_of
 from .end_to_end import MAX_VALIDATION_ROWS, EndToEnd, HeadOnBackbone, Recipe, pictures_of
@@ -40,7 +40,7 @@ _MIN_HOLDOUT_ROWS = 200
 
 
 def prepare_images(
-    table: Table, config: Config, given: Mapping[Subset, Table], console: Console
+    table: Table, config: Config, given: Mapping[Subset, Table], reporter: Reporter
 ) -> Modality | None:
     column = image_column(table, config)
     if column is None:
@@ -58,12 +58,12 @@ def prepare_images(
     height, width, channels = encoder.shape
     held_out = min(MAX_HOLDOUT_ROWS, max(_MIN_HOLDOUT_ROWS, _HOLDOUT_BYTES // prod(encoder.shape)))
     caps = {Subset.VALIDATION: min(MAX_VALIDATION_ROWS, held_out), Subset.HOLDOUT: held_out}
-    pictures = partial(pictures_of, encoder=encoder, console=console)
+    pictures = partial(pictures_of, encoder=encoder, reporter=reporter)
     split = split_table(table, roles, config, given, caps, pictures=pictures)
     colour = "grey" if channels == 1 else "colour"
     read_as = {column: f"{colour} images, at {width} x {height}: the only input"}
     has_head = trainer_of(split.task.targets[0]).needs_base_models(split.task)
-    return (HeadOnBackbone if has_head else EndToEnd)(split, encoder, recipe, read_as, console)
+    return (HeadOnBackbone if has_head else EndToEnd)(split, encoder, recipe, read_as, reporter)
 
 
 def image_encoder(table: Table, column: str, config: Config) -> tuple[ImageEncoder, Recipe]:

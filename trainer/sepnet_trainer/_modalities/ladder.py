@@ -6,21 +6,19 @@ from functools import partial
 
 import numpy as np
 import torch
-from rich.console import Console
 
 from sepnet._arrays import Array, in_chunks
 from sepnet._dependence import TrainedRows, fingerprints
 from sepnet._errors import InputError, quote
 from sepnet._inputs import FEATURES, PIXELS, TOKENS, Encoder, ImageEncoder
 from sepnet._onnx import Builder, Session
-from sepnet._reports import track
 from sepnet._tables import Table
 from sepnet._task import LabelledRows, Labels, Task
 from .._base_models import LogitModel
 from .._export import Export
 from .._heads import CascadeHead, Head, HeadData, SpacedHead
 from .._ladder import Committee, Lessons, Source, build_ladder, scratch_source
-from .._run import Run, checksum
+from .._run import Reporter, Run, checksum
 from .._seo import Descent, Problem, Trained
 from .._split import Split, Subset, sketches_for
 from .._targets import class_positions, label_columns_of
@@ -55,7 +53,7 @@ class _Rungs(LogitModel):
 class LadderModality(Modality):
     """The rows are read a part at a time, since all their pixels may not fit in memory."""
 
-    def __init__(self, encoder: Encoder, split: Split, console: Console) -> None:
+    def __init__(self, encoder: Encoder, split: Split, reporter: Reporter) -> None:
         self._encoder, self._split = encoder, split
         self._is_text = is_text = not isinstance(encoder, ImageEncoder)
         prints = []
@@ -64,7 +62,7 @@ class LadderModality(Modality):
             """Every input is read, so a broken one stops the run before any training."""
             for part, table in split.tables.items():
                 chunks = in_chunks(len(table), _ROWS_IN_PART)
-                for rows in track(console, chunks, len(chunks), f"checking {part} rows: part"):
+                for rows in reporter.track(chunks, len(chunks), f"Checking the {part} rows"):
                     own, labels = table.take(rows), split.labels[part].take(rows)
                     tensors = encoder.encode_table(own).tensors
                     prints.append(fingerprints(encoder.traits(own, tensors), labels.columns()))
@@ -157,7 +155,9 @@ class LadderModality(Modality):
         chunks = in_chunks(len(table), _ROWS_IN_PART)
         found = [
             run.once(f"{part}-{at}", partial(scores, rows))
-            for at, rows in run.track(enumerate(chunks), len(chunks), f"scoring {part} rows: part")
+            for at, rows in run.reporter.track(
+                enumerate(chunks), len(chunks), f"Scoring the {part} rows"
+            )
         ]
         return LabelledRows({FEATURES: torch.cat(found).numpy()}, self._split.labels[part])
 
@@ -165,8 +165,8 @@ class LadderModality(Modality):
 class PretrainedLadder(LadderModality):
     """A network that is kept as it is. Its rungs learn from the training rows."""
 
-    def __init__(self, source: Source, split: Split, console: Console) -> None:
-        super().__init__(source.encoder, split, console)
+    def __init__(self, source: Source, split: Split, reporter: Reporter) -> None:
+        super().__init__(source.encoder, split, reporter)
         self._source = source
 
     def _prepared(self, run: Run) -> tuple[Source, Table, Labels, Array]:
@@ -174,7 +174,9 @@ class PretrainedLadder(LadderModality):
         count = len(split.entities)
         rows = np.sort(np.argsort(split.entities, kind="stable")[:_MAX_TRAINING_ROWS])
         if len(rows) < count:
-            run.say(f"The rungs learn from {len(rows):,} of the {count:,} training rows.")
+            run.reporter.detail(
+                f"The rungs learn from {len(rows):,} of the {count:,} training rows."
+            )
         table, labels = split.tables[part].take(rows), split.labels[part].take(rows)
         return self._source, table, labels, split.entities[rows]
 
@@ -185,9 +187,9 @@ class ScratchLadder(LadderModality):
     _encoder: ImageEncoder
 
     def __init__(
-        self, encoder: ImageEncoder, split: Split, console: Console, recipe: Recipe
+        self, encoder: ImageEncoder, split: Split, reporter: Reporter, recipe: Recipe
     ) -> None:
-        super().__init__(encoder, split, console)
+        super().__init__(encoder, split, reporter)
         # Batch statistics suit the weights that gave them, and not an average of weights.
         descent = Descent(averages_weights=False)
         self._recipe = recipe._replace(learning_rate=_LEARNING_RATE, descent=descent)

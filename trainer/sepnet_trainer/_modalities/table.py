@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import chain
 
 import numpy as np
-from rich.console import Console
 
 from sepnet._arrays import Tensors
 from sepnet._bundle import MAX_HOLDOUT_ROWS
@@ -18,7 +17,7 @@ from .._config import Config, EarlierConfig
 from .._dataset import assign_roles
 from .._export import Export
 from .._heads import HeadData
-from .._run import Run, checksum
+from .._run import Reporter, Run, checksum
 from .._seo import Problem, Trained
 from .._split import Split, Subset, notes_on, sketches_for, split_table
 from .._targets import label_columns_of
@@ -34,7 +33,7 @@ class TabularModality(Modality):
     threads = 1  # fastest at this size, and the result is the same on any number of cores
 
     def __init__(
-        self, table: Table, config: Config, given: Mapping[Subset, Table], console: Console
+        self, table: Table, config: Config, given: Mapping[Subset, Table], reporter: Reporter
     ):
         roles = assign_roles(table, config)
         caps = dict.fromkeys((Subset.VALIDATION, Subset.HOLDOUT), MAX_HOLDOUT_ROWS)
@@ -86,7 +85,7 @@ class TabularModality(Modality):
             features = np.hstack([features, out_of_fold])
             self.rows[Subset.TRAINING] = LabelledRows({FEATURES: features}, labels)
             for part in (Subset.VALIDATION, Subset.HOLDOUT):
-                run.say(f"Scoring the {part} rows")
+                run.reporter.begin(f"Scoring the {part} rows")
                 tensors, _ = self.encoder.encode_table(split.tables[part])
                 self.rows[part] = self._scored(part, tensors)
 

@@ -12,14 +12,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from rich.console import Console
 
 from sepnet import SepnetError
-from sepnet._reports import console, track
 from sepnet._task import LabelledRows
 from .._config import Schedule
 from .checkpoint import Checkpoint, fingerprint
 from .process_group import ProcessGroup, join_process_group
+from .reporter import Reporter
 
 Item = TypeVar("Item")
 
@@ -28,15 +27,9 @@ Item = TypeVar("Item")
 class Run:
     schedule: Schedule
     group: ProcessGroup
-    console: Console
+    reporter: Reporter
     checkpoint: Checkpoint | None = None
     data_sha256: str = ""
-
-    def say(self, line: str = "") -> None:
-        self.console.print(line)
-
-    def track(self, items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
-        return track(self.console, items, total, label)
 
     def save(self, stage: str, state: object) -> None:
         if self.checkpoint:
@@ -66,16 +59,17 @@ class Run:
 
 @contextmanager
 def start_run(
-    schedule: Schedule, out: Path, data_sha256: Sequence[str], identity: str = "", *, quiet: bool
+    schedule: Schedule, out: Path, data_sha256: Sequence[str], identity: str, reporter: Reporter
 ) -> Iterator[Run]:
     """A run on the first of these checksums, or on the one whose checkpoint it resumes."""
     with join_process_group(schedule.device) as group:
         checksums = {fingerprint(schedule, each, identity, group): each for each in data_sha256}
         names = list(checksums)
         checkpoint = Checkpoint(out, names, resume=schedule.resume, writes=group.is_rank_zero)
-        output = console(quiet=quiet or not group.is_rank_zero)
+        if not group.is_rank_zero:
+            reporter.silence()
         try:
-            yield Run(schedule, group, output, checkpoint, checksums[checkpoint.folder.name])
+            yield Run(schedule, group, reporter, checkpoint, checksums[checkpoint.folder.name])
         except (KeyboardInterrupt, SepnetError) as stop:
             if checkpoint.exists():
                 advice = f"What had finished is saved in {checkpoint.folder.parent}"

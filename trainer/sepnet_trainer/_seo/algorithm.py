@@ -41,7 +41,7 @@ def optimise(
         phi = PhiValue(*saved["phi"])
         learner.load_state_dict(saved["learner"])
         tracker.load_state_dict(saved["logbook"])  # the tracker's key in stored checkpoints
-        run.say(f"Resuming after epoch {len(tracker.history)}.")
+        run.reporter.say(f"Resuming after epoch {len(tracker.history)}.")
 
     # for training epochs k
     for k in range(len(tracker.history) + 1, schedule.epochs + 1):
@@ -53,7 +53,9 @@ def optimise(
         rays, phis = (torch.tensor(each).to(run.group.device, torch.float32) for each in sampled)
 
         # for training iterations t: sample (x, y) ~ p_D
-        batches = run.track(problem.batches(k), problem.steps, f"epoch {k}: step")
+        batches = run.reporter.track(
+            problem.batches(k), problem.steps, "Training", (k, schedule.epochs)
+        )
         for batch, r, phi_t in zip(batches, rays, phis, strict=False):
             # g_θ ← ∇_θ L(y, f(x, r, φ + ε; θ), φ + ε)
             losses = learner.losses(batch, r, phi_t)  # [rays, objectives]
@@ -75,10 +77,10 @@ def optimise(
 
         state = {"phi": [*phi], "learner": learner.state_dict(), "logbook": tracker.state_dict()}
         run.save(problem.stage, state)
-        run.say(_progress(epoch, schedule.epochs))
+        run.reporter.detail(_progress(epoch, schedule.epochs))
 
-    run.say(f"Keeping the best from epoch {tracker.first_eligible} on:")
-    run.say(_progress(tracker.best, schedule.epochs))
+    run.reporter.detail(f"Keeping the best from epoch {tracker.first_eligible} on:")
+    run.reporter.detail(_progress(tracker.best, schedule.epochs))
     network = tracker.best_network.cpu().eval()
     return Trained(network, strategy.trained_range(tracker.best.phi), tracker)
 

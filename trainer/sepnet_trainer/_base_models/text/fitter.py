@@ -87,10 +87,10 @@ class TextFitter(GraphFitter):
 
     def _fit(self, columns: Sequence[LabelColumn], run: Run) -> tuple[Tensor, Tensor, int]:
         """What a checkpoint holds: the graph's bytes, the out-of-fold scores, and their format."""
-        run.say(f"Fitting the model of the text in {listing(self._encoder.texts)}")
+        run.reporter.begin("Fitting the model of the text")
         features = self._features(run)
         folds = torch.from_numpy(folds_of(self._split.entities))
-        track = partial(run.track, total=MAX_STEPS, label="text: step")
+        track = partial(run.reporter.track, total=MAX_STEPS, label="Fitting the model of the text")
         alike = groupby(columns, lambda column: column.name)
         fitted = [fit_linear(features, [*each], folds, track) for _, each in alike]
         weights, bias, scores = (torch.cat(each, dim=-1) for each in zip(*fitted, strict=True))
@@ -112,7 +112,7 @@ class TextFitter(GraphFitter):
             run_on_ids(
                 session, [own % BUCKETS for own in self._ids[start : start + _TEXTS_AT_ONCE]]
             )
-            for start in run.track(starts, len(starts), "text: part")
+            for start in run.reporter.track(starts, len(starts), "Embedding the texts")
         ]
         (blank,), _ = self._encoder.tokenise([[""] * columns])
         graph = self._pretrained.graph

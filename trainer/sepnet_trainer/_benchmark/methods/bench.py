@@ -13,10 +13,10 @@ import torch
 from torch import Tensor
 
 from sepnet._arrays import Array, in_chunks
-from sepnet._reports import Progress, console
+from sepnet._reports import Progress
 from ..._backbones import Backbone
 from ..._config import Schedule
-from ..._run import Checkpoint, ProcessGroup, Run
+from ..._run import Checkpoint, ProcessGroup, Reporter, Run
 from ..._seo import Inputs
 from ..protocol import BuildBackbone, Part, Setup, Splits
 from ..results import Trial
@@ -58,7 +58,7 @@ class Bench:
         return self.device.type
 
     def run(self, schedule: Schedule, *, quiet: bool = True) -> Run:
-        output = console(stderr=True, quiet=quiet)
+        output = Reporter(quiet=quiet, verbose=True, stderr=True)
         return Run(schedule, ProcessGroup(self.device), output, self.checkpoint)
 
     @contextmanager

@@ -8,12 +8,10 @@ from itertools import chain, islice
 from typing import Protocol
 
 import torch
-from rich.console import Console
 from torch.utils.data import DistributedSampler
 
 from sepnet._errors import InputError
-from sepnet._reports import track
-from ..._run import ProcessGroup, reproducibly
+from ..._run import ProcessGroup, Reporter, reproducibly
 from ..._seo import Batch
 from .adapter import Adapter
 
@@ -55,7 +53,7 @@ class ShardedLoader:
         return islice(chain(first, batches), self._group.rank, None, self._group.size)
 
 
-def loader_checksum(loader: Loader, adapter: Adapter, console: Console) -> str:
+def loader_checksum(loader: Loader, adapter: Adapter, reporter: Reporter) -> str:
     """The SHA-256 of one seeded pass over a loader.
 
     A tensor that differs between two seeded passes, as under an augmentation with a generator of
@@ -68,7 +66,7 @@ def loader_checksum(loader: Loader, adapter: Adapter, console: Console) -> str:
     repeatable = _digests(first).items() & _digests(second).items()
     with _seeded(loader):
         batches = map(adapter.batch, islice(loader, len(loader)))
-        digests = _digests(track(console, batches, len(loader), "checking training data: batch"))
+        digests = _digests(reporter.track(batches, len(loader), "Checking the training data"))
     counted = sorted(f"{name}={digests.get(name)}" for name, _ in repeatable)
     return hashlib.sha256(f"{len(loader)} {' '.join(counted)}".encode()).hexdigest()
 

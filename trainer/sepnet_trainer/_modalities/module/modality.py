@@ -7,7 +7,6 @@ from typing import cast
 
 import numpy as np
 import torch
-from rich.console import Console
 from torch import Tensor, nn
 
 from sepnet._bundle import MAX_HOLDOUT_ROWS
@@ -18,7 +17,7 @@ from sepnet._runtime import scorer_of
 from sepnet._task import Target, Task
 from ..._config import Schedule
 from ..._export import Export, verified_graph
-from ..._run import Run, checksum
+from ..._run import Reporter, Run, checksum
 from ..._seo import Loss, Problem, SEPNet, Trained, named_layers, validation_on
 from ..modality import Modality
 from .adapter import Adapter, as_pair, as_rows, peek, with_working_example
@@ -37,7 +36,7 @@ class ModuleModality(Modality):
         objectives: Sequence[Objective],
         loaders: Mapping[str, Iterable[object]],
         schedule: Schedule,
-        console: Console,
+        reporter: Reporter,
     ) -> None:
         self._objectives = objectives
         self._loader = cast(Loader, loaders["training"])
@@ -59,14 +58,14 @@ class ModuleModality(Modality):
         phi = PhiValue(schedule.alpha, schedule.lambda_)
         self._graph(self._network, TunedPhi(found=phi, low=phi, high=phi))
         self.scored_sha256 = checksum([self._validation, self._holdout])
-        training = loader_checksum(self._loader, adapter, console)
+        training = loader_checksum(self._loader, adapter, reporter)
         self.data_sha256 = sha256(f"{training}{self.scored_sha256}".encode()).hexdigest()
         self.identity = _describe_model(module, self._task)
         self.notes: list[str] = []
 
     def problem(self, run: Run) -> Problem:
         for note in self.notes:
-            run.say(f"Warning: {note}")
+            run.reporter.say(f"Warning: {note}")
         shard = ShardedLoader(self._loader, run.group)
         scorer = scorer_of(self._task, self._score_graphs)
         rows = self._validation
@@ -92,7 +91,9 @@ class ModuleModality(Modality):
             self._encoder, Network(graph), self._validation.inputs, ray, trained.phi.found
         )
         if tried is None:
-            run.say("Warning: The module's outputs are not finite for any made-up example.")
+            run.reporter.say(
+                "Warning: The module's outputs are not finite for any made-up example."
+            )
         return Export(graph, tried or self._encoder, self._task, self._holdout, self._score_graphs)
 
     def _graph(self, network: SEPNet, phi: TunedPhi) -> bytes:
