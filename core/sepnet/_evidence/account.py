@@ -143,8 +143,8 @@ def _live(task: Task, bounds: Bounds, steps: Sequence[LiveStep]) -> Iterator[str
     paced = paced_limits(bounds, task)
     for each in paced:
         yield (
-            f"A server moves the setting to keep the {label(task, each.metric)} of its recent cases "
-            f"{sentences.side(each)} {amount(task, each.metric, each.value)}."
+            f"A server moves the setting to keep the {label(task, each.metric)} of its recent "
+            f"cases {sentences.side(each)} {amount(task, each.metric, each.value)}."
         )
     if len(steps) == 1:
         return
