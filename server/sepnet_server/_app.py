@@ -8,6 +8,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 
 from ._errors import Error, handle_errors
+from ._examples import with_examples
 from ._http import DOCS_FILES, Gateway, add_model_routes, add_page, server_routes
 from ._oip import add_v2_routes
 from ._serving import Service
@@ -34,10 +35,11 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
     )
     handle_errors(app)
 
-    example = service.store.listing()[0].model.name
-    model_name = Path(description="The bundle's folder name.", examples=[example])
+    model_name = Path(description="The bundle's folder name.")
     add_model_routes(app, service, model_name)
     app.include_router(server_routes(service), tags=["The server"])
     add_v2_routes(app, service, model_name)
     add_page(app)
+    described = app.openapi
+    app.openapi = lambda: with_examples(described(), service)  # type: ignore[method-assign]
     return Gateway(app, service)

@@ -26,6 +26,10 @@ class DurationTarget(Target):
     def present(self, parts):
         return [{"hours": hours} for hours in parts["hours"].tolist()]
 
+    def view(self):
+        hours = {"label": "Hours", "path": ["hours"]}
+        return {"facts": [hours], "curve": hours}
+
     def tabulate(self, parts):
         return {self.name: parts["hours"]}
 

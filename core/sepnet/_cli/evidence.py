@@ -1,7 +1,7 @@
 """`sepnet drift` and `sepnet audit`: watch a trade-off, and write down what is known of it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
@@ -12,7 +12,7 @@ from cyclopts import Parameter, validators
 
 from .._documents import Notice
 from .._errors import CheckFailedError, InputError, listing
-from .._evidence import DriftMonitor, about_data, about_reading
+from .._evidence import DriftRows, Setting, about_data, drift_of, setting_of
 from .._model import Model
 from .._remote import address_of
 from .._reports import (
@@ -24,7 +24,7 @@ from .._reports import (
     print_warnings,
 )
 from .._runtime import Predictor
-from .._tables import read_table
+from .._tables import Served, Table, read_table, what_was_served
 from .flags import Alpha, BoundsFlags, FileFlags, Folder, Json, Lambda, Ray
 from .output import open_output, output_format
 from .predict import tables_in
@@ -37,6 +37,8 @@ def drift(
     data: Path,
     /,
     *,
+    ray: Ray = None,
+    policy: str | None = None,
     days: Annotated[float, Parameter(validator=validators.Number(gt=0))] = 1,
     check: bool = False,
     json: Json = False,
@@ -46,22 +48,23 @@ def drift(
 
     Args:
         data: A table, a decision log or its folder. For an image model, also a folder of images.
+        policy: Compare the outputs under this policy. Default: the policy or the ray that most of a
+            log's rows had, or else the model's own.
         days: Of a log's folder, read the files that were written to in its last so many days.
         check: Exit with status 3 if anything has drifted.
     """
     predictor = Predictor(model)
-    progress = now_and_then(console(stderr=True))
-    monitor = DriftMonitor(predictor)
-    total = None
     logs, warnings = _latest(_logs_in(data, predictor.name), days)
+    served = what_was_served(logs or [data])
+    if served and ray is None and policy is None:
+        setting = _served_setting(predictor, served)
+    else:
+        setting = setting_of(predictor, ray, policy)
     files = (tables_in(path, predictor.encoder, file.options()) for path in logs or [data])
-    for table in chain.from_iterable(files):
-        tensors, own = predictor.encoder.encode(table)
-        tallied = monitor.tally(predictor.runner.score_for_drift(tensors, table.where))
-        total = tallied if total is None else total + tallied
-        warnings = about_reading([*warnings, *own])
-        progress(f"{total[0]:,.0f} rows read")
-    result = monitor.compare(total, warnings)
+    result = drift_of(predictor, _read(predictor, chain.from_iterable(files)), setting)
+    result["warnings"] += warnings
+    if served:
+        result["since"], result["until"] = served.since, served.until
     if json:
         print(orjson.dumps(result).decode())
     else:
@@ -69,6 +72,21 @@ def drift(
     print_warnings(result["warnings"])
     if check and result["drifted"]:
         raise CheckFailedError(f"Drift in {listing(result['drifted'])}.")
+
+
+def _read(predictor: Predictor, tables: Iterable[Table]) -> Iterator[DriftRows]:
+    progress, rows = now_and_then(console(stderr=True)), 0
+    for table in tables:
+        yield DriftRows.read(predictor, table)
+        progress(f"{(rows := rows + len(table)):,} rows read")
+
+
+def _served_setting(predictor: Predictor, served: Served) -> Setting:
+    """The log may be of an earlier version, with other policies or objectives."""
+    try:
+        return setting_of(predictor, None if served.policy else served.ray, served.policy)
+    except InputError:
+        return setting_of(predictor)
 
 
 def _latest(logs: Sequence[Path], days: float) -> tuple[list[Path], list[Notice]]:

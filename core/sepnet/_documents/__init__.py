@@ -42,4 +42,15 @@ from .fronts import (
     Status,
     Verdict,
 )
-from .models import Calibration, Description, PolicyChange, PolicyRay, Recalibration, UnmetPolicy
+from .models import (
+    Calibration,
+    Curve,
+    Description,
+    Fact,
+    FormField,
+    PolicyChange,
+    PolicyRay,
+    Recalibration,
+    UnmetPolicy,
+    View,
+)

@@ -1,11 +1,44 @@
 """A model's description, and what a recalibration changes in it."""
 
-from typing import Any, NotRequired
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
 from .answers import Answer, Notice
 from .fronts import Status, Verdict
+
+
+class FormField(TypedDict):
+    """How a person enters one input."""
+
+    name: str
+    control: Literal["number", "choice", "date", "line", "text", "image", "json"]
+    choices: NotRequired[list[str]]
+
+
+class Fact(TypedDict):
+    """One line of what a person is shown of a prediction, if that has a value at the path."""
+
+    label: str
+    path: list[str | None]
+    """Keys, of which null stands for the prediction's own `label`."""
+    unit: NotRequired[str]
+
+
+class Curve(TypedDict):
+    """The part of a prediction that the ray moves. An object gives a curve for each of its keys."""
+
+    label: str
+    path: list[str]
+    unit: NotRequired[str]
+    cut_off: NotRequired[float]
+    unless: NotRequired[Fact]
+    """Where this is true, its label is shown in place of the value."""
+
+
+class View(TypedDict):
+    facts: list[Fact]
+    curve: Curve
 
 
 class Description(Answer):
@@ -14,6 +47,8 @@ class Description(Answer):
     axes: list[str]
     familiar_axes: list[str]
     """The same, with an error rate in the place of each log loss."""
+    traded: str
+    """That, in a sentence."""
     metrics: list[str]
     meanings: dict[str, str]
     """What each metric is, in plain words."""
@@ -40,6 +75,9 @@ class Description(Answer):
     phi_range: dict[str, list[float]]
     inputs: list[dict[str, Any]]
     targets: list[dict[str, Any]]
+    form: list[FormField]
+    views: dict[str, View]
+    """By target: what to show a person of its prediction."""
     example: dict[str, Any]
     background: dict[str, Any]
     """The record that reasons are given against. It is empty if the model gives none."""

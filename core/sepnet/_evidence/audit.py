@@ -102,8 +102,9 @@ def compute_audit(
     rungs = rung_shares(predictor, evaluator, weights, phi)
     is_given = evaluator is not predictor.holdout
     warnings = [each for each in front["warnings"] if each["code"] not in _ABOUT_THE_PLOT]
+    scored_phi = evaluator.phi_for(phi) if evaluator else predictor.manifest.phi.found
     audit = Audit(
-        **predictor.answer(evaluator.phi_for(phi) if evaluator else predictor.manifest.phi.found),
+        **predictor.answer(scored_phi),  # type: ignore[typeddict-item]
         axes=familiar,
         source=front["source"],
         rows=front["rows"],
@@ -119,7 +120,7 @@ def compute_audit(
         labels=labels(task),
         titles=titles(task),
         units=units(task),
-        traded=sentences.traded(task, traded, _is_one_point(predictor)),
+        traded=what_is_traded(predictor),
         choice=_choice(task, bounds, by_hand=ray is not None),
         inputs=[each.name for each in predictor.encoder.signature()],
         account=account_of(predictor, bounds, chosen, steps, rungs),
@@ -160,10 +161,11 @@ def _asked(
     return bounds, trade_off.ray, bounds.confidence or confidence or DEFAULT_CONFIDENCE
 
 
-def _is_one_point(predictor: Predictor) -> bool:
+def what_is_traded(predictor: Predictor) -> str:
     task = predictor.task
     corner = [predictor.manifest.reference[axis] for axis in task.axes]
-    return bool(are_level(task.minimised(predictor.selector.stored.scores), corner).all())
+    is_one_point = are_level(task.minimised(predictor.selector.stored.scores), corner).all()
+    return sentences.traded(task, familiar_axes(task), bool(is_one_point))
 
 
 def _is_beaten(task: Task, axes: Sequence[str], scores: RayScores, front: Front) -> bool:

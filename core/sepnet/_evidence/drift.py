@@ -1,35 +1,70 @@
 """Whether unlabelled rows still look like those that a model was trained and certified on.
 
-Every comparison is of one share of the rows: those with no value, those in a category, or those up
-to a quantile. A series has drifted if some share has surely moved by more than a tolerance.
-"Surely" allows for the noise of both samples and for the number of shares, so false alarms are rare
-for any number of rows and columns. The tolerance keeps many rows from raising one on a trifle.
-Of many categories, each may move too little to show, so their moves are also added up.
+A row's outputs are compared with what the held-out rows get at that row's own ray. So the rates are
+those of the policy in use, and yet a new policy is no drift.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from .._arrays import Array, Floats, Tensors, row_count, take_rows
+from .._base_graphs import RowName
 from .._bundle import Baseline, Summary, tally
-from .._documents import Drift, Movement, Notice
-from .._errors import InputError, listing, quote
-from .._pareto import PhiValue
+from .._documents import Drift, Notice
+from .._errors import InputError
+from .._pareto import PhiValue, RayLike, format_numbers
 from .._runtime import Predictor, Runner
 from .._series import Series
-from .._task import Proportions, Task, figure, percent
+from .._tables import Table
+from .._task import Task, named
+from .movements import movements
+from .sensitive import Cells, SensitiveColumns
 
-_RISK = 0.01  # of any false alarm in one report
-_TOLERANCE = 0.05  # standard deviations of a row: 2.5 points of a share of a half
-_MIN_TOLERANCE = 0.002
-_MANY_CATEGORIES = 10
 _FEW_ROWS = 200
 _MAX_TRAINING_ROWS = 100_000
-_DIGITS = 6
+_MAX_RAYS = 8  # in one tally; each other row counts at the nearest of them
+_CACHED_RAYS = 256
+
+
+class Setting(NamedTuple):
+    """The trade-off at which a row is decided."""
+
+    ray: tuple[float, ...]
+    allow: tuple[str, ...] = ()
+    policy: str | None = None
+
+
+class DriftRows(NamedTuple):
+    """A caller's rows, once they are read."""
+
+    tensors: Tensors
+    sensitive: Sequence[Cells]
+    warnings: Sequence[Notice]
+    row_name: RowName = "row {}".format
+
+    @staticmethod
+    def read(predictor: Predictor, data: object) -> "DriftRows":
+        rows = predictor.encoder.rows_in(data)
+        tensors, warnings = predictor.encoder.encode(rows)
+        read = DriftRows(tensors, SensitiveColumns.of(predictor).cells(rows), warnings)
+        return read._replace(row_name=rows.where) if isinstance(rows, Table) else read
+
+
+def setting_of(predictor: Predictor, ray: RayLike = None, policy: str | None = None) -> Setting:
+    """The one that is named, or else the model's default, or without any equal weights."""
+    try:
+        bounds = predictor.bounds({"policy": policy})
+        trade_off = predictor.resolve(predictor.manifest.phi.found, ray, bounds)
+    except InputError:
+        if ray is not None or policy is not None:
+            raise
+        return Setting(tuple(predictor.task.ray(None)))
+    return Setting(tuple(trade_off.ray), (), trade_off.policy)
 
 
 class SeriesExtractor(NamedTuple):
@@ -40,11 +75,13 @@ class SeriesExtractor(NamedTuple):
     phi: PhiValue
 
     def series(self, tensors: Tensors) -> tuple[list[Series], list[Series]]:
-        """Those of the inputs, and those of the predictions."""
+        """Those of the inputs, and those of the predictions at the baseline's one ray."""
         tensors, raw = self.runner.watched(tensors, self.task, self.phi)
+        return self.runner.series(tensors), self.of_outputs(raw)
+
+    def of_outputs(self, raw: Sequence[Array]) -> list[Series]:
         pairs = zip(self.task.targets, raw, strict=True)
-        outputs = [each._replace(is_fitted=True) for t, own in pairs for each in t.series(own)]
-        return self.runner.series(tensors), outputs
+        return [each._replace(is_fitted=True) for t, own in pairs for each in t.series(own)]
 
     def baseline(
         self,
@@ -69,15 +106,24 @@ def _needs_holdout(held_out: Series) -> bool:
 
 
 class DriftMonitor:
-    """Tallies rows, and compares a sum of tallies with the baseline. A tally is one flat array."""
+    """Tallies rows, and compares a sum of tallies with the baseline.
+
+    A tally is one flat array. It has the number of rows, and then the counts in the cells of each
+    input, output and sensitive column. After those come the counts to expect of each output, and
+    last the rows of each policy.
+    """
 
     def __init__(self, predictor: Predictor) -> None:
         manifest = predictor.manifest
         self.extractor = SeriesExtractor(predictor.runner, predictor.task, manifest.phi.found)
+        self.sensitive = SensitiveColumns.of(predictor)
         self._predictor = predictor
         self._stored = manifest.baseline
         self._holdout = predictor.held_out_inputs
         self.has_baseline = bool(self._stored or self._holdout)
+        # A ladder is watched at its first rung, and a bundle without rows knows only one ray.
+        self._follows_rays = predictor.holdout is not None and manifest.ladder is None
+        self._expected = lru_cache(_CACHED_RAYS)(self._expected_afresh)
 
     @cached_property
     def baseline(self) -> Baseline:
@@ -91,154 +137,129 @@ class DriftMonitor:
             code="no_baseline",
         )
 
-    def tally(self, tensors: Tensors) -> Floats:
-        """The counts of scored rows in every summary's cells, after the number of rows."""
-        summaries = self.baseline.summaries
-        series = self._series(tensors)
-        own = (tally(series[_key(each)], each.cuts) for each in summaries)
-        return np.concatenate([[row_count(tensors)], *own])
+    def tally(
+        self, tensors: Tensors, settings: Sequence[Setting], sensitive: Sequence[Cells]
+    ) -> Floats:
+        """Of scored rows, each with its setting and the `sensitive.cells` that came with it."""
+        rows = row_count(tensors)
+        if self._follows_rays:
+            inputs = self._predictor.runner.series(tensors)
+            outputs, expected = self._at_own_rays(tensors, settings)
+        else:
+            inputs, series = self.extractor.series(tensors)
+            outputs = _tallied(self._outputs, series)
+            expected = rows * np.concatenate([each.tally for each in self._outputs])
+        policies = Counter(each.policy for each in settings)
+        by_policy = [policies[name] for name in self._predictor.manifest.policies]
+        groups = self.sensitive.tally(sensitive)
+        return np.concatenate(
+            [[rows], _tallied(self._inputs, inputs), outputs, groups, expected, by_policy]
+        )
 
-    def compare(self, tallied: Floats | None, warnings: Iterable[Notice] = ()) -> Drift:
-        """The report on a sum of tallies, or None for no rows, and the warnings on reading them."""
-        summaries = self.baseline.summaries
+    def compare(
+        self,
+        tallied: Floats | None,
+        warnings: Iterable[Notice] = (),
+        setting: Setting | None = None,
+    ) -> Drift:
+        """The report on a sum of tallies, or None for no rows, and the warnings on reading them.
+
+        `setting` is that of all the rows, where one is known.
+        """
         rows = 0 if tallied is None else int(tallied[0])
-        columns = [] if tallied is None else compare_tally(summaries, tallied)
-        few_rows = _few_rows(rows, min(sum(each.tally[:-1]) for each in summaries))
+        tallies, policy = ([], None) if tallied is None else self._split(tallied)
+        columns = movements(tallies)
+        for each in columns:
+            if each["role"] == "input" and each["name"] in self.sensitive.names:
+                each["role"] = "sensitive"
+        few_rows = _few_rows(rows, min(sum(each.tally[:-1]) for each in self.baseline.summaries))
         return {
             "model": self._predictor.name,
             "version": self._predictor.version,
             "rows": rows,
             "reference": self.baseline.source,
+            "setting": self._in_words(policy, setting),
             "drifted": [each["name"] for each in columns if each["drifted"]],
             "columns": columns,
             "warnings": few_rows + about_reading(warnings),
         }
 
-    def _series(self, tensors: Tensors) -> dict[tuple[str, str, bool], Series]:
-        inputs, outputs = self.extractor.series(tensors)
-        return {(each.name, each.measure, False): each for each in inputs} | {
-            (each.name, each.measure, True): each for each in outputs
-        }
+    @cached_property
+    def _inputs(self) -> list[Summary]:
+        return [each for each in self.baseline.summaries if not each.is_output]
+
+    @cached_property
+    def _outputs(self) -> list[Summary]:
+        return [each for each in self.baseline.summaries if each.is_output]
+
+    def _at_own_rays(self, tensors: Tensors, settings: Sequence[Setting]) -> tuple[Floats, Floats]:
+        """The outputs' counts, and the sum over the rows of the held-out rows' counts."""
+        predictor, phi = self._predictor, self.extractor.phi
+        assert predictor.holdout is not None
+        common = [each for each, _ in Counter(settings).most_common(_MAX_RAYS)]
+        rays = np.array([each.ray for each in common])
+        nearest = {s: int(np.abs(rays - s.ray).sum(axis=1).argmin()) for s in {*settings}}
+        nearest |= {each: at for at, each in enumerate(common)}
+        positions = np.array([nearest[each] for each in settings])
+        counts, expected = [], []
+        for at, (ray, allow, _) in enumerate(common):
+            if lattice := predictor.holdout.lattice:
+                ray = lattice.nearest(ray)
+            own = take_rows(tensors, np.flatnonzero(positions == at))
+            counts.append(self._of_outputs(predictor.network.run(own, np.array(ray), phi), allow))
+            expected.append(row_count(own) * self._expected(ray, allow))
+        return np.sum(counts, axis=0), np.sum(expected, axis=0)
+
+    def _expected_afresh(self, ray: tuple[float, ...], allow: tuple[str, ...]) -> Floats:
+        assert self._predictor.holdout is not None
+        raw = self._predictor.holdout.outputs_at(np.array(ray), self.extractor.phi)
+        return self._of_outputs(raw, allow)
+
+    def _of_outputs(self, raw: list[Array], allow: tuple[str, ...]) -> Floats:
+        allowed = self._predictor.task.only(allow, raw)
+        return _tallied(self._outputs, self.extractor.of_outputs(allowed))
+
+    def _split(self, tallied: Floats) -> tuple[list[tuple[Summary, Floats]], str | None]:
+        """Each reference with the rows' counts, and the policy if all the rows had the same."""
+        rows, groups = tallied[0], self.sensitive.summaries
+        layout = [*self._inputs, *self._outputs, *groups, *self._outputs]
+        *parts, by_policy = np.split(tallied[1:], [*accumulate(len(e.tally) for e in layout)])
+        expected = [
+            each.model_copy(update={"tally": (own / rows).tolist()})
+            for each, own in zip(self._outputs, parts[-len(self._outputs) :], strict=True)
+        ]
+        pairs = zip([*self._inputs, *expected, *groups], parts, strict=False)
+        policies = zip(self._predictor.manifest.policies, by_policy, strict=True)
+        only = next((name for name, count in policies if count == rows), None)
+        return [(summary, own) for summary, own in pairs if own.any()], only
+
+    def _in_words(self, policy: str | None, setting: Setting | None) -> str:
+        if self._predictor.manifest.ladder:
+            return "the cheapest rung"
+        if not self._follows_rays:
+            return "equal weights"
+        if policy:
+            return f"the policy {named(policy)}"
+        return f"ray {format_numbers(setting.ray)}" if setting else "the settings that were served"
 
 
-def compare_tally(summaries: Sequence[Summary], tallied: Floats) -> list[Movement]:
-    """The strongest movement of each input and output, with those that have drifted first."""
-    worst: dict[tuple[str, bool], tuple[float, Movement]] = {}
-    ends = [*accumulate(len(each.tally) for each in summaries)]
-    for summary, own in zip(summaries, np.split(tallied[1:], ends), strict=False):
-        found = _strongest_movement(summary, own, _RISK / len(summaries))
-        key = summary.name, summary.is_output
-        worst[key] = max(worst.get(key, found), found, key=lambda each: each[0])
-    return sorted((each for _, each in worst.values()), key=_order)
+def _tallied(summaries: Sequence[Summary], series: Sequence[Series]) -> Floats:
+    by_name = {(each.name, each.measure): each for each in series}
+    counts = [tally(by_name[each.name, each.measure], each.cuts) for each in summaries]
+    return np.concatenate([[], *counts])
 
 
-def _key(summary: Summary) -> tuple[str, str, bool]:
-    return summary.name, summary.measure, summary.is_output
-
-
-def _order(movement: Movement) -> tuple[bool, str, float]:
-    return not movement["drifted"], movement["role"], -abs(movement["change"])
-
-
-def _strongest_movement(summary: Summary, tallied: Floats, risk: float) -> tuple[float, Movement]:
-    """The evidence of a move, and that move. One share's is the plainer, and so comes first."""
-    if len(summary.categories) < _MANY_CATEGORIES:
-        return _movement(summary, tallied, risk)
-    evidence, single = _movement(summary, tallied, risk / 2)
-    if single["drifted"]:
-        return evidence, single
-    return _joint_movement(summary, tallied, risk / 2) or (evidence, single)
-
-
-def _joint_movement(
-    summary: Summary, tallied: Floats, risk: float
-) -> tuple[float, Movement] | None:
-    """The fall of all the categories that became rarer, if it is surely above the tolerance.
-
-    That is the total variation distance. The cells' standard errors bound what noise adds to it on
-    average, and McDiarmid's inequality bounds how far it strays from that.
-    """
-    stored = np.array(summary.tally)
-    old, new = stored[:-2], tallied[:-2]
-    if not (old.any() and new.any()):
-        return None
-    fell = new / new.sum() < old / old.sum()
-    before, after = (float(each[fell].sum() / each.sum()) for each in (old, new))
-    pooled = (old + new) / (old.sum() + new.sum())
-    variance = 1 / old.sum() + 1 / new.sum()
-    bias = np.sqrt(pooled * (1 - pooled) * variance).sum() / 2
-    noise = bias + np.sqrt(-np.log(risk) * variance / 2)
-    evidence = float(before - after - noise - _MIN_TOLERANCE - _TOLERANCE / 2)
-    if evidence <= 0:
-        return None
-    falls = old[1:] / old.sum() - new[1:] / new.sum()
-    most = listing([summary.categories[at] for at in np.argsort(-falls, kind="stable")[:3]])
-    return evidence, Movement(
-        name=summary.name,
-        role="output" if summary.is_output else "input",
-        drifted=True,
-        change=after - before,
-        message=(
-            f"The {summary.measure} is one of {fell.sum():,} categories, such as {most}, in "
-            f"{percent(after)} of rows, against {percent(before)}."
-        ),
-        reference_rows=int(stored[:-1].sum()),
-    )
-
-
-def _movement(summary: Summary, tallied: Floats, risk: float) -> tuple[float, Movement]:
-    """The evidence that one share has moved, which is above 0 for drift, and that move."""
-    stored = np.array(summary.tally)
-    before, after = (_shares(each, bool(summary.cuts)) for each in (stored, tallied))
-    change = after.values - before.values
-    with np.errstate(invalid="ignore"):  # a column with no value at all has only one share
-        (old_low, old_high), (low, high) = (
-            each.limits(risk / (2 * len(change))) for each in (before, after)
-        )
-    # Newcombe's limits for a difference of shares, on the side of no change.
-    rise = np.hypot(after.values - low, old_high - before.values)
-    fall = np.hypot(high - after.values, before.values - old_low)
-    tolerance = _MIN_TOLERANCE + _TOLERANCE * np.sqrt(before.values * (1 - before.values))
-    evidence = np.abs(change) - np.where(change > 0, rise, fall) - tolerance
-    drifted = evidence > 0
-    # No value, or an unseen category, is the plainest cause, and moves the other shares too.
-    missing, unseen = len(change) - 1, 0
-    plain = [at for at in ([missing, unseen] if summary.categories else [missing]) if drifted[at]]
-    at = plain[0] if plain else int(np.nanargmax(evidence if drifted.any() else np.abs(change)))
-    message = _describe(summary, at, before.values[at], after.values[at])
-    if summary.cuts and at < len(change) - 1 and len(summary.cuts) > 1:
-        old, new = (figure(each[-1] / each[:-2].sum(), 4) for each in (stored, tallied))
-        message += f" Its mean is {new}, against {old}."
-    return float(np.nanmax(evidence)), Movement(
-        name=summary.name,
-        role="output" if summary.is_output else "input",
-        drifted=bool(drifted.any()),
-        change=float(change[at]),
-        message=message,
-        reference_rows=int(stored[:-1].sum()),
-    )
-
-
-def _shares(tallied: Floats, are_numbers: bool) -> Proportions:
-    """Of the rows with a value: those in each category, or those below the least value and then
-    those above each cut. Last, of all the rows, those with no value."""
-    counts: Array = tallied[:-2]
-    known = counts.sum()
-    hits = np.append(counts[0], known - counts.cumsum()[1:-1]) if are_numbers else counts
-    rows = np.append(np.full(len(hits), known), known + tallied[-2])
-    return Proportions.of_counts(np.append(hits, tallied[-2]), rows)
-
-
-def _describe(summary: Summary, at: int, before: float, after: float) -> str:
-    if summary.cuts:
-        cuts = [figure(each, _DIGITS) for each in summary.cuts]
-        cells = [f"below {cuts[0]}", *(f"above {each}" for each in cuts)]
-    else:
-        cells = ["a category that training saw rarely or never", *map(quote, summary.categories)]
-    state = [*cells, "missing"][at]
-    return (
-        f"The {summary.measure} is {state} in {percent(after)} of rows, against {percent(before)}."
-    )
+def drift_of(predictor: Predictor, rows: Iterable[DriftRows], setting: Setting) -> Drift:
+    """The report on some parts of a file, all of whose rows are decided at one setting."""
+    monitor = DriftMonitor(predictor)
+    total = None
+    warnings: list[Notice] = []
+    for tensors, sensitive, own, row_name in rows:
+        scored = predictor.runner.score_for_drift(tensors, row_name)
+        tallied = monitor.tally(scored, [setting] * row_count(scored), sensitive)
+        total = tallied if total is None else total + tallied
+        warnings = about_reading([*warnings, *own])
+    return monitor.compare(total, warnings, setting)
 
 
 def _few_rows(rows: int, reference_rows: float) -> list[Notice]:

@@ -8,6 +8,7 @@ record's own prediction is one effect of its own.
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def check_reasons(reasons: object) -> None:
 
 def stronger_backgrounds(
     runner: Runner, task: Task, phi: PhiValue, training: Tensors
-) -> dict[str, list[Record]]:
+) -> dict[str, list[dict[str, Any]]]:
     """For each target of two classes, the typical records of ever likelier positives.
 
     Under a strict policy the typical row is refused too, and nothing counts against a row like it.
@@ -51,7 +52,7 @@ def stronger_backgrounds(
             continue
         order = np.argsort(-target.decode(output)[:, 1], kind="stable")
         sizes = [size for s in _STRONGEST if (size := int(s * len(order))) >= _MIN_STRONG_ROWS]
-        records: list[Record] = [runner.encoder.typical(take_rows(rows, order[:n])) for n in sizes]
+        records = [runner.encoder.typical(take_rows(rows, order[:n])) for n in sizes]
         if any(each != usual for each in records):
             found[target.name] = records
     return found

@@ -16,6 +16,7 @@ import numpy as np
 from pydantic import Field
 
 from .._arrays import Floats, TensorSpec
+from .._documents import FormField
 from .._onnx import Builder
 from .._series import Series
 from .._spec import Spec
@@ -66,6 +67,9 @@ class NumericColumn(_Column):
     @cached_property
     def reader(self) -> NumberFormat:
         return self.format
+
+    def form_field(self) -> FormField:
+        return FormField(name=self.name, control="number")
 
     def example(self) -> object:
         return self.cell(float(f"{self.centre:.3g}"))
@@ -133,6 +137,9 @@ class DateColumn(_Column):
     def reader(self) -> DateFormat:
         return self.format
 
+    def form_field(self) -> FormField:
+        return FormField(name=self.name, control="date")
+
     def example(self) -> str:
         return (date(1970, 1, 1) + timedelta(days=self.centre)).replace(day=1).isoformat()
 
@@ -170,6 +177,9 @@ class BooleanColumn(_Unscaled):
     def reader(self) -> BooleanFormat:
         return self.format
 
+    def form_field(self) -> FormField:
+        return FormField(name=self.name, control="choice", choices=["true", "false"])
+
     def example(self) -> object:
         return True
 
@@ -195,6 +205,11 @@ class CategoricalColumn(_Unscaled):
     @cached_property
     def reader(self) -> Categories:
         return Categories.of(self.categories, self.format)
+
+    def form_field(self) -> FormField:
+        if not self.categories:
+            return FormField(name=self.name, control="line")
+        return FormField(name=self.name, control="choice", choices=[*self.categories])
 
     def example(self) -> object:
         return self.categories[0]

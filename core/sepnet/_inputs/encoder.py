@@ -12,7 +12,7 @@ from pydantic import Field
 
 from .._arrays import Array, Tensors, TensorSpec, row_count
 from .._dependence import Traits
-from .._documents import Notice
+from .._documents import FormField, Notice
 from .._errors import InputError, listing, nearest, quote
 from .._onnx import Builder
 from .._series import Series
@@ -89,6 +89,10 @@ class Encoder(Spec):
     @abstractmethod
     def example(self) -> dict[str, Any]:
         """A record that is made up, and so gives away no row of the user's."""
+
+    def form(self) -> list[FormField]:
+        """How a person enters a record. By default, each field as JSON."""
+        return [FormField(name=each.name, control="json") for each in self.signature()]
 
     def encode(self, data: Any) -> Encoded:
         """One record, a list of them, or whatever `as_table` takes."""

@@ -22,6 +22,7 @@ from pydantic import Field
 from .._arrays import Array, Tensors, TensorSpec
 from .._cpus import available_cpus
 from .._dependence import Traits, thumbnails
+from .._documents import FormField
 from .._errors import InputError, TooLargeError, quote
 from .._series import Series
 from .._spec import Spec
@@ -179,6 +180,9 @@ class ImageEncoder(Encoder):
     def describe(self) -> list[dict[str, Any]]:
         size = dict(zip(("height", "width", "channels"), self.shape, strict=True))
         return [{"name": self.name, "kind": self.kind, **size}]
+
+    def form(self) -> list[FormField]:
+        return [FormField(name=self.name, control="image")]
 
     def example(self) -> dict[str, Any]:
         content = io.BytesIO()

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._arrays import Array, Floats, Tensors, TensorSpec
 from .._dependence import Traits
-from .._documents import Notice
+from .._documents import FormField, Notice
 from .._errors import quote
 from .._onnx import Builder
 from .._series import Series
@@ -94,6 +94,9 @@ class TableEncoder(Encoder):
 
     def describe(self) -> list[dict[str, Any]]:
         return [each.model_dump(include={"kind", "name", "categories"}) for each in self.fields]
+
+    def form(self) -> list[FormField]:
+        return [column.form_field() for column in self.fields]
 
     def example(self) -> dict[str, Any]:
         return {column.name: column.example() for column in self.fields}

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._arrays import Array, Tensors, TensorSpec
 from .._dependence import Traits
-from .._documents import Notice
+from .._documents import FormField, Notice
 from .._errors import SepnetError, listing
 from .._messages import text_of_messages, unpacked
 from .._onnx import Builder
@@ -93,6 +93,9 @@ class TextTableEncoder(TableEncoder):
 
     def describe(self) -> list[dict[str, Any]]:
         return [*({"kind": "prose", "name": name} for name in self.texts), *super().describe()]
+
+    def form(self) -> list[FormField]:
+        return [*(FormField(name=name, control="text") for name in self.texts), *super().form()]
 
     def example(self) -> dict[str, Any]:
         return dict.fromkeys(self.texts, _EXAMPLE) | super().example()

@@ -8,16 +8,19 @@ from typing import Any, TypeVar, Unpack, cast
 
 from .._arrays import take_rows
 from .._bundle import MANIFEST, amended, copy_bundle, verified
-from .._documents import Audit, Description, Drift, Front, Predictions, Selection
+from .._documents import Audit, Description, Drift, Fact, Front, Predictions, Selection, View
 from .._errors import BundleError, InputError
 from .._evidence import (
-    DriftMonitor,
+    DriftRows,
     about_data,
     check_reasons,
     compute_audit,
     compute_front,
     compute_selection,
+    drift_of,
     parse_wording,
+    setting_of,
+    what_is_traded,
     with_reasons,
 )
 from .._inputs import Record
@@ -27,9 +30,12 @@ from .._reports import as_html, shown
 from .._runtime import Call, Predictor, Result, TradeOff, freeze, policy_names, row_policies
 from .._tables import Table
 from .._task import (
+    COMPUTE_PART,
     Bounds,
     BoundsArguments,
     ConfidenceLike,
+    Target,
+    Task,
     as_policy,
     check_policy,
     familiar_axes,
@@ -50,6 +56,13 @@ _STORED_ONLY: Any = {
     "formats": True,
     "costs": {"formats"},
 }
+
+
+def _view(target: Target, task: Task) -> View:
+    view = target.view()
+    if task.trades_compute:
+        view["facts"].append(Fact(label="Compute", path=[COMPUTE_PART], unit="work"))
+    return view
 
 
 def load(path: str | os.PathLike[str], *, device: Device = "auto") -> "Model":
@@ -303,12 +316,14 @@ class Model:
         audit = compute_audit(predictor, phi, evaluator, about_data(data), ray, bounds, rays, axes)
         return shown("audit", audit)
 
-    def drift(self, data: Any) -> Drift:
-        """Compare unlabelled rows, which `predict` would take, with those that the model knows."""
-        tensors, warnings = self._predictor.encoder.encode(data)
-        monitor = DriftMonitor(self._predictor)
-        tallied = monitor.tally(self._predictor.runner.score_for_drift(tensors))
-        return shown("drift", monitor.compare(tallied, warnings))
+    def drift(self, data: Any, ray: RayLike = None, *, policy: str | None = None) -> Drift:
+        """Compare unlabelled rows, which `predict` would take, with those that the model knows.
+
+        The outputs are compared at the `ray` or the `policy`, or else at the model's default.
+        """
+        predictor = self._predictor
+        setting = setting_of(predictor, ray, policy)
+        return shown("drift", drift_of(predictor, [DriftRows.read(predictor, data)], setting))
 
     def describe(self) -> Description:
         """Describe the objectives, metrics, inputs, targets and policies, with an example."""
@@ -320,6 +335,7 @@ class Model:
             **predictor.answer(phi.found),
             "axes": [*task.axes],
             "familiar_axes": familiar_axes(task),
+            "traded": what_is_traded(predictor),
             "metrics": [*task.metrics],
             "meanings": {name: metric.kind.meaning for name, metric in task.metrics.items()},
             "aliases": {other: name for other, name in task.aliases.items() if other != name},
@@ -340,6 +356,8 @@ class Model:
             "phi_range": {n: [low, phi.high.named()[n]] for n, low in phi.low.named().items()},
             "inputs": manifest.encoder.describe(),
             "targets": [target.model_dump(exclude=_STORED_ONLY) for target in task.targets],
+            "form": manifest.encoder.form(),
+            "views": {target.name: _view(target, task) for target in task.targets},
             "example": {"inputs": [manifest.encoder.example()]},
             "background": {**predictor.background},
             "stronger_backgrounds": deepcopy(manifest.stronger_backgrounds),

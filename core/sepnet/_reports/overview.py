@@ -11,7 +11,7 @@ from rich.console import Console
 from .._arrays import Floats
 from .._documents import Front, Point
 from .._pareto import dominated
-from .._task import USER_SCORE, Task, amount, familiar_axes, title
+from .._task import USER_SCORE, Task, amount, familiar_axes, label
 from .terminal import COLUMN_GAP, most_chosen, print_table
 
 _SETTINGS = 5
@@ -86,7 +86,7 @@ def _representatives(points: Sequence[Point], names: Sequence[str], task: Task) 
 
 def _header(task: Task, name: str, width: int) -> str:
     kind = task.metrics[name].kind
-    words = title(task, name)
+    words = label(task, name)
     # Only its author's name for it says what a user's own score is.
     words = name if kind is USER_SCORE else words[0].upper() + words[1:]
     if kind.maximised:

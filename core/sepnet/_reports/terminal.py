@@ -221,6 +221,12 @@ def print_drift(out: Console, drift: Drift) -> None:
         f"{len(moved) or 'None'} of {len(drift['columns'])} inputs and outputs drifted, on "
         f"{drift['rows']:,} row{'s' * (drift['rows'] != 1)} against the {drift['reference']} rows."
     )
+    span = (
+        f" The rows are from {drift['since'][:16]} to {drift['until'][:16]} UTC."
+        if "until" in drift
+        else ""
+    )
+    out.print(f"The outputs are those of {drift['setting']}.{span}")
 
 
 def _print_selected(out: Console, scored: Scored) -> None:

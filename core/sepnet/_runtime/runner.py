@@ -84,7 +84,7 @@ class Runner:
         return self.score(tensors, row_name)
 
     def watched(self, scored: Tensors, task: Task, phi: PhiValue) -> tuple[Tensors, list[Array]]:
-        """The rows for `series`, and their outputs at one ray: a new policy is no drift."""
+        """The rows for `series`, and their outputs at the one ray of a baseline."""
         return scored, self.network.run(scored, np.array(task.ray(None)), phi)
 
     def series(self, scored: Tensors) -> list[Series]:

@@ -16,7 +16,7 @@ from .categories import LOOKS_LIKE_QUANTITY, MAX_WHOLE, OTHER, Categories, Categ
 from .cells import MISSING, MISSING_QUANTITY, PADDING, TRUTH, as_json, category_key, fold, text_of
 from .columns import Counts, Reading, assumption, bad_cell, count_categories, texts_of
 from .dates import ORDERS, DateFormat, parse_date
-from .files import LOG_FORMAT, LOG_KEY
+from .files import LOG_FORMAT, LOG_KEY, Served, what_was_served
 from .format import NO_DIALECT, Assumed, BooleanFormat, Dialect, Format
 from .grid import check_width
 from .inference import FormatInference, profile, sample

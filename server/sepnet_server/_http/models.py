@@ -13,8 +13,7 @@ from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from sepnet import Audit, Description, Drift, Front, Model, Predictions, Selection
 from sepnet._documents import Hypervolume, Live
 from sepnet._errors import InputError, TooLargeError
-from sepnet._evidence import DriftMonitor
-from sepnet._inputs import Encoded
+from sepnet._evidence import DriftRows, drift_of, setting_of
 from sepnet._pareto import DEFAULT_RAYS
 from sepnet._reports import AUDIT_FORMATS, FRONT_FORMATS
 from sepnet._runtime import EncodedRows, Predictor, read_labelled
@@ -22,6 +21,7 @@ from .._errors import HttpError
 from .._serving import (
     AuditQuery,
     BodyLimits,
+    DriftQuery,
     FrontQuery,
     HypervolumeQuery,
     ModelQuery,
@@ -33,7 +33,7 @@ from .._serving import (
     invalid_body,
 )
 from .asgi import exchange_of, upload_of
-from .openapi import predict_operation
+from .openapi import DEFAULT_TAG, predict_operation
 from .prediction_routes import add_prediction_route
 from .records import parse_body
 from .site import page, route_path
@@ -44,7 +44,7 @@ _LABELLED_BODY = {
     "required": True,
     "description": "Rows as for /predict, each with its targets and sensitive columns.",
     "content": {
-        "text/csv": {"schema": {"type": "string"}},
+        "text/csv": {"schema": {"type": "string", "format": "binary"}},
         "application/json": {"schema": {"type": "array", "items": {"type": "object"}}},
     },
 }
@@ -62,7 +62,7 @@ def add_model_routes(app: FastAPI, service: Service, model_name: Any) -> None:
 
     loaded = service.store.listing()
     for prefix, named, tag, documented in (
-        ("", Depends(the_default), "The default model", loaded[:1]),
+        ("", Depends(the_default), DEFAULT_TAG, loaded[:1]),
         ("/models/{name}", Depends(from_path), "A named model", loaded),
     ):
         add_prediction_route(
@@ -184,22 +184,21 @@ def _evidence_routes(service: Service, named: Any) -> APIRouter:
         served = service.store.get(name, query.version)
         if not service.settings.drift_rows:
             raise HttpError("This server does not watch its traffic.", 404, "drift_disabled")
-        return await asyncio.to_thread(
-            lambda: served.traffic.monitor.compare(served.traffic.tally())
-        )
+        return await asyncio.to_thread(served.traffic.drift)
 
     rows = {"requestBody": _LABELLED_BODY | {"description": "Rows as for /predict."}}
 
     @router.post("/drift", response_model=Drift, openapi_extra=rows)
     async def drift_of_rows(
-        request: Request, query: Annotated[ModelQuery, Query()], name: str | None = named
+        request: Request, query: Annotated[DriftQuery, Query()], name: str | None = named
     ) -> Response:
         """The rows in the body, beside those that the model knows."""
         _check_sees_drift(request)
         served = service.store.get(name, query.version)
         limits = served.limits._replace(is_isolated=True)
         parse = partial(_encoded_rows, upload_of(request), limits)
-        return Response(await _compute(service, request, served, _drift, parse), media_type=_JSON)
+        report = await _compute(service, request, served, partial(_drift, query), parse)
+        return Response(report, media_type=_JSON)
 
     return router
 
@@ -305,14 +304,12 @@ def _render_audit(
     return AUDIT_FORMATS[format].render(audit)
 
 
-def _encoded_rows(upload: Upload, limits: BodyLimits, predictor: Predictor) -> Encoded:
-    return predictor.encoder.encode(parse_body(upload, predictor.encoder, limits).records)
+def _encoded_rows(upload: Upload, limits: BodyLimits, predictor: Predictor) -> DriftRows:
+    return DriftRows.read(predictor, parse_body(upload, predictor.encoder, limits).records)
 
 
-def _drift(predictor: Predictor, rows: Encoded) -> bytes:
-    monitor = DriftMonitor(predictor)
-    tallied = monitor.tally(predictor.runner.score_for_drift(rows.tensors))
-    return orjson.dumps(monitor.compare(tallied, rows.warnings))
+def _drift(query: DriftQuery, predictor: Predictor, rows: DriftRows) -> bytes:
+    return orjson.dumps(drift_of(predictor, [rows], setting_of(predictor, **query.arguments())))
 
 
 def _select(query: SelectQuery, predictor: Predictor, _: None) -> bytes:

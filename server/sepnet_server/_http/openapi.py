@@ -9,9 +9,11 @@ from numpy.typing import DTypeLike
 from sepnet._inputs import ENCODERS
 from .._serving import PredictQuery, ServedModel
 
+DEFAULT_TAG = "The default model"
+
 
 def predict_operation(models: Sequence[ServedModel], model_name: Any) -> dict[str, Any]:
-    """/predict's parameters and body, with the columns and a working example of each model.
+    """/predict's parameters and body, with the columns of each model.
 
     `model_name` documents the path parameter, for the route that has one.
     """
@@ -31,14 +33,13 @@ def predict_operation(models: Sequence[ServedModel], model_name: Any) -> dict[st
             "policies": {"type": "array", "items": {"type": "string"}},
         },
     }
-    examples = {each.model.name: {"value": _example(each)} for each in models}
     files = (media_type for kind in ENCODERS.values() for media_type in kind.media_types)
     body = {
         "required": True,
         "description": "The envelope shown, a list of records, one record, a table or a file.",
         "content": {
-            "application/json": {"schema": envelope, "examples": examples},
-            "text/csv": {"schema": {"type": "string"}},
+            "application/json": {"schema": envelope},
+            "text/csv": {"schema": {"type": "string", "format": "binary"}},
             **{each: {"schema": {"type": "string", "format": "binary"}} for each in files},
         },
     }
@@ -50,19 +51,7 @@ def path_parameter(name: str, about: Any = None) -> dict[str, Any]:
     parameter = {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
     if about:
         parameter["description"] = about.description
-        parameter["schema"] = {"type": "string", "examples": about.examples}
     return parameter
-
-
-def _example(served: ServedModel) -> dict[str, Any]:
-    """An example request.
-
-    It names a policy where the model would refuse a request that names no trade-off.
-    """
-    description = served.description
-    if description["default_ray"] is None:
-        return {**description["example"], "policies": [*description["policies"]][:1]}
-    return {**description["example"]}
 
 
 def _record(served: ServedModel) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from .prediction import predict
 from .queries import (
     QUERY_NAMES,
     AuditQuery,
+    DriftQuery,
     FrontQuery,
     HypervolumeQuery,
     ModelQuery,

@@ -8,6 +8,7 @@ import orjson
 from starlette.responses import Response
 
 from sepnet._errors import InputError, TooLargeError
+from sepnet._evidence import Cells
 from sepnet._inputs import Encoder
 from sepnet._runtime import Batch, Predictor, PreparedCall, Result
 from sepnet._tables import Table
@@ -101,6 +102,8 @@ class Parsed:
     policies: list[str] | None = None
     batch: Batch | None = None
     """Its rows, once they are encoded, at a placeholder for its trade-off."""
+    sensitive: Sequence[Cells] = ()
+    """With a `batch`: what each row gave of the sensitive columns, to watch for drift."""
     log_entries: Sequence[bytes] = ()
     """With a `batch`: for each row, the part of its line in the decision log that it gave."""
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from sepnet._arrays import size_of
 from sepnet._errors import TooLargeError
+from sepnet._evidence import SensitiveColumns
 from sepnet._inputs import Encoder
 from sepnet._runtime import Call, RayParser, TradeOff, prepare_batch, row_policies
 from .admission import check_in_time
@@ -54,8 +55,7 @@ def _parse_in_child(
         served.scheduler.check_room(exchange.caller.name, 1, latency)
         check_in_time(2 * service.parsing.wait(owner), latency)  # parsing may have half of it
     predictor = served.predictor
-    state = predictor.encoder, predictor.task.ray, served.placeholder, served.recorder.columns
-    cached = CachedState(predictor.name, predictor.version, partial(tuple, state))
+    cached = CachedState(predictor.name, predictor.version, partial(tuple, _for_encoding(served)))
     job = partial(_parse_and_encode, parse, upload, served.limits._replace(is_isolated=True))
 
     def in_child(process: WorkerProcess) -> Parsed:
@@ -86,14 +86,7 @@ def _queue(
     if plan.latency and not plan.asked.reasons:
         served.scheduler.check_room(exchange.caller.name, rows, plan.latency)
     if not parsed.batch and (served.encodes_early or plan.asked.reasons or not rows):
-        predictor = served.predictor
-        _encode(
-            parsed,
-            predictor.encoder,
-            predictor.task.ray,
-            served.placeholder,
-            served.recorder.columns,
-        )
+        _encode(parsed, *_for_encoding(served))
     served.scheduler.submit(exchange, parsed, rows, plan)
 
 
@@ -113,12 +106,20 @@ def _parse_and_encode(
     return parsed
 
 
+def _for_encoding(served: ServedModel) -> tuple[Any, ...]:
+    """What `_encode` needs of a model, which a child process is sent once."""
+    predictor = served.predictor
+    columns = served.recorder.columns, served.traffic.monitor.sensitive
+    return predictor.encoder, predictor.task.ray, served.placeholder, *columns
+
+
 def _encode(
     parsed: Parsed,
     encoder: Encoder,
     parse_ray: RayParser,
     placeholder: TradeOff,
     logged: LoggedColumns | None,
+    sensitive: SensitiveColumns,
 ) -> None:
     """Replace the records with their tensors, and with what the log and reasons need of them."""
     records, reasons = parsed.records, parse_predict_query(parsed.query).reasons
@@ -130,6 +131,7 @@ def _encode(
     parsed.batch = prepare_batch(encoder, parse_ray, [Call(records, placeholder, parsed.rays)])
     others = logged.others if logged else ()
     cells = encoder.records_of(records, parsed.batch.tensors, others) if reasons or logged else []
+    parsed.sensitive = sensitive.cells(records)
     parsed.log_entries = log_entries(cells, parsed.ids) if logged else ()
     parsed.records = cells if reasons else []
     parsed.rays = None if parsed.rays is None else []  # the batch has them

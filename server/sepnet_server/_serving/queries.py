@@ -47,6 +47,11 @@ class ModelQuery(BaseModel):
         return self.model_dump(exclude={"version", "format", "file"}, exclude_none=True)
 
 
+class DriftQuery(ModelQuery):
+    ray: str | None = Field(None, description=f"The ray to compare the outputs at. {_RAY}")
+    policy: str | None = Field(None, description="Or a stored policy. Default: the model's own.")
+
+
 class PhiQuery(ModelQuery):
     alpha: float | None = Field(None, description="Default: what training found.")
     lambda_: float | None = Field(None, alias="lambda", description="Default: what training found.")

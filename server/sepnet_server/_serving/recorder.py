@@ -10,6 +10,7 @@ import numpy as np
 import orjson
 
 from sepnet._arrays import Tensors, row_count, take_rows
+from sepnet._evidence import Cells
 from sepnet._inputs import Record
 from sepnet._runtime import Predictor
 from sepnet._tables import LOG_FORMAT, LOG_KEY, dump_json, text_of
@@ -76,7 +77,7 @@ class PredictionRecorder:
             return
         calls: Any = [job.prepared for job in jobs]
         self._metrics.count_predictions(name, self._predictor.task.names, calls)
-        self._traffic.add(self._scored(jobs))
+        self._traffic.add(self._scored(jobs), calls, self._sensitive(jobs))
         for job in jobs:
             if job.paced:
                 self._settle(job)
@@ -95,6 +96,11 @@ class PredictionRecorder:
             return first.scored
         parts = [take_rows(each.outputs.scored, each.rows) for job in jobs for each in job.results]
         return self._predictor.encoder.collate(parts)
+
+    def _sensitive(self, jobs: Sequence[Job]) -> list[Cells]:
+        read = self._traffic.monitor.sensitive.cells
+        parsed = (job.parsed for job in jobs)
+        return [cells for e in parsed for cells in (e.sensitive if e.batch else read(e.records))]
 
     def _settle(self, job: Job) -> None:
         """Tell each paced policy what its rows have spent."""

@@ -87,8 +87,10 @@ class Service:
 
     def drifts(self) -> list[Drift]:
         """The drift of each model that has had requests. Call it on a thread."""
-        tallies = ((each.traffic.monitor, each.traffic.tally()) for each in self.store.listing())
-        return [monitor.compare(tallied) for monitor, tallied in tallies if tallied is not None]
+        watched = (
+            each.traffic for each in self.store.listing() if each.traffic.monitor.has_baseline
+        )
+        return [drift for each in watched if (drift := each.drift())["rows"]]
 
     def _load(self, folder: Path, bundle: Bundle) -> ServedModel:
         settings = self.settings

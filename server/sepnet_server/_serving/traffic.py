@@ -8,35 +8,51 @@ import os
 import threading
 import time
 from collections import deque
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from itertools import repeat
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from sepnet._arrays import Floats, Tensors, in_chunks, row_count, size_of, take_rows
-from sepnet._evidence import DriftMonitor
-from sepnet._runtime import Predictor
+from sepnet import Drift
+from sepnet._arrays import Floats, Tensors, in_chunks, size_of, take_rows
+from sepnet._evidence import Cells, DriftMonitor, Setting
+from sepnet._runtime import Predictor, PreparedCall
 from .._observability import SHARED_FOLDER
 
 _STEPS = 20  # in which the window moves on
+_ROWS = 2  # the place of their number in a step, where its tally starts
 _MAX_WAITING_BYTES = 32 * 2**20
 _MIN_WAITING_ROWS = 200
+
+
+class _Waiting(NamedTuple):
+    """Rows that have been answered, and are not tallied yet."""
+
+    tensors: Tensors
+    settings: list[tuple[Sequence[float], tuple[str, ...], str | None]]
+    sensitive: Sequence[Cells]
+    time: float
 
 
 class Traffic:
     """A window over one model's latest rows, which moves on in steps.
 
-    A step of the window is a row of numbers: when it was last added to, and then its tally.
+    A step of the window is a row of numbers: when its last and its first row came, and its tally.
     """
 
     def __init__(self, predictor: Predictor, window: int) -> None:
         self._predictor = predictor
         self.monitor = DriftMonitor(predictor)
+        self._started = time.time()
         self._window = window if self.monitor.has_baseline else 0
         self._step_rows = max(1, window // _STEPS)
         row_bytes = size_of(predictor.runner.score_for_drift(predictor.sample().tensors))
         affordable = max(_MIN_WAITING_ROWS, window // predictor.encoder.row_cost)
         self._max_waiting = min(self._window, affordable, 1 + _MAX_WAITING_BYTES // row_bytes)
-        self._waiting: deque[Tensors] = deque()
+        self._waiting: deque[_Waiting] = deque()
         self._waiting_rows = 0
         self._steps: list[Floats] = []
         self._adding = threading.Lock()
@@ -45,16 +61,24 @@ class Traffic:
         key = hashlib.sha256(os.fsencode(predictor.name + predictor.version)).hexdigest()[:16]
         self._file = Path(shared, f"drift-{key}.{os.getpid()}") if shared else None
 
-    def add(self, tensors: Tensors) -> None:
+    def add(
+        self, tensors: Tensors, calls: Sequence[PreparedCall], sensitive: Sequence[Cells]
+    ) -> None:
         if not self._window:
             return
-        if (rows := row_count(tensors)) > self._max_waiting:  # evenly, since they may be sorted
-            tensors = take_rows(tensors, np.arange(self._max_waiting) * rows // self._max_waiting)
+        settings = [each for call in calls for each in _settings(call)]
+        if (rows := len(settings)) > self._max_waiting:  # evenly, since they may be sorted
+            kept = np.arange(self._max_waiting) * rows // self._max_waiting
+            tensors = take_rows(tensors, kept)
+            settings, sensitive = (
+                [settings[at] for at in kept],
+                [sensitive[at] for at in kept.tolist()],
+            )
         with self._adding:
-            self._waiting.append(tensors)
-            self._waiting_rows += row_count(tensors)
-            while self._waiting_rows - row_count(self._waiting[0]) >= self._max_waiting:
-                self._waiting_rows -= row_count(self._waiting.popleft())
+            self._waiting.append(_Waiting(tensors, settings, sensitive, time.time()))
+            self._waiting_rows += len(settings)
+            while self._waiting_rows - len(self._waiting[0].settings) >= self._max_waiting:
+                self._waiting_rows -= len(self._waiting.popleft().settings)
 
     def catch_up(self) -> None:
         """Tally the rows that wait. Call it on a thread."""
@@ -65,29 +89,44 @@ class Traffic:
                 self._waiting_rows = 0
             if not parts:
                 return
-            tensors = self._predictor.encoder.collate(parts)
-            for rows in in_chunks(row_count(tensors), self._step_rows):
-                tallied = self.monitor.tally(take_rows(tensors, rows))
-                if self._steps and self._steps[-1][1] + len(rows) <= self._step_rows:
-                    tallied += self._steps.pop()[1:]
-                self._steps.append(np.append(time.time(), tallied))
+            tensors = self._predictor.encoder.collate([each.tensors for each in parts])
+            settings = [
+                Setting((*ray,), allow, policy) for e in parts for ray, allow, policy in e.settings
+            ]
+            sensitive = [cells for each in parts for cells in each.sensitive]
+            times = [each.time for each in parts for _ in each.settings]
+            for rows in in_chunks(len(settings), self._step_rows):
+                own = slice(rows[0], rows[-1] + 1)
+                tallied = self.monitor.tally(
+                    take_rows(tensors, rows), settings[own], sensitive[own]
+                )
+                first = times[rows[0]]
+                if self._steps and self._steps[-1][_ROWS] + len(rows) <= self._step_rows:
+                    _, first, *earlier = self._steps.pop()
+                    tallied += earlier
+                self._steps.append(np.append([times[rows[-1]], first], tallied))
             self._steps = self._latest(self._steps)
             self._share()
 
-    def tally(self) -> Floats | None:
-        """The tally of all the workers' latest rows, if there are any. Call it on a thread."""
+    def drift(self) -> Drift:
+        """The report on all the workers' latest rows. Call it on a thread."""
         self.catch_up()
         with self._tallying:
             steps = [*self._steps]
         for path in self._file.parent.glob(f"{self._file.stem}.*") if self._file else ():
             if path != self._file:
                 steps += [*np.load(path)]
-        return np.sum(self._latest(steps), axis=0)[1:] if steps else None
+        if not steps:
+            return {**self.monitor.compare(None), "since": _stamp(self._started)}
+        latest = np.array(self._latest(steps))
+        drift = self.monitor.compare(latest.sum(axis=0)[_ROWS:])
+        drift["since"], drift["until"] = _stamp(latest[:, 1].min()), _stamp(latest[:, 0].max())
+        return drift
 
     def _latest(self, steps: list[Floats]) -> list[Floats]:
         """The fewest steps that fill the window, oldest first."""
         ordered = sorted(steps, key=lambda step: step[0])
-        later_rows = np.cumsum([step[1] for step in reversed(ordered)])
+        later_rows = np.cumsum([step[_ROWS] for step in reversed(ordered)])
         return ordered[-1 - int(np.searchsorted(later_rows, self._window)) :]
 
     def _share(self) -> None:
@@ -95,3 +134,17 @@ class Traffic:
             draft = self._file.with_name(f".{self._file.name}.npy")
             np.save(draft, self._steps)
             draft.replace(self._file)
+
+
+def _settings(call: PreparedCall) -> Iterable[tuple[Sequence[float], tuple[str, ...], str | None]]:
+    """The fields of each row's `Setting`, which would take longer to make."""
+    trade_off = call.trade_off
+    if not call.row_rays:
+        return [(trade_off.ray, trade_off.allow, trade_off.policy)] * call.rows
+    return zip(
+        call.row_rays, repeat(trade_off.allow), call.row_policies or repeat(None), strict=False
+    )
+
+
+def _stamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")

@@ -9,19 +9,11 @@ export class Refusal extends Error {
     super(error);
     Object.assign(this, { status, ...details });
   }
-}
 
-// For `catch`: a refusal is shown where it happened, and anything else goes on to the whole page.
-export function shownBy(show) {
-  return (fault) => {
-    if (!(fault instanceof Refusal) || fault.status === 401) throw fault;
-    show(fault);
-  };
+  static cutOff = () => new Refusal(0, { error: "The server cannot be reached." });
 }
 
 export const rememberKey = (key) => sessionStorage.setItem(KEY, key);
-
-export const forgetKey = () => sessionStorage.removeItem(KEY);
 
 export function authorization() {
   const key = sessionStorage.getItem(KEY);
@@ -36,25 +28,25 @@ export function queryText(query) {
 export function address(model, route, query = {}) {
   const url = new URL(model ? `models/${encodeURIComponent(model)}/${route}` : route, ROOT);
   url.search = queryText(query);
-  return url;
+  return url.href;
 }
 
-export async function send(url, body) {
+// `body` may be the promise of one.
+export async function send(url, body, signal) {
   const headers = { Accept: "application/json", ...authorization() };
-  const response = await fetch(url, { method: body === undefined ? "GET" : "POST", headers, body }).catch(() => {
-    throw new Refusal(0, { error: "The server cannot be reached." });
+  const content = await Promise.resolve(body).catch(() => {
+    throw new Refusal(400, { error: "That cannot be read as a file." });
   });
+  const response = await fetch(url, { method: body === undefined ? "GET" : "POST", headers, body: content, signal });
   if (response.ok) return response;
-  const answer = await response.json().catch(() => ({ error: `The server answered ${response.status}.` }));
-  throw new Refusal(response.status, answer);
+  const answer = await response.json().catch(() => null); // a proxy's error is no JSON
+  throw new Refusal(response.status, { error: `The server answered ${response.status}.`, ...answer });
 }
-
-export const ask = async (url, body) => (await send(url, body)).json();
 
 // `body` is a record, or the name of an image's file.
 export function curlCommand(url, body) {
   const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
   const key = sessionStorage.getItem(KEY) ? ' -H "Authorization: Bearer ${SEPNET_KEY:?set it to your API key}"' : "";
   const data = typeof body === "string" ? `--data-binary ${quoted(`@${body}`)}` : `-d ${quoted(JSON.stringify(body))}`;
-  return `curl ${quoted(url.href)}${key} ${data}`;
+  return `curl ${quoted(url)}${key} ${data}`;
 }

@@ -1,5 +1,7 @@
 // What all the charts share: the page's colours, and text that Plotly will not read as markup.
 
+import { whenChanged } from "./dom.js";
+
 export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 export const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
@@ -37,6 +39,10 @@ export function draw(node, traces, layout) {
     hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { color: colour("text") } },
     hovermode: "closest",
     dragmode: false,
+    showlegend: false,
   };
-  return Plotly.react(node, traces, { ...shared, ...layout }, { displayModeBar: false, responsive: true });
+  const whole = { ...shared, ...layout };
+  whenChanged(node, [traces, whole], () => Plotly.react(node, traces, whole, { displayModeBar: false, responsive: true }));
 }
+
+export const erase = (node) => whenChanged(node, null, () => Plotly.purge(node));

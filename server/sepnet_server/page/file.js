@@ -1,50 +1,43 @@
-// A labelled file: whether the choice holds on it, and its own front.
+// A file of new cases, and whether the setting holds on it.
 
-import { Refusal, address, ask, shownBy } from "./api.js";
-import { byId, element, latestOnly, list, paragraph } from "./dom.js";
-import { cautions, plainly, pointTables, verdicts } from "./evidence.js";
+import { byId, element, fill, list, paragraph } from "./dom.js";
+import { overall, pointTables, verdicts } from "./evidence.js";
+import { cautions, placeholder } from "./messages.js";
 import { figure } from "./numbers.js";
+import { useFile } from "./state.js";
 
-let file = null;
-let asked = null;
+const ANSWERS = {
+  broken: "No, a bound is broken.",
+  unproven: "No bound is broken, but these cases do not prove them all.",
+  holds: "Yes, it holds.",
+};
 
-export function chooseFile(chosen) {
-  file = chosen ?? null;
-  byId("file").value = "";
+export function drawFile({ model, file, fileAudit }) {
+  const { value } = fileAudit;
   byId("remove-file").hidden = !file;
-}
-
-// `show` gets the file's front, unless another file or choice has come since.
-export function scoreFile(model, query, show) {
-  asked = file && { file, url: address(model.model, "audit", query), show };
-  byId("file-summary").replaceChildren(file ? paragraph("quiet", `Scoring ${file.name}…`) : "");
-  return asked && score(asked);
-}
-
-const score = latestOnly(async (job) => {
-  const { name } = job.file;
-  const failed = ({ message }) => job === asked && byId("file-summary").replaceChildren(paragraph("problem", plainly(message, name)));
-  const audit = await job.file
-    .arrayBuffer()
-    .catch(() => {
-      throw new Refusal(0, { error: `Choose ${name} again: it has changed, or cannot be read.` });
-    })
-    .then((content) => ask(job.url, content))
-    .catch(shownBy(failed));
-  if (!audit || job !== asked) return;
-  byId("file-summary").replaceChildren(
-    paragraph("", element("strong", {}, answer(audit)), ` On the ${figure(audit.rows)} cases of ${name}:`),
-    ...verdicts(audit),
-    ...cautions(audit.warnings, name),
-    list(audit.gives),
-    ...pointTables(audit.chosen),
+  if (!value) return fill(byId("file-summary"), placeholder(fileAudit, model, file?.name));
+  fill(
+    byId("file-summary"),
+    paragraph("", element("strong", {}, ANSWERS[overall(value)] ?? "No bound is set."), ` On the ${figure(value.rows)} cases of ${file.name}:`),
+    verdicts(value),
+    cautions(value.warnings, file.name),
+    list(value.gives),
+    pointTables(value.chosen),
   );
-  await job.show(audit.front);
-});
+}
 
-function answer({ verdicts }) {
-  const has = (status) => verdicts.some((each) => each.status === status);
-  if (has("broken")) return "No, a bound is broken.";
-  if (has("unproven")) return "No bound is broken, but these cases do not prove them all.";
-  return has("holds") ? "Yes, it holds." : "No bound is set.";
+// It is read once, so that every answer is of the same bytes, whatever becomes of it on the disk.
+const take = (file) => file && useFile({ name: file.name, content: file.arrayBuffer() });
+
+byId("file").onchange = ({ target }) => {
+  take(target.files[0]);
+  target.value = ""; // so that the same file can be chosen again
+};
+byId("remove-file").onclick = () => useFile(null);
+for (const type of ["dragover", "dragleave", "drop"]) {
+  byId("file-card").addEventListener(type, (event) => {
+    event.preventDefault();
+    byId("drop").classList.toggle("over", type === "dragover");
+    if (type === "drop") take(event.dataTransfer.files[0]);
+  });
 }

@@ -1,4 +1,4 @@
-// The form's field for an image: a file chooser, and the image that was chosen.
+// A chosen image as a data URL.
 
 import { element } from "./dom.js";
 
@@ -22,20 +22,5 @@ async function shrunk(file) {
   return canvas.toDataURL();
 }
 
-export function imageField(example) {
-  const preview = element("img", { src: `data:image/png;base64,${example}`, alt: "" });
-  const chooser = element("input", { type: "file", accept: "image/png,image/jpeg,image/webp" });
-  chooser.onchange = async (event) => {
-    event.stopPropagation(); // the form hears of it once it is read
-    const [file] = chooser.files;
-    if (!file) return;
-    // The server says what is wrong with a file that the browser cannot read.
-    preview.src = await (file.size > MAX_BYTES ? shrunk(file).catch(() => dataUrl(file.slice(0, MAX_BYTES))) : dataUrl(file));
-    chooser.form.dispatchEvent(new Event("change"));
-  };
-  return element("span", { className: "image" }, preview, chooser);
-}
-
-export const imageName = (chooser) => chooser.files[0]?.name ?? "image.png";
-
-export const chosenImage = (chooser) => chooser.previousSibling.src;
+// The server says what is wrong with a file that the browser cannot read.
+export const readImage = (file) => (file.size > MAX_BYTES ? shrunk(file).catch(() => dataUrl(file.slice(0, MAX_BYTES))) : dataUrl(file));

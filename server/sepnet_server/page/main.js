@@ -1,101 +1,60 @@
-// Finds the models, asks for a key if need be, and connects the controls.
+// Draws every part of the page from one scene, whenever the state or an answer changes.
 
-import { address, ask, forgetKey, rememberKey } from "./api.js";
-import { byId, fillOptions, latestOnly } from "./dom.js";
-import { answerRecord, copyCommand, currentModel, downloadAudit, downloadModel, explore, redraw, showTraffic, useFile } from "./explorer.js";
-import { readPlace } from "./place.js";
+import { drawAnswer } from "./answer.js";
+import { address, rememberKey } from "./api.js";
+import { drawBounds } from "./bounds.js";
+import { byId, fill, setOptions } from "./dom.js";
+import { drawDownloads } from "./downloads.js";
+import { drawFile } from "./file.js";
+import { drawFront } from "./front.js";
+import { trouble } from "./messages.js";
+import { readPlace, writePlace } from "./place.js";
+import { drawRecord } from "./record.js";
+import { currentScene } from "./scene.js";
+import { drawSetting } from "./setting.js";
+import { drawSliders } from "./sliders.js";
+import { chooseModel, goTo, onChange, state, update } from "./state.js";
+import { drawTraffic } from "./traffic.js";
+import { drawTraining } from "./training.js";
 
-const WATCH_MILLISECONDS = 5_000;
+const PARTS = [drawSetting, drawSliders, drawBounds, drawFront, drawFile, drawTraffic, drawRecord, drawAnswer, drawDownloads, drawTraining];
+const goesOnToDocs = new URLSearchParams(location.search).get("then") === "docs";
 
-let models = [];
-let isCutOff = false;
-
-async function findModels() {
-  const listing = await ask(address(null, "models"));
-  ({ models } = listing);
-  byId("download").hidden = !listing.freeze;
-}
-
-function show({ name, choice }, isNewEntry = false) {
-  const named = models.find(({ model }) => model === name);
-  const model = named ?? models[0];
-  document.title = `${model.model} · sepnet`;
-  byId("problem").textContent = name && !named ? `There is no model “${name}” here. This is ${model.model}.` : "";
-  byId("version").textContent = `version ${model.version}`;
-  fillOptions(byId("model"), models.map((each) => each.model), model.model);
-  return explore(model, named || !name ? choice : null, isNewEntry);
-}
-
-async function start() {
-  await findModels();
-  if (new URLSearchParams(location.search).get("then") === "docs") return location.replace(address(null, "docs"));
-  byId("key-form").hidden = true;
-  byId("model-field").hidden = document.querySelector("main").hidden = false;
-  return show(readPlace());
-}
-
-// The model may be replaced, the traffic moves on, and the server may go away and come back.
-const watch = latestOnly(async () => {
-  if (document.hidden || document.querySelector("main").hidden) return;
-  await findModels();
-  const { model, version } = currentModel();
-  const isSame = models.some((each) => each.model === model && each.version === version);
-  const isStale = isCutOff || !isSame;
-  isCutOff = false;
-  await (isStale ? show(readPlace()) : showTraffic());
-});
-setInterval(watch, WATCH_MILLISECONDS);
-addEventListener("swapped", watch);
-addEventListener("popstate", async () => {
-  if (!models.length) return;
-  const place = readPlace();
-  await findModels(); // a link may name a model that has only just been loaded
-  return show(place);
+onChange(() => {
+  const scene = currentScene();
+  if (goesOnToDocs && scene.listing) return location.replace(address(null, "docs"));
+  drawFrame(scene);
+  if (!scene.model) return;
+  writePlace(state.name, scene.choice, state.entry);
+  state.entry = null;
+  for (const draw of PARTS) draw(scene);
 });
 
-function askForKey(why) {
-  forgetKey();
-  byId("problem").textContent = why;
-  byId("key-form").hidden = false;
-  document.querySelector("main").hidden = true;
-  byId("key").focus();
-}
+function drawFrame({ listed, needsKey, listing, model }) {
+  const names = listing?.models.map((each) => each.model) ?? [];
+  document.title = model ? `${model.model} · sepnet` : "sepnet";
+  document.querySelector("main").hidden = !model;
+  byId("model-field").hidden = !listing;
+  setOptions(byId("model"), (model ? names : ["", ...names]).map((name) => [name, name]), model?.model ?? "");
+  fill(byId("version"), model && `version ${model.version}`);
+  const wasAsking = !byId("key-form").hidden;
+  byId("key-form").hidden = !needsKey;
+  if (needsKey && !wasAsking) byId("key").focus();
 
-addEventListener("unhandledrejection", (event) => {
-  const { status, message } = event.reason;
-  isCutOff = true;
-  if (status === 401) askForKey(byId("key").value && "That key was refused.");
-  else byId("problem").textContent = message;
-  if (status !== undefined) event.preventDefault();
-});
+  const refused = listed.refusal?.status === 401 ? state.key && "That key was refused." : trouble(listed);
+  const absent = listing && !model && (state.name ? `There is no model “${state.name}” here. Choose another.` : "There is no model here.");
+  fill(byId("problem"), state.keyFault || refused || absent);
+}
 
 byId("key-form").onsubmit = (event) => {
   event.preventDefault();
   const key = byId("key").value.trim();
   // A browser refuses to send any other character in a header.
-  if (!/^[ -~]+$/.test(key)) return askForKey("That key holds a character that cannot be sent, such as a curly quote.");
+  if (!/^[ -~]+$/.test(key)) return update({ keyFault: "That key holds a character that cannot be sent, such as a curly quote." });
   rememberKey(key);
-  isCutOff = false;
-  return start();
+  update({ key: state.key + 1, keyFault: "" });
 };
-
-byId("model").onchange = ({ target }) => show({ name: target.value, choice: null }, true);
-for (const id of ["across", "up"]) byId(id).onchange = redraw;
-for (const id of ["target", "along", "record"]) byId(id).onchange = answerRecord;
-matchMedia("(prefers-color-scheme: dark)").onchange = () => document.querySelector("main").hidden || redraw();
-byId("record").onsubmit = (event) => event.preventDefault();
-byId("copy").onclick = copyCommand;
-byId("download").onclick = downloadModel;
-byId("audit").onclick = downloadAudit;
-
-byId("file").onchange = ({ target }) => useFile(target.files[0]);
-byId("remove-file").onclick = () => useFile(null);
-for (const type of ["dragover", "dragleave", "drop"]) {
-  byId("file-card").addEventListener(type, (event) => {
-    event.preventDefault();
-    byId("drop").classList.toggle("over", type === "dragover");
-    if (type === "drop") useFile(event.dataTransfer.files[0]);
-  });
-}
-
-start();
+byId("model").onchange = ({ target }) => chooseModel(target.value);
+matchMedia("(prefers-color-scheme: dark)").onchange = () => update();
+addEventListener("popstate", () => goTo(readPlace()));
+goTo(readPlace());

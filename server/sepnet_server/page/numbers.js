@@ -1,18 +1,32 @@
 // Numbers as people read and type them. A field of type "number" would read 37,5 as 375.
 
-import { element } from "./dom.js";
-
 const SHARES = ["share", "gap", "work"];
 
 export const inPercent = (unit) => SHARES.includes(unit);
 
-// A point's value is null on an axis that its ray leaves undefined.
-export const figure = (value) =>
-  value?.toLocaleString("en", Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 }) ?? "undefined";
+// A metric may be undefined at some rays.
+export function figure(value) {
+  if (!Number.isFinite(value)) return "undefined";
+  return value.toLocaleString("en", Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
+}
 
-export const percent = (share) => `${(100 * share).toFixed(1)}%`;
+export const percent = (share) => (Number.isFinite(share) ? `${(100 * share).toFixed(1)}%` : "undefined");
 
-export const amount = (value, unit) => (inPercent(unit) && value !== null ? percent(value) : figure(value));
+export const amount = (value, unit) => (inPercent(unit) ? percent(value) : figure(value));
+
+// The weights of a ray that is written as plain numbers, and otherwise null.
+export function parseRay(text, objectives) {
+  const weights = text?.split(",").map((each) => (/^\d*\.?\d+(e-?\d+)?$/.test(each) ? Number(each) : NaN)) ?? [];
+  const total = weights.reduce((sum, each) => sum + each, 0);
+  return weights.length === objectives && total > 0 && total < Infinity ? weights.map((each) => each / total) : null;
+}
+
+// The ray with one weight set, and the rest sharing what is left as they did before.
+export function withWeight(ray, position, weight) {
+  const rest = ray.reduce((sum, each, index) => sum + (index === position ? 0 : each), 0);
+  const share = (each) => (rest ? each / rest : 1 / (ray.length - 1));
+  return ray.map((each, index) => (index === position ? weight : (1 - weight) * share(each)));
+}
 
 export const rayText = (ray) => ray.map((weight) => Number(weight.toFixed(4))).join(",");
 
@@ -20,8 +34,10 @@ export const rayText = (ray) => ray.map((weight) => Number(weight.toFixed(4))).j
 export const boundText = (value, unit) => (inPercent(unit) ? `${Number((100 * value).toPrecision(12))}%` : String(value));
 
 export function parseNumber(text, example = "37.5") {
-  if (/^[-+]?[1-9]\d{0,2},\d{3}$/.test(text)) {
-    throw new RangeError(`Write ${text.replace(",", "")} or ${text.replace(",", ".")}.`);
+  // A mark before three digits may group thousands. A point is taken for a decimal, but for .000.
+  if (/^[-+]?[1-9]\d{0,2}(,\d{3}|\.000)$/.test(text)) {
+    const [whole, decimal] = [text.replace(/[,.]/, ""), Number(text.replace(",", "."))];
+    throw new RangeError(`Write ${whole}, without the mark.${Number.isInteger(decimal) ? "" : ` For a decimal, write ${decimal}.`}`);
   }
   const isGrouped = /^[-+]?\d{1,3}(,\d{3})+(\.\d*)?$/.test(text) && !/^[-+]?0/.test(text);
   const plain = isGrouped ? text.replaceAll(",", "") : text.replace(",", ".");
@@ -38,25 +54,18 @@ export function parseBound(text, unit) {
   const typed = parseNumber(digits, inPercent(unit) ? "5%" : "0.8, without a unit");
   const value = isPercentage ? Number((typed / 100).toPrecision(12)) : typed;
   if (isFraction && !isPercentage && value >= 1 && value <= 100) {
-    throw new RangeError(`Write ${typed}% or ${Number((typed / 100).toPrecision(12))}.`);
+    throw new RangeError(value === 1 ? "Write 1% or 100%." : `Write ${typed}% or ${Number((typed / 100).toPrecision(12))}.`);
   }
   if (isFraction && (value < 0 || value > 1)) throw new RangeError("This runs from 0% to 100%.");
   return value;
 }
 
-export const numberField = (properties) => element("input", { type: "text", autocomplete: "off", ...properties });
-
-// What `parse` makes of a field: null if it is empty, or undefined, with the reason beside it.
-export function readField(input, parse) {
-  const text = input.value.trim();
-  input.ariaInvalid = null;
-  input.parentNode.querySelector(".problem")?.remove();
+// What `parse` makes of a field's text: { value }, which is null if it is empty, or { fault }.
+export function attempt(text, parse) {
   try {
-    if (input.validity.badInput) throw new RangeError("This is not complete.");
-    return text === "" ? null : parse(text);
+    return { value: text.trim() === "" ? null : parse(text.trim()) };
   } catch (fault) {
-    input.ariaInvalid = "true";
-    input.after(element("span", { className: "problem", role: "alert" }, fault.message));
-    return undefined;
+    if (!(fault instanceof RangeError)) throw fault;
+    return { fault: fault.message };
   }
 }

@@ -1,14 +1,13 @@
 // The validation hypervolume, alpha and lambda over the epochs of training.
 
 import { axis, colour, draw, upright } from "./chart.js";
-import { byId } from "./dom.js";
+import { byId, fill } from "./dom.js";
 import { figure } from "./numbers.js";
 
 const SERIES = ["hypervolume", "alpha", "lambda"];
 
-export function showTraining({ history, best_epoch: kept, phi }) {
-  byId("training-summary").textContent =
-    `Epoch ${kept} of ${history.length} was kept, with alpha ${figure(phi.alpha)} and lambda ${figure(phi.lambda)}.`;
+export function drawTraining({ model: { history, best_epoch: kept, phi } }) {
+  fill(byId("training-summary"), `Epoch ${kept} of ${history.length} was kept, with alpha ${figure(phi.alpha)} and lambda ${figure(phi.lambda)}.`);
   const traces = SERIES.map((name, index) => ({
     x: history.map((epoch) => epoch.epoch),
     y: history.map((epoch) => epoch[name]),
@@ -23,6 +22,5 @@ export function showTraining({ history, best_epoch: kept, phi }) {
     xaxis: axis("epoch"),
     ...Object.fromEntries(SERIES.map((name, index) => [`yaxis${index ? index + 1 : ""}`, axis(name, { nticks: 4 })])),
     shapes: [upright(kept)],
-    showlegend: false,
   });
 }

@@ -7,6 +7,7 @@ from ..source import WESTERN, Source
 from . import arff, decision_log, delimited, json, parquet, xlsx
 from .decision_log import LOG_FORMAT
 from .json import LOG_KEY
+from .served import Served, what_was_served
 
 _BINARY = (parquet, xlsx)
 _TEXT = (json, arff, delimited)  # The last takes any text.

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from ..._arrays import Array, Floats, Tensors
-from ..._documents import ClassPrediction
+from ..._documents import ClassPrediction, Curve, Fact, View
 from ..._errors import listing, quote
 from ..._onnx import Builder
 from ..._series import Series
@@ -99,6 +99,19 @@ class ClassTarget(Target):
             {"label": label, "probabilities": dict(zip(self.classes, row, strict=True))}
             for label, row in rows
         ]
+
+    def view(self) -> View:
+        shown = self.positive_class
+        chance = f"Chance of {named(shown)}" if shown else "Its chance"
+        facts = [
+            Fact(label="Prediction", path=["label"]),
+            Fact(label=chance, path=["probabilities", shown], unit="share"),
+            Fact(label="Chance needed", path=["explained", "needed"], unit="share"),
+        ]
+        curve = Curve(label="Chance", path=["probabilities"], unit="share")
+        if shown:
+            curve |= {"label": chance, "path": ["probabilities", shown], "cut_off": self.threshold}
+        return View(facts=facts, curve=curve)
 
     def tabulate(self, parts: Tensors) -> Tensors:
         headings = (f"{self.name}.probability.{each}" for each in self.classes)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from ..._arrays import Array, Floats, Tensors
-from ..._documents import ClassPrediction
+from ..._documents import ClassPrediction, Curve, Fact, View
 from ..._errors import quote
 from ..._onnx import Builder
 from ..._series import Series
@@ -136,6 +136,16 @@ class DecisionTarget(ClassTarget):
                 row["deferred"] = deferred
         return rows
 
+    def view(self) -> View:
+        """The ray moves the decision, and leaves the chances as they are."""
+        _, *chances = super().view()["facts"]
+        if not self.defers:
+            decision = Fact(label="Decision", path=["label"])
+            return View(facts=[decision, *chances], curve=Curve(label="Decision", path=["label"]))
+        deferred = Fact(label="Passed to a person", path=["deferred"])
+        facts = [deferred, Fact(label="The model's answer", path=["label"]), *chances]
+        return View(facts=facts, curve=Curve(label="Decision", path=["label"], unless=deferred))
+
     def tabulate(self, parts: Tensors) -> Tensors:
         columns = super().tabulate(parts)
         if self.defers:
@@ -156,8 +166,8 @@ class DecisionTarget(ClassTarget):
         answer = "The model's guess" if self.deferred(row)[0] else "The decision"
         summary = f"{answer} on {self.name} is {named(self.classes[given])}"
         if not self.binary:
-            chance = percent(chances[0, given])
-            return lead_of(margins, self.classes, f"{summary}, whose chance is {chance}.")
+            summary += f", whose chance is {percent(chances[0, given])}."
+            return lead_of(margins, self.classes, summary)
         negative, positive = self.classes
         chance = float(chances[0, 1])
         needed = chance - float(margins[-1, 0]) if self.margin_is_chance else None

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from ..._arrays import Array, Floats, Tensors
-from ..._documents import ValuePrediction
+from ..._documents import Curve, Fact, ValuePrediction, View
 from ..._onnx import Builder
 from ..._series import Series
 from ..._tables import NumberFormat
@@ -39,6 +39,10 @@ class NumericTarget(Target):
 
     def present(self, parts: Tensors) -> list[ValuePrediction]:
         return [{"value": value} for value in parts["value"].tolist()]
+
+    def view(self) -> View:
+        prediction = Fact(label="Prediction", path=["value"])
+        return View(facts=[prediction], curve=Curve(label=self.name, path=["value"]))
 
     def tabulate(self, parts: Tensors) -> Tensors:
         return {self.name: parts["value"]}

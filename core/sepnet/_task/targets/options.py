@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from ..._arrays import Array, Floats, Tensors
-from ..._documents import Notice, OptionPrediction
+from ..._documents import Curve, Fact, Notice, OptionPrediction, View
 from ..._onnx import Builder
 from ..._series import Series
 from ..._spec import Spec
@@ -300,6 +300,12 @@ class OptionTarget(Target):
 
         rows = zip(parts["label"].tolist(), parts["expected"].tolist(), strict=True)
         return [{"label": label, "expected": by_option(row)} for label, row in rows]
+
+    def view(self) -> View:
+        names = (each.name for each in self.outcomes)
+        expected = (Fact(label=f"Expected {n}", path=["expected", None, n]) for n in names)
+        facts = [Fact(label="Choice", path=["label"]), *expected]
+        return View(facts=facts, curve=Curve(label="Choice", path=["label"]))
 
     def tabulate(self, parts: Tensors) -> Tensors:
         headings = (f"{o}.{each.name}" for o in self.options for each in self.outcomes)

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from ..._arrays import Array, Floats, Tensors
-from ..._documents import Prediction
+from ..._documents import Prediction, View
 from ..._onnx import Builder
 from ..._series import Series
 from ..._spec import Spec
@@ -157,6 +157,10 @@ class Target(Spec):
     @abstractmethod
     def present(self, parts: Tensors) -> Sequence[Prediction]:
         """What `predict` gave, as a JSON object for each row, with the values in the same order."""
+
+    @abstractmethod
+    def view(self) -> View:
+        """What the page shows of a prediction that `present` gave."""
 
     @abstractmethod
     def tabulate(self, parts: Tensors) -> Tensors:
