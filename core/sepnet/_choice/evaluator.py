@@ -1,18 +1,31 @@
 """Labelled rows, and what a ray scores on them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 
+from .._arrays import Array
 from .._documents import Gain, GroupReport, Notice
 from .._onnx import Head, Network, OutputsAt
 from .._pareto import PhiValue, RayScores
-from .._task import GroupRates, LabelledRows, Margins, Menu, Outcome, Scorer, gains_of
+from .._task import (
+    GroupRates,
+    LabelledRows,
+    Labels,
+    Margins,
+    Menu,
+    Outcome,
+    Scorer,
+    UndefinedMetricError,
+    gains_of,
+)
 from .lattice import Lattice
 
 _CACHED_RAYS = 2_048
+_PARTS = 10
+_STUDENT = 2.262  # t at 95%, for the mean of that many
 
 
 class Evaluator:
@@ -37,6 +50,7 @@ class Evaluator:
         self._scorer = scorer
         self.rows = rows
         self._score = lru_cache(_CACHED_RAYS)(self._score_afresh)
+        self._by_part = lru_cache(_CACHED_RAYS)(self._by_part_afresh)
 
     def sweep(
         self, rays: Iterable[Sequence[float]], phi: PhiValue, menu: Menu = Menu()
@@ -52,6 +66,41 @@ class Evaluator:
     def _score_afresh(self, ray: tuple[float, ...], phi: PhiValue, menu: Menu) -> RayScores:
         outputs = self._scorer.task.only(menu.allow, self.outputs_at(np.array(ray), phi))
         return self._scorer.score(ray, outputs, self.rows.labels, menu=menu)
+
+    def is_chance(
+        self, name: str, rays: Sequence[Sequence[float]], phi: PhiValue, menu: Menu
+    ) -> bool:
+        """Whether two rays' difference in a metric is within its 95% interval of none.
+
+        They share their rows, so their own intervals overstate that noise. It is taken from how
+        the difference varies among ten parts of the rows.
+        """
+        if not all(len(rows) for rows, _ in self._parts):
+            return True
+        one, other = (self._by_part((*ray,), phi, menu) for ray in rays)
+        pairs = zip(one, other, strict=True)
+        differences = np.array([a.get(name, np.nan) - b.get(name, np.nan) for a, b in pairs])
+        return bool(abs(differences.mean()) < _STUDENT * differences.std(ddof=1) / _PARTS**0.5)
+
+    def _by_part_afresh(
+        self, ray: tuple[float, ...], phi: PhiValue, menu: Menu
+    ) -> list[Mapping[str, float]]:
+        outputs = self._scorer.task.only(menu.allow, self.outputs_at(np.array(ray), phi))
+        try:
+            return [
+                self._scorer.score(ray, [each[rows] for each in outputs], labels, menu=menu).metrics
+                for rows, labels in self._parts
+            ]
+        except UndefinedMetricError:
+            return [{}] * _PARTS
+
+    @cached_property
+    def _parts(self) -> list[tuple[Array, Labels]]:
+        """Rows that depend on one another share a part."""
+        labels = self.rows.labels
+        draws = np.arange(len(labels)) if labels.clusters is None else labels.clusters
+        rows = (np.flatnonzero(draws % _PARTS == part) for part in range(_PARTS))
+        return [(each, labels.take(each)) for each in rows]
 
     def outcome(self, target: str, ray: Sequence[float], phi: PhiValue) -> Outcome:
         """One target's predictions for the rows, beside their labels."""

@@ -1,6 +1,7 @@
 """What an audit says of the model itself: its inputs, its costs, and what is particular to it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from .._task import (
     amount,
     joined,
     label,
+    named,
     paced_limits,
     percent,
 )
@@ -70,16 +72,17 @@ def _reads(predictor: Predictor) -> Iterator[str]:
     listed = names[:_MAX_NAMED_INPUTS]
     if len(names) > len(listed):
         listed.append(f"{len(names) - len(listed):,} more")
-    yield f"It reads {joined(listed)}."
+    yield f"It reads the column{'s' * (len(names) > 1)} {joined(listed)}."
     if score := settings.get("score"):
         yield f"{score} is the score of your own model, which sepnet has not examined."
         costs = {name for target in predictor.task.targets for name in target.extra_columns}
         if predictor.task.groupings and not settings.get("text") and {*names} - {score, *costs}:
             yield "That score alone gives the risk. Other columns serve only to infer the group."
-    elif settings.get("base"):
-        yield "It keeps a model that it was given, whose own training sepnet has not examined."
+    elif base := settings.get("base"):
+        name = PurePath(base).name  # a folder on the owner's machine is nobody else's business
+        yield f"It keeps the model {name}, whose own training sepnet has not examined."
     if pretrained := settings.get("text_model") or settings.get("backbone"):
-        yield f"It is built on the network {pretrained}."
+        yield f"It is built on the network {PurePath(pretrained).name}."
     for promise in settings.get("monotone") or ():
         column, _, direction = promise.rpartition(":")
         verb = "lowers" if direction == "up" else "raises"
@@ -121,7 +124,7 @@ def _compute(task: Task, chosen: Point, rungs: Mapping[str, float]) -> Iterator[
         f"{round(CASES * changed):,} of every {CASES:,} cases get another answer than the full "
         "model's, which may be better or worse."
     )
-    if used := [f"{name} ({percent(share)})" for name, share in rungs.items() if share]:
+    if used := [f"{named(name)} ({percent(share)})" for name, share in rungs.items() if share]:
         yield f"The cases are answered by {joined(used)}."
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -33,7 +33,7 @@ from . import sentences
 from .account import account_of, rung_shares
 from .fronts import compute_front, live_steps
 from .impact import impacts_of
-from .prices import Rival, as_query, prices_of, rival_of
+from .prices import Rival, Scoring, as_query, prices_of, rival_of
 from .verdicts import verdicts
 
 _MAX_ALTERNATIVES = 9
@@ -81,6 +81,10 @@ def compute_audit(
     def point_at(weights: Sequence[float]) -> Point:
         return score(weights).point(familiar, False, confidence)
 
+    def is_chance(name: str, other: Point) -> bool:
+        pair = other["ray"], weights
+        return evaluator is not None and evaluator.is_chance(name, pair, phi, bounds.menu)
+
     traded = familiar_axes(task)
     front = compute_front(
         predictor, phi, rays, evaluator, axes or traded, None, confidence, weights
@@ -126,9 +130,9 @@ def compute_audit(
         account=account_of(predictor, bounds, chosen, steps, rungs),
         gives=[*sentences.gives(task, shown, chosen)],
         chosen=chosen,
-        comparison=_comparison(task, shown, rival, compared, chosen, impacts),
+        comparison=_comparison(task, shown, rival, compared, chosen, impacts, is_chance),
         verdicts=verdicts(predictor, bounds, evaluator, phi) if bounds.limits else [],
-        prices=prices_of(predictor, bounds, chosen, phi, point_at),
+        prices=prices_of(predictor, bounds, chosen, phi, Scoring(point_at, is_chance)),
         impacts=impacts,
         front=front,
         alternatives=_alternatives(front, chosen, bounds, shown),
@@ -213,10 +217,14 @@ def _comparison(
     other: Point,
     chosen: Point,
     impacts: Sequence[Impact],
+    is_chance: Callable[[str, Point], bool],
 ) -> Comparison:
     levelled = {(each["target"], each["column"]) for each in impacts if each["levels_down"]}
     gaps = [n for n in axes if (task.metrics[n].target, task.metrics[n].grouping) in levelled]
     changes = sentences.changes(task, axes, other, chosen, gaps)
+    for each in changes:
+        if task.metrics[name := each["metric"]].kind.needs_label and is_chance(name, other):
+            each["message"] += sentences.BY_CHANCE
     message = (
         f"Compared with {rival.name}:" if changes else f"This scores the same as {rival.name}."
     )
@@ -271,7 +279,8 @@ def _limits(predictor: Predictor, chosen: Point, is_given: bool) -> Iterator[str
             f"ray {format_numbers(chosen['ray'])}, and have no intervals."
         )
     if columns := ", ".join(each.name for each in task.groupings):
-        yield f"Only the groups of {columns} are compared. A small gap makes no one decision fair."
+        yield f"Only the groups of {columns} are compared."
+        yield "A small gap between groups does not make each decision fair."
     elif not task.options:
         yield "The model was trained with no sensitive column, so no groups are compared."
     if task.options:

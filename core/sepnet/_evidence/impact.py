@@ -14,7 +14,7 @@ from .._task import GroupRates, Outcome, figure, joined, named, percent
 
 _NO_MOVE = 5e-4  # of a share, or of the largest mean: it would not show
 _TOKEN_RISE = 0.1  # of the largest fall
-_MAX_BANDS = 4
+_MAX_BANDS = 5
 _BAND_ROWS = 100
 _MIN_GROUP_ROWS = 15
 
@@ -163,7 +163,7 @@ def _treatment(
         return
     label = named(report["label"])
     yield (
-        f"So cases of equal risk are treated differently. One with a chance of "
+        f"So the model treats cases of equal risk differently. One with a chance of "
         f"{percent(bands[0]['chances'][0])} is given {label}, and one with "
         f"{percent(bands[-1]['chances'][1])} is not."
     )
@@ -171,7 +171,7 @@ def _treatment(
         widest = max(compared, key=lambda each: np.ptp([*each["selected"].values()]))
         (last, low), *_, (first, high) = sorted(widest["selected"].items(), key=lambda p: p[1])
         yield (
-            f"Among cases with a chance from {' to '.join(map(percent, widest['chances']))}, "
+            f"Of the cases it decides with a chance from {' to '.join(map(percent, widest['chances']))}, "
             f"{percent(high)} of {named(first)} are given {label}, and {percent(low)} of "
             f"{named(last)}."
         )

@@ -10,8 +10,13 @@ from .._runtime import Predictor
 from .._task import DEFERRAL_RATE, Bound, Bounds, Task, amount, familiar, familiar_axes, label
 from . import sentences
 
-PointAt = Callable[[Sequence[float]], Point]
-"""A function that scores a ray on the audit's rows."""
+
+class Scoring(NamedTuple):
+    """How an audit scores other rays than the chosen one."""
+
+    point_at: Callable[[Sequence[float]], Point]
+    is_chance: Callable[[str, Point], bool]
+    """Whether chance could explain how a point differs from the chosen one in a metric."""
 
 
 class Rival(NamedTuple):
@@ -62,16 +67,16 @@ def as_query(bounds: Bounds) -> dict[str, object]:
 
 
 def prices_of(
-    predictor: Predictor, bounds: Bounds, chosen: Point, phi: PhiValue, point_at: PointAt
+    predictor: Predictor, bounds: Bounds, chosen: Point, phi: PhiValue, scoring: Scoring
 ) -> list[Price]:
     found = []
     for bound in bounds.limits:
         others = bounds.with_limits([each for each in bounds.limits if each != bound])
         ray = _selected(predictor, others, phi)
-        point = point_at(ray) if ray else None
+        point = scoring.point_at(ray) if ray else None
         message = "The search finds no setting for the other bounds alone, so this has no price."
         if point:
-            message = _price(predictor.task, bounds, bound, point, chosen)
+            message = _price(predictor.task, bounds, bound, point, chosen, scoring)
         price = Price(
             metric=bound.metric,
             limit=bound.value,
@@ -83,20 +88,28 @@ def prices_of(
     return found
 
 
-def _price(task: Task, bounds: Bounds, bound: Bound, without: Point, chosen: Point) -> str:
+def _price(
+    task: Task, bounds: Bounds, bound: Bound, without: Point, chosen: Point, scoring: Scoring
+) -> str:
     if without["ray"] == chosen["ray"]:
         return "It costs nothing: the search chooses the same setting without it."
     assert bounds.goal is not None  # bounds with a limit have one
-    goal = familiar(task, bounds.goal)
+    goal, name = familiar(task, bounds.goal), bound.metric
     old, new = (each["metrics"].get(goal) for each in (without, chosen))
     if old is None or new is None:
         return f"These rows do not give the {label(task, goal)}, so they cannot show its price."
-    own = without["metrics"].get(bound.metric)
-    loose = "" if own is None else f"Without it, that would be {amount(task, bound.metric, own)}. "
-    is_worse = (new > old) != bool(bounds.maximize)
-    if is_worse and amount(task, goal, old) != amount(task, goal, new):
-        return f"{loose}With it, the {label(task, goal)} {sentences.moves(task, goal, old, new)}."
-    return (
-        f"{loose}These rows show no price: the {label(task, goal)} is {amount(task, goal, new)} "
-        f"with it, and {amount(task, goal, old)} without."
+    loose = ""
+    if name in without["metrics"]:
+        value = amount(task, name, without["metrics"][name])
+        loose = f"Without this bound, the {label(task, name)} would be {value}. "
+    both = (
+        f"the {label(task, goal)} is {amount(task, goal, new)} with it, and "
+        f"{amount(task, goal, old)} without"
     )
+    ends = without.get("intervals", {}).get(name)
+    if ends and all(bound.excess(end) <= 0 for end in ends):
+        return f"{loose}So it does not bind. It only has the search test other settings: {both}."
+    if (new > old) == bool(bounds.maximize) or amount(task, goal, old) == amount(task, goal, new):
+        return f"{loose}These rows show no price: {both}."
+    price = f"With it, the {label(task, goal)} {sentences.moves(task, goal, old, new)}."
+    return loose + price + (sentences.BY_CHANCE if scoring.is_chance(goal, without) else "")

@@ -17,6 +17,8 @@ from .._task import (
     named,
 )
 
+BY_CHANCE = " Chance could explain a difference of that size."
+
 _MAX_OPTIONS = 4
 
 

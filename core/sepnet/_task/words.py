@@ -86,9 +86,11 @@ def among_many(task: Task, name: str, value: float, before: float | None = None)
     unit = units(task).get(name)
     fewer = " less" if unit == "cost" else " fewer"
     direction = "" if before is None else " more" if value > before else fewer
+    if unit == "work":
+        return " of the full model's"
     if unit == "cost":
         total = CASES * float(f"{value if before is None else abs(value - before):.3g}")
-        return f": {figure(total)}{direction} for every {CASES:,}"
+        return f": {figure(total)}{direction} for every {CASES:,} cases"
     # Each is rounded first, so that the change agrees with the percentages beside it.
     count = round(CASES * abs(round(value, 3) - round(before or 0, 3)))
     return f": {count:,}{direction} in every {CASES:,}" if unit == "share" and count else ""

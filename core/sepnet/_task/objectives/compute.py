@@ -34,6 +34,7 @@ COMPUTE = ObjectiveKind(
     "mean work, as a share of the full model's",
     _compute,
     has_classes,
+    label="compute per case",
     title="share of the full model's work that a case takes",
     unit="work",
     stands_alone=True,

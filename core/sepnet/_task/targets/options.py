@@ -237,7 +237,9 @@ class OptionTarget(Target):
         for outcome, prices in zip(self.outcomes, self.prices.T, strict=True):
             parts = [f"{'More' if outcome.maximised else 'Less'} {outcome.name} is better."]
             if outcome.columns:
-                parts.append(f"It is read from {joined(dict.fromkeys(outcome.columns))}.")
+                parts.append(
+                    f"It is logged in {joined(map(named, dict.fromkeys(outcome.columns)))}."
+                )
             if outcome.constants:
                 priced = (f"{p:,.12g} for {o}" for o, p in zip(self.offered, prices, strict=True))
                 per = f", times the case's {outcome.per}" if outcome.per else ""
@@ -249,13 +251,13 @@ class OptionTarget(Target):
         if not self.chosen:
             return []
         chances = (
-            f"Those chances are taken from {self.propensity}, as they were logged."
+            f"Those chances are taken from the column {named(self.propensity)}, as they were logged."
             if self.propensity
             else "Training had no record of those chances, and estimated them from the inputs. If "
             "the choices followed anything else, the figures are biased."
         )
         found = [
-            f"A case shows the outcome of only the option that it got, as {self.chosen} records.",
+            f"A case shows the outcome of only the option in its column {named(self.chosen)}.",
             "Where this setting would choose otherwise, the outcome is an estimate. It is what the "
             "model expects, corrected by the cases that did get that option, each weighted by the "
             f"inverse of its chance of getting it (a doubly robust estimate). {chances}",
