@@ -48,8 +48,9 @@ def _deferred(deferral: Deferral) -> str:
     if "needed" not in deferral:
         return f"{start}, which is not enough for it to decide alone at this setting."
     least, most = map(percent, deferral["needed"])
-    needed = least if least == most else f"between {least} and {most}, depending on the case"
-    return f"{start}, and decides alone only from {needed}."
+    if least == most:
+        return f"{start}, and decides alone only from {least}."
+    return f"{start}. Its cut-off for deciding alone varies by case, from {least} to {most}."
 
 
 def _side(measure: Measure, weighed: Weighed) -> Iterator[str]:

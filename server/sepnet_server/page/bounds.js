@@ -85,7 +85,7 @@ function drawGoal(model, { goal, isSure, confidence }, edit) {
     return `${each.startsWith("max") ? "Highest" : "Lowest"} ${model.labels[name] ?? name}`;
   };
   const goals = [...new Set([...usual, goal].filter(Boolean))].map((each) => [each, caption(each)]);
-  setOptions(byId("goal"), [["", "The best on what is not bounded"], ...goals], goal);
+  setOptions(byId("goal"), [["", "The best of the rest"], ...goals], goal);
   byId("goal").onchange = ({ target }) => edit({ goal: target.value });
   byId("confident").checked = isSure;
   byId("confident").onchange = ({ target }) => edit({ isSure: target.checked });

@@ -18,7 +18,7 @@ export function drawFile({ model, file, fileAudit }) {
   if (!value) return fill(byId("file-summary"), placeholder(fileAudit, model, file?.name));
   fill(
     byId("file-summary"),
-    paragraph("", element("strong", {}, ANSWERS[overall(value)] ?? "No bound is set."), ` On the ${figure(value.rows)} cases of ${file.name}:`),
+    paragraph("", element("strong", {}, ANSWERS[overall(value)] ?? "No bound is set."), ` On the ${figure(value.rows)} ${value.rows === 1 ? "case" : "cases"} of ${file.name}:`),
     verdicts(value),
     cautions(value.warnings, file.name),
     list(value.gives),

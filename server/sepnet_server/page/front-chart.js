@@ -5,7 +5,7 @@ import { capitalised, element } from "./dom.js";
 import { amount, inPercent } from "./numbers.js";
 
 // Fixed, so that no mark moves when another is chosen.
-const MARGIN = { l: 78, r: 14, t: 14, b: 62, autoexpand: false };
+const MARGIN = { l: 84, r: 14, t: 14, b: 66, autoexpand: false };
 const REACH = 30; // pixels
 const canHover = matchMedia("(hover: hover)");
 
@@ -37,7 +37,7 @@ function rangeOf(name, front, overlay, chosen) {
 }
 
 function axisOf({ labels, units, maximized }, name, range) {
-  const title = `${capitalised(labels[name])} (${maximized.includes(name) ? "higher" : "lower"} is better)`;
+  const title = `${capitalised(labels[name])}\n(${maximized.includes(name) ? "higher" : "lower"} is better)`;
   return axis(title, { range, nticks: 6, automargin: false, tickformat: inPercent(units[name]) ? ".2~%" : "" });
 }
 
@@ -69,7 +69,7 @@ function traces({ labels, units }, front, overlay, chosen, pair) {
   const names = {
     mode: "markers+text",
     text: options.map(([name]) => plain(name)),
-    textposition: across.map((each) => (2 * each > Math.min(...across) + Math.max(...across) ? "top left" : "top right")),
+    textposition: across.map((each) => (2 * each > Math.min(...across) + Math.max(...across) ? "middle left" : "middle right")),
     textfont: { color: colour("overlay") },
   };
   return [

@@ -1,23 +1,22 @@
 // The server's refusals and warnings, for someone who has no terminal.
 
-import { capitalised, lead, paragraph } from "./dom.js";
+import { lead, paragraph } from "./dom.js";
 import { boundText, figure } from "./numbers.js";
 
 const STORED = "These figures were stored with the model, for the nearest setting.";
 
 // Without what only a programmer could act on.
-const plainly = (message, source = "your file") =>
-  capitalised(
-    message
-      .replaceAll("the request body", source)
-      .replace(/^In row 0, /, "")
-      .replace(/ Choose from .*/, "")
-      .replace(/; see --[\w-]+/g, "")
-      .split(/(?<=\.) (?=[A-Z])/)
-      .filter((sentence, index) => index === 0 || !/ --\w|`/.test(sentence))
-      .join(" ")
-      .replace(/[,;]? (or )?[^,;.]* --\w.*$/, "."),
-  );
+const plainly = (message, source) =>
+  message
+    .replace(/\bthe (request )?body\b/gi, source ? `the file ${source}` : "the case")
+    .replace(/^In row 0, /, "")
+    .replace(/ Choose from .*/, "")
+    .replace(/; see --[\w-]+/g, "")
+    .split(/(?<=\.) (?=[A-Z])/)
+    .filter((sentence, index) => index === 0 || !/ --\w|[`{]/.test(sentence))
+    .join(" ")
+    .replace(/[,;]? (or )?[^,;.]* --\w.*$/, ".")
+    .replace(/^./, (first) => first.toUpperCase());
 
 function whyUnmet({ code, nearest, at_fault, group, column, rows, rows_needed }, { labels, units }) {
   const values = at_fault.map((name) => `${boundText(nearest[name], units[name])} for the ${labels[name]}`);
