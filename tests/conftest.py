@@ -15,7 +15,7 @@ import sepnet
 from sepnet._cli import main
 from sepnet_server._app import create_app
 from sepnet_server._settings import Settings
-from tests.samples import EXAMPLE, ROOT, applicants, tiles
+from tests.samples import EXAMPLE, ROOT, applicants, borrowers, tiles
 from tests.text.samples import ROUTING, logs
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -93,6 +93,21 @@ def mixed_folder(tmp_path_factory, mixed_test_rows):
 @pytest.fixture(scope="session")
 def mixed(mixed_folder):
     return sepnet.load(mixed_folder)
+
+
+@pytest.fixture(scope="session")
+def lender_folder(tmp_path_factory):
+    """A rule on a lender's score, held out on `borrowers(3_000, 1)`, with the policy `approve`."""
+    from sepnet_trainer import Config, train
+
+    costs = ["false_positive=3", "false_negative=1"]
+    config = Config(
+        target="repaid", score="score", cost=costs, fair="age", objective="selection_rate", epochs=2
+    )
+    out = tmp_path_factory.mktemp("models") / "lender"
+    model = train(borrowers(3_000), config, test=borrowers(3_000, 1), out=out, quiet=True)
+    model.with_policy("approve", max="selection_rate:0.45", min="parity_ratio:0.7").save(out)
+    return out
 
 
 @pytest.fixture(scope="session")

@@ -102,3 +102,18 @@ def run_frozen(content, rows):
     types = {each.name: object if "string" in each.type else float for each in session.get_inputs()}
     outputs = session.run(None, {name: rows[name].to_numpy(kind) for name, kind in types.items()})
     return dict(zip((each.name for each in session.get_outputs()), outputs, strict=True))
+
+
+def borrowers(rows, seed=0):
+    """The score alone tells the risk. The young score lower, and have lower credit limits."""
+    rng = np.random.default_rng(seed)
+    is_young = rng.random(rows) < 0.35
+    merit = rng.normal(size=rows) - 0.6 * is_young
+    return pd.DataFrame(
+        {
+            "score": (650 + 50 * merit).round(),
+            "limit": (rng.uniform(1_700, 4_000, rows) - 1_600 * is_young).round(),
+            "age": np.where(is_young, "young", "old"),
+            "repaid": np.where(1.5 * merit + 1.5 + rng.logistic(size=rows) > 0, "yes", "no"),
+        }
+    )

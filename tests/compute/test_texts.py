@@ -202,3 +202,17 @@ def test_a_model_that_gives_no_one_class_is_refused(sorter, tmp_path):
     for name, message in (("encoder", "is no classifier"), ("tagger", "several labels")):
         with pytest.raises(sepnet.SepnetError, match=message):
             train(TEXTS, Config(text="body", base=tmp_path / name), out=tmp_path / "m", quiet=True)
+
+
+def test_an_audit_gives_the_work_and_the_changed_answers_of_plain_predictions(cheap_folder):
+    model, rows = sepnet.load(cheap_folder), tickets(600, 1)[["body"]]
+    audit = model.audit(max="changed:0.1")
+    made, full = (model.predict_frame(rows, ray) for ray in (audit["chosen"]["ray"], "1,0"))
+    changed, work = (made["label.label"] != full["label.label"]).mean(), made["label.compute"]
+    shares = [share for share in audit["rungs"].values() if share]
+    assert shares == pytest.approx(work.value_counts(normalize=True).sort_index().tolist())
+    said = " ".join(line for each in audit["account"] for line in each["sentences"])
+    assert f"takes {work.mean():.1%} of the full model's work" in said
+    assert f"{1_000 * changed:.0f} of every 1,000 cases get another answer" in said
+    assert audit["comparison"]["name"] == "the full model"
+    assert audit["prices"][0]["point"]["metrics"] == model.select(minimize="compute")["metrics"]

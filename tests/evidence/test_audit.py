@@ -163,6 +163,12 @@ def test_rows_that_cannot_prove_a_bound_leave_it_unproven(run, bundle, adult_row
     assert status(sepnet.load(bundle), adult_rows, policy="lax") == "unproven"
 
 
-def test_the_point_that_ignores_fairness_has_no_weight_on_it(mixed):
-    audit = mixed.audit(max={"parity_gap": 0.1, "amount.rmse": 400}, confidence=None)
-    assert audit["chosen"]["ray"][3:] != audit["comparison"]["point"]["ray"][3:] == [0, 0, 0]
+def test_a_ray_is_compared_with_itself_without_fairness(mixed):
+    assert mixed.audit((2, 1, 1, 3, 2, 1))["comparison"]["point"]["ray"] == [
+        0.5,
+        0.25,
+        0.25,
+        0,
+        0,
+        0,
+    ]

@@ -2,18 +2,22 @@
 
 import json
 import shutil
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
+from fastapi.testclient import TestClient
 from PIL import Image
 from tests.released.stored import FILES
-from tests.samples import EXAMPLE, RELEASED_DIGITS, applicants
+from tests.samples import EXAMPLE, RELEASED_DIGITS, applicants, borrowers, records_of
 from tests.text.samples import logs
 
 import sepnet
 from sepnet._bundle import Summary, tally
-from sepnet._evidence.drift import compare_tally
+from sepnet._evidence.movements import movements
 from sepnet._series import Series
+from sepnet_server._app import create_app
+from sepnet_server._settings import Settings
 
 
 def inputs_of(report):
@@ -80,7 +84,7 @@ def test_false_alarms_are_rare_whatever_the_two_samples(known, new, columns):
     for _ in range(60):
         summaries = [Summary.of(d(known)._replace(name=str(n)), False) for n, d in enumerate(draws)]
         tallies = (tally(d(new), each.cuts) for d, each in zip(draws, summaries, strict=True))
-        moves = compare_tally(summaries, np.concatenate([[new], *tallies]))
+        moves = movements([*zip(summaries, tallies, strict=True)])
         alarms += any(each["drifted"] for each in moves)
     assert alarms <= 3
 
@@ -93,7 +97,7 @@ def test_half_of_many_categories_vanishing_is_drift(categories, rows):
     def compared(open_shops):
         known = Summary.of(Series("shop", rng.integers(categories, size=2_000), names), False)
         new = tally(Series("shop", rng.integers(open_shops, size=rows), names), [])
-        return compare_tally([known], np.concatenate([[rows], new]))[0]
+        return movements([(known, new)])[0]
 
     assert not any(compared(categories)["drifted"] for _ in range(50))
     moved = compared(categories // 2)
@@ -154,3 +158,58 @@ def test_recalibrating_moves_the_reference_and_keeps_the_background(
 
 def test_few_rows_are_warned_of(adult, adult_rows):
     assert [each["code"] for each in adult.drift(adult_rows[:20])["warnings"]] == ["few_rows"]
+
+
+def test_the_rates_are_those_of_the_policy_in_use_with_their_time_span(
+    run, lender_folder, tmp_path
+):
+    lender, start = sepnet.load(lender_folder), datetime.now(UTC).replace(microsecond=0)
+    rows = borrowers(1_000, 5).drop(columns="repaid")
+    worse = rows.assign(score=rows.score - 40, age=rows.age.where(rows.index % 2 > 0, "young"))
+
+    def rates(**trade_off):
+        answers = (lender.predict_frame(each, **trade_off) for each in (worse, borrowers(3_000, 1)))
+        new, old = ((each["repaid.label"] == "no").mean() for each in answers)
+        return {
+            f"is 'no' in {new:.1%} of rows, against {old:.1%}.",
+            f"is 'yes' in {1 - new:.1%} of rows, against {1 - old:.1%}.",
+        }
+
+    def label(report):
+        return message_of(report, "repaid.label").removeprefix("The label ")
+
+    with TestClient(create_app(Settings(path=lender_folder, decision_log=tmp_path))) as client:
+        empty = client.get("/drift").json()
+        assert (empty["rows"], "until" in empty) == (0, False)
+        assert datetime.fromisoformat(empty["since"]) >= start
+        client.post("/predict", content=worse[:900].to_csv(index=False))
+        client.post("/predict", json=records_of(worse[900:].rename(columns={"age": "AGE"})))
+        served = client.get("/drift").json()
+    logged = json.loads(run("drift", lender_folder, tmp_path, "--json")[1])
+    young = (worse.age == "young").mean()
+    for report in (served, logged, lender.drift(worse)):
+        assert label(report) in rates(policy="approve")
+        assert report["setting"] == "the policy “approve”"
+        (age,) = (each for each in report["columns"] if each["role"] == "sensitive")
+        assert age["drifted"]
+        assert (
+            f"'young' in {young:.1%}" in age["message"]
+            or f"'old' in {1 - young:.1%}" in age["message"]
+        )
+    for report in (served, logged):
+        since, until = (datetime.fromisoformat(report[end]) for end in ("since", "until"))
+        assert start <= since <= until <= datetime.now(UTC)
+    assert label(lender.drift(worse, "1,0,0")) in rates(ray="1,0,0")
+    assert "age" not in {each["name"] for each in lender.drift(rows.drop(columns="age"))["columns"]}
+
+
+def test_a_new_trade_off_is_no_drift_and_an_unreadable_group_is_passed_over(lender_folder):
+    client = TestClient(create_app(Settings(path=lender_folder)))
+    records = records_of(borrowers(900, 6))
+    records[0]["age"] = {"not": "a group"}
+    client.post("/predict?ray=1,0,2", json=records[:50])
+    rays = np.random.default_rng(0).dirichlet([1, 1, 1], 850).tolist()
+    client.post("/predict", json={"inputs": records[50:], "rays": rays})
+    report = client.get("/drift").json()
+    assert (report["rows"], report["drifted"]) == (900, [])
+    assert report["setting"] == "the settings that were served"

@@ -185,7 +185,7 @@ def test_an_audit_without_labels_is_served_as_a_page_and_as_json(folder, month):
     records = records_of(month[0].drop(columns="repaid")[:1_000])
     audit = client.post("/audit?policy=fair&format=json&rays=3", json=records).json()
     assert all(each["value"] for each in audit["verdicts"])
-    assert "labels to show what becomes of the average cost" in audit["comparison"]["message"]
+    assert "labels to show what becomes of the cost per decision" in audit["comparison"]["message"]
     assert "need no label" in client.post("/audit?policy=fair&rays=3", json=records).text
     assert client.post("/front?policy=fair&rays=3", json=records).status_code == 422  # as a plot
 

@@ -143,9 +143,12 @@ def test_drift_reads_the_log_as_it_is_even_in_mid_line(
 ):
     (file,) = log_folder.iterdir()
     (tmp_path / file.name).write_bytes(file.read_bytes() + file.read_bytes()[:150])
+    first = json.loads(file.read_text().partition("\n")[0])
     (tmp_path / "other.20260101T0Z.1.jsonl").write_text("not this model's")
     for path in (file, log_folder, tmp_path):
-        assert json.loads(run("drift", EXAMPLE, path, "--json")[1]) == adult.drift(adult_rows[:600])
+        report = json.loads(run("drift", EXAMPLE, path, "--json")[1])
+        assert report.pop("since") <= report.pop("until")
+        assert report == adult.drift(adult_rows[:600].drop(columns="sex"), first["ray"])
     (tmp_path / "one.jsonl").write_text(file.read_text().partition("\n")[0])
     assert adult.drift(tmp_path / "one.jsonl")["rows"] == 1
     (tmp_path / "next.jsonl").write_text(

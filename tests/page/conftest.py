@@ -18,10 +18,12 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def models(tmp_path_factory):
+def models(tmp_path_factory, lender_folder, router_folder):
     folder = tmp_path_factory.mktemp("served")
     shutil.copytree(EXAMPLE, folder / "adult")
     main(["select", str(folder / "adult"), "--max", "parity_gap:0.05", "--save", "fair"])
+    shutil.copytree(lender_folder, folder / "lender")
+    shutil.copytree(router_folder, folder / "router")
     write_shy_model(folder / "shy")
     return folder
 
@@ -42,9 +44,10 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser, server):
+def visit(request, browser, server):
     """Opens a page. Afterwards no error may have been logged, and no other host asked."""
-    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+    device = getattr(request, "param", {})
+    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"], **device)
     page, faults = context.new_page(), []
     page.on("pageerror", faults.append)
     page.on("dialog", faults.append)

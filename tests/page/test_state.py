@@ -1,5 +1,6 @@
 """The page never disagrees with its address, its fields, its file or its server."""
 
+import hashlib
 import json
 import os
 import re
@@ -53,7 +54,47 @@ def test_the_address_holds_the_model_and_the_choice(visit, adult, models):
     shows(visit("/front?ray=0.1,0.9"), [0.1, 0.9])
     expect(page).to_have_url(re.compile(r"\d/#adult\?ray=0.1,0.9$"))
     expect(visit("/#nosuch").locator("#problem")).to_contain_text("There is no model “nosuch”")
-    expect(page).to_have_url(re.compile(r"/#adult\?policy=fair$"))
+    expect(page.locator("main")).to_be_hidden()
+
+
+def test_the_form_the_address_and_the_setting_agree(visit, adult):
+    page, ray = visit(), adult.select(max="parity_gap:0.07")["ray"]
+    field = page.get_by_label("Bound")
+    field.fill("7%")
+    expect(page.locator("#draft")).to_have_text("Not applied yet.")
+    field.press("Enter")
+    shows(page, ray)
+    for key in ("End", "ArrowLeft", "ArrowLeft"):
+        page.get_by_role("slider").press(key)
+    shows(page, [0.02, 0.98])
+    expect(field).to_have_value("")
+    page.go_back()
+    expect(field).to_have_value("7%")
+    for name in ("shy", "adult"):
+        page.locator("#model").select_option(name)
+    shows(page, ray)
+    expect(field).to_have_value("7%")
+    expect(page).to_have_url(re.compile(r"#adult\?max=parity_gap:0.07$"))
+
+
+def test_the_latest_bound_wins_while_the_first_is_searched(visit, adult):
+    page = visit(refusals=["ERR_ABORTED"])
+    with page.expect_request(first := re.compile(r"/audit.*parity_gap:0.06")):
+        page.route(first, lambda _: None)  # it is never answered
+        bound(page, "6%")
+    expect(page.locator("#status")).to_contain_text("Working…")
+    bound(page, "9%")
+    shows(page, adult.select(max="parity_gap:0.09")["ray"])
+
+
+def test_every_name_of_a_metric_works_in_the_address(visit, lender_folder):
+    ray = sepnet.load(lender_folder).select(max="selection_rate:0.4")["ray"]
+    for name in ("selection_rate", "repaid.selection_rate"):
+        page = visit(f"/#lender?max={name}:0.4")
+        expect(page.get_by_label("Measure")).to_have_value("repaid.selection_rate")
+        page.get_by_text("Find the best setting").click()
+        expect(page).to_have_url(re.compile(r"max=repaid.selection_rate:0.4$"))
+        shows(page, ray)
 
 
 def test_a_typed_number_means_what_was_meant_or_draws_a_message(visit, adult, record):
@@ -67,14 +108,15 @@ def test_a_typed_number_means_what_was_meant_or_draws_a_message(visit, adult, re
 
     age = page.get_by_label("age", exact=True)
     age.fill("27,5")
-    age.press("Tab")
-    label, chances = adult.predict(record | {"age": 27.5}, ray)["predictions"][0]["income"].values()
-    expect(page.locator("#prediction")).to_contain_text(f"{label} ({chances[label]:.1%})")
-    for text, message in (("3-7", "Write one number"), ("1,234", "Write 1234 or 1.234")):
+    _, chances = adult.predict(record | {"age": 27.5}, ray)["predictions"][0]["income"].values()
+    expect(page.locator("#prediction")).to_contain_text(f"{chances['>50K']:.1%}")
+    for text, meant in (("3-7", [37.5]), ("1,234", [1234, 1.234]), ("500,000", [500_000])):
         age.fill(text)
-        age.press("Tab")
-        expect(page.locator("#record .problem")).to_contain_text(message)
         expect(page.locator("#prediction")).to_contain_text("Mend the marked field")
+        advice = re.findall(r"\d+(?:\.\d+)?", page.locator("#record .problem").first.inner_text())
+        for written, value in zip(advice, meant, strict=True):
+            age.fill(written)
+            expect(page.locator("#curl")).to_contain_text(f'"age":{value},')
 
 
 def test_a_clicked_point_does_not_lose_to_itself(visit, adult, fair_ray):
@@ -92,6 +134,7 @@ def test_a_clicked_point_does_not_lose_to_itself(visit, adult, fair_ray):
         expect(page.locator("#front-chart .hovertext")).to_contain_text(f": {100 * gap:.1f}")
         marks.nth(at).click(force=True)
         shows(page, points[at]["ray"])
+        expect(page.locator("#words")).to_contain_text(f"by sex is {100 * gap:.1f}")
         expect(page.locator("#words")).not_to_contain_text("Another")
     rounded = (adult.audit(np.round(each["ray"], 4))["warnings"] for each in points)
     assert not any(rounded)
@@ -109,8 +152,15 @@ def test_a_file_gets_a_verdict_and_its_warnings(visit, adult_rows, tmp_path):
     expect(summary).to_contain_text(
         "'workclass' holds a category that training saw rarely or never"
     )
+    expect(page.locator("#status")).to_contain_text("Broken on new.csv")
+    with page.expect_download() as download:
+        page.get_by_text("Download the audit on new.csv").click()
+    audit = download.value.path().read_text()
+    assert (">Broken.<" in audit, ">Holds.<" in audit) == (True, False)
+    assert hashlib.sha256((tmp_path / "new.csv").read_bytes()).hexdigest() in audit
     page.locator("#file").set_input_files(tmp_path / "short.csv")
-    expect(summary).to_contain_text("There is no column 'sex' in short.csv")
+    expect(summary).to_contain_text("There is no column 'sex' in the file short.csv")
+    expect(page.locator("#audit")).to_be_disabled()
 
 
 def test_a_key_is_asked_for_and_the_present_request_is_copied(visit, fair_ray):
@@ -138,44 +188,35 @@ def test_the_apis_page_can_be_used_with_a_key(visit):
     page = visit("/docs", key=None, refusals=[401])
     page.get_by_label("Key").fill(KEY)
     page.keyboard.press("Enter")
-    listing = page.locator(".opblock-get", has=page.locator('[data-path="/models"]'))
-    listing.locator(".opblock-summary-control").click()
-    listing.get_by_text("Try it out").click()
-    listing.get_by_text("Execute").click()
-    expect(listing.locator(".live-responses-table tbody .response-col_status")).to_have_text("200")
+    for path in ("/models/{name}/predict", "/v2/models/{name}/versions/{version}/infer"):
+        route = page.locator(".opblock", has=page.locator(f'[data-path="{path}"]'))
+        route.locator(".opblock-summary-control").click()
+        route.get_by_text("Try it out").click()
+        route.get_by_text("Execute", exact=True).click()
+        expect(route.locator(".live-responses-table tbody .response-col_status")).to_have_text(
+            "200"
+        )
+    expect(page.locator("meta[name=viewport]")).to_have_count(1)
+    expect(page.locator('[data-path="/predict"]')).to_have_count(0)  # no model is the default
 
 
-def test_work_and_failure_show_where_they_happen(visit, fair_ray, adult_rows, tmp_path):
-    for name, rows in (("first", 300), ("second", 400)):
-        adult_rows[:rows].to_csv(tmp_path / f"{name}.csv", index=False)
-    page = visit(refusals=["ERR_FAILED"])
-    summary = page.locator("#file-summary")
+@pytest.mark.parametrize("status", [502, 503])
+def test_a_balancers_error_is_retried(visit, fair_ray, status):
+    page = visit("/health/live", refusals=[status])
+    seen = set()
+
+    def fail_once(route):
+        if route.request.url in seen:
+            return route.fallback()
+        seen.add(route.request.url)
+        return route.fulfill(status=status, body="<h1>Bad Gateway</h1>")
+
+    page.route(re.compile(r"/models"), fail_once)
+    page.goto(page.url.removesuffix("health/live"))
     shows(page, fair_ray)
-    held = []
-    page.route(
-        "**/audit*", lambda r: held.append(r) if r.request.method == "POST" else r.fallback()
-    )
-
-    def release():
-        while not held:
-            page.wait_for_timeout(50)
-        held.pop().fallback()
-
-    page.locator("#file").set_input_files(tmp_path / "first.csv")
-    page.locator("#file").set_input_files(tmp_path / "second.csv")
-    release()
-    release()
-    expect(summary).to_contain_text("400 cases of second.csv")
-    page.get_by_role("slider").press("End")
-    expect(summary).to_have_text("Scoring second.csv…")
-    release()
-    expect(summary).to_contain_text("400 cases of second.csv")
-
-    adult_rows[:500].to_csv(tmp_path / "second.csv", index=False)
-    os.utime(tmp_path / "second.csv", (1, 1))
-    page.get_by_role("slider").press("Home")
-    expect(summary).to_have_text("Choose second.csv again: it has changed, or cannot be read.")
-    expect(page.locator("#front-chart .legend")).not_to_contain_text("your file")
+    expect(page.locator("#front-chart .point").first).to_be_visible()
+    expect(page.locator("#reasons")).to_contain_text("was needed")
+    expect(page.locator(".problem:visible")).to_have_count(0)
 
 
 def test_nothing_stale_stays_when_the_server_stops_and_the_page_follows_a_swap(
@@ -193,17 +234,19 @@ def test_nothing_stale_stays_when_the_server_stops_and_the_page_follows_a_swap(
         expect(page.locator("#policies")).to_contain_text("Policy: new")
         shows(page, [0.2, 0.8])
     page.get_by_role("slider").press("End")
-    expect(page.locator("#failure")).to_have_text("The server cannot be reached.")
-    for part in ("#words", "#groups", "#front-chart", "#prediction"):
-        expect(page.locator(part)).to_be_empty()
+    for part in ("#words", "#prediction"):
+        expect(page.locator(part)).to_have_text("The server cannot be reached. Trying again…")
+    expect(page.locator("#groups")).to_be_empty()
     page.close()
 
 
 def test_a_newcomer_reads_plain_words_first(visit, server, models, adult_rows):
     page = visit()
     expect(page.locator("#words")).to_contain_text("in every 1,000")
-    first = page.locator("#choice-card").inner_text() + page.locator("#front-card").inner_text()
-    assert first.startswith("What is traded\n\nThis model trades the share of wrong predictions")
+    first = "".join(
+        page.locator(f"#{card}-card").inner_text() for card in ("choice", "words", "front")
+    )
+    assert first.startswith("What is traded\n\nThis model trades the error rate against")
     assert not re.search(r"[Hh]ypervolume|\bray\b|_gap|log loss|--\w|better income", first)
 
     moved = adult_rows.assign(race=None).to_csv(index=False)
@@ -211,13 +254,13 @@ def test_a_newcomer_reads_plain_words_first(visit, server, models, adult_rows):
     url = f"{server.address}/models/adult/predict"
     HTTP.post(url, content=moved, headers=headers)
     expect(page.locator("#drift li")).to_contain_text(["race: The value is missing"])
+    expect(page.locator("#drift")).to_contain_text(re.compile(r"The cases are from .* to \d"))
 
     rows = applicants(2_000).drop(columns=["approved", "weight"])
     train(rows, Config(target=["band", "amount"], epochs=3), out=models / "one", quiet=True)
-    url = f"{server.address}/models/one"
-    eventually(lambda: HTTP.get(url, headers=headers).is_success)
-    page.goto(f"{server.address}/#one")
+    page.locator("#model").select_option("one")  # once the picker lists it
     expect(page.locator("#traded")).to_contain_text("There is nothing to trade here.")
+    expect(page.locator("#drift")).to_contain_text("No cases since")
 
 
 def test_a_live_policy_shows_its_ray_and_its_spend(visit, server, models, adult, adult_rows):

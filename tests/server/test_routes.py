@@ -5,6 +5,7 @@ import shutil
 import moocore
 import pytest
 from fastapi.testclient import TestClient
+from tests.samples import KEY
 
 import sepnet
 from sepnet_server._app import create_app
@@ -71,14 +72,37 @@ def test_every_error_has_one_shape(client, path, status, code):
     assert (response.status_code, response.json()["code"]) == (status, code)
 
 
-def test_the_examples_in_the_docs_work(client):
+@pytest.mark.parametrize("has_default", [True, False])
+def test_every_example_in_the_docs_runs(bundle, has_default):
+    """As Swagger sends it. Without a default, nor is there a default policy."""
+    if not has_default:
+        two = (
+            sepnet.load(bundle)
+            .with_policy("a", minimize="income")
+            .with_policy("b", minimize="parity_gap")
+        )
+        two.save(bundle)
+        shutil.copytree(bundle, bundle.with_name("other"))
+    settings = Settings(path=bundle if has_default else bundle.parent, api_keys=KEY)
+    client = TestClient(create_app(settings), headers={"authorization": f"Bearer {KEY}"})
     assert "://" not in client.get("/docs").text
     paths = client.get("/openapi.json").json()["paths"]
-    for path in ("/predict", "/models/{name}/predict"):
-        operation = paths[path]["post"]
-        body = operation["requestBody"]["content"]["application/json"]["examples"]["adult"]["value"]
-        assert client.post(path.format(name="adult"), json=body).json()["warnings"] == []
-        assert "Predictions" in str(operation["responses"]["200"])
+    assert ("/predict" in paths) == has_default
+    for path, operations in paths.items():
+        for method, operation in operations.items():
+            given = [each for each in operation.get("parameters", ()) if "example" in each]
+            in_path, query = (
+                {p["name"]: p["example"] for p in given if p["in"] == at}
+                for at in ("path", "query")
+            )
+            content = operation.get("requestBody", {}).get("content", {})
+            shown = next(iter(content.values()), {})
+            if shown.get("schema", {}).get("format") == "binary":  # the reader chooses a file
+                continue
+            answer = client.request(
+                method, path.format(**in_path), params=query, json=shown.get("example")
+            )
+            assert answer.status_code == 200, (method, path, answer.text)
 
 
 def test_a_broken_bundle_does_not_stop_the_others(bundle, record):

@@ -182,3 +182,16 @@ def test_a_score_beside_a_text_adds_what_the_text_lacks(tmp_path):
     both = loss(score="waited", text="body")
     assert both < loss(score="waited", drop="body") - 0.1
     assert both < loss(text="body", drop="waited") - 0.1
+
+
+def test_a_deferral_says_how_sure_the_model_was_against_the_cut_off(triage_folder):
+    model, rows = sepnet.load(triage_folder), tickets(600, 1)
+    made = model.predict_frame(rows, "1,1")
+    chances, deferred = made["team.probabilities"].map(max), made["team.deferred"]
+    own = model.predict(rows[deferred][:1], "1,1", reasons=1)["predictions"][0]["team"]["explained"]
+    chance, needed = chances[deferred].iloc[0], chances[~deferred].min()
+    assert own["deferral"] == {
+        "chance": pytest.approx(chance),
+        "needed": pytest.approx([needed] * 2),
+    }
+    assert f"is {chance:.1%} sure, and decides alone only from {needed:.1%}." in own["text"]

@@ -121,7 +121,8 @@ def _cause(
     rows = group.rows if group else attempt.rows
     is_hopeless = growth > _HOPELESS_GROWTH and rows * growth > _HOPELESS_ROWS
     if is_hopeless and bound.metric in scores.limits:
-        return "bounds_not_met", [_at_noise_floor(wanted, scores, bound)], {}
+        cause = _at_noise_floor(wanted, scores, bound) if within else f"No ray has {wanted}."
+        return "bounds_not_met", [cause], {}
     details: dict[str, Any] = {"rows": rows}
     which = f"{rows:,} held-out rows"
     if group:

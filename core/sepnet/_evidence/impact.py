@@ -169,9 +169,10 @@ def _treatment(
     )
     if compared := [each for each in bands if len(each["selected"]) > 1]:
         widest = max(compared, key=lambda each: np.ptp([*each["selected"].values()]))
+        span = " to ".join(map(percent, widest["chances"]))
         (last, low), *_, (first, high) = sorted(widest["selected"].items(), key=lambda p: p[1])
         yield (
-            f"Of the cases it decides with a chance from {' to '.join(map(percent, widest['chances']))}, "
+            f"Of the cases that it decides with a chance from {span}, "
             f"{percent(high)} of {named(first)} are given {label}, and {percent(low)} of "
             f"{named(last)}."
         )

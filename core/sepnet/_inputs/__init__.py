@@ -7,7 +7,7 @@ which kind a model has. A new kind is a subclass in a file of its own, and a lin
 from .columns import BooleanColumn, CategoricalColumn, Column, DateColumn, NumericColumn
 from .dates import PERIODS, calendar_feature
 from .depth import Levels, levels_of
-from .encoder import VALUES_PER_ROW_COST, Encoded, Encoder, Mixture, Record, cells_of
+from .encoder import VALUES_PER_ROW_COST, Encoder, Mixture, Record, cells_of
 from .image import (
     PIXELS,
     SUFFIXES,

@@ -98,7 +98,6 @@ from .words import (
     familiar_axes,
     label,
     labels,
-    title,
     titles,
     units,
 )

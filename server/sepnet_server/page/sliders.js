@@ -15,7 +15,7 @@ export function drawSliders({ model, ray }) {
   byId("sliders").classList.toggle("unset", !ray);
   sliders().forEach((slider, index, all) => {
     const weight = ray?.[all.length === 1 ? 1 : index];
-    if (ray) setValue(slider, Number(weight.toFixed(2)));
+    setValue(slider, ray ? Number(weight.toFixed(2)) : 0.5); // from where either end can be chosen
     if (slider.nextSibling) fill(slider.nextSibling, ray && `${Math.round(100 * weight)}%`);
   });
 }

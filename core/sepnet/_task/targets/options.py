@@ -251,7 +251,7 @@ class OptionTarget(Target):
         if not self.chosen:
             return []
         chances = (
-            f"Those chances are taken from the column {named(self.propensity)}, as they were logged."
+            f"Those chances were logged in the column {named(self.propensity)}."
             if self.propensity
             else "Training had no record of those chances, and estimated them from the inputs. If "
             "the choices followed anything else, the figures are biased."
