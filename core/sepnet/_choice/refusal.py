@@ -121,8 +121,7 @@ def _cause(
     rows = group.rows if group else attempt.rows
     is_hopeless = growth > _HOPELESS_GROWTH and rows * growth > _HOPELESS_ROWS
     if is_hopeless and bound.metric in scores.limits:
-        cause = _at_noise_floor(wanted, scores, bound) if within else f"No ray has {wanted}."
-        return "bounds_not_met", [cause], {}
+        return "bounds_not_met", [_at_noise_floor(wanted)], {}
     details: dict[str, Any] = {"rows": rows}
     which = f"{rows:,} held-out rows"
     if group:
@@ -141,11 +140,10 @@ def _cause(
     return "too_few_rows", sentences, details
 
 
-def _at_noise_floor(wanted: str, scores: RayScores, bound: Bound) -> str:
+def _at_noise_floor(wanted: str) -> str:
     return (
-        f"No ray can be shown to have {wanted}. The likeliest has {bound.metric} "
-        f"{scores.metrics[bound.metric]:.{_DIGITS}g}, and the bound leaves so little room for "
-        "noise that more rows are unlikely to help."
+        f"No ray can be shown to have {wanted}. The bound leaves so little room for noise that "
+        "more rows are unlikely to help."
     )
 
 
