@@ -18,9 +18,9 @@ from sepnet_trainer._benchmark.datasets import DATASETS
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
-def test_the_readmes_request_reads_a_seven_and_a_three():
+def test_the_documented_request_reads_a_seven_and_a_three():
     documented = re.search(
-        r"curl --data-binary @docs/digits.png .*'", (ROOT / "README.md").read_text()
+        r"curl --data-binary @docs/digits.png .*'", (ROOT / "docs" / "images.md").read_text()
     )
     with serving([sys.executable, "-m", "sepnet", "serve", DIGITS.parent]) as server:
         command = shlex.split(documented[0].replace("localhost:8000", server.address))

@@ -53,7 +53,7 @@ def predict(
 
     Args:
         data: The table. For an image model, also an image or a folder of them.
-        reasons: Name up to this many of the columns that moved each prediction most.
+        reasons: Explain each prediction, by up to this many columns or words on either side.
         keep: A column, such as an identifier, to copy into CSV output. Repeatable.
         out: Write to a .csv, .tsv or .json file. Default: CSV on standard output.
     """

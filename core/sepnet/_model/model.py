@@ -145,7 +145,8 @@ class Model:
         `records` is one record, a list of them, a data frame or the path of a table. For an
         image model, a record may be the image itself: bytes, a `Path` or a Pillow image. With
         `snap`, a ray whose point is dominated moves to the nearest one that dominates it. With
-        `reasons`, each prediction names up to that many of the columns that moved it most.
+        `reasons`, each prediction names up to that many columns or words that counted for it, and
+        as many that counted against.
         """
         names = policy_names(policies)
         trade_off = self._resolve(ray, snap, alpha, lambda_, bounds, row_policies(rays, names))

@@ -45,7 +45,7 @@ def as_html(template: str, document: Mapping[str, Any]) -> str:
 
 
 def plot(front: Front) -> "Figure":
-    """What `Model.front` returns, as a matplotlib figure to show, change or save."""
+    """Draw what `Model.front` returns, as a matplotlib figure to show, change or save."""
     from .figures import front_figure
 
     if not (isinstance(front, Mapping) and "points" in front):

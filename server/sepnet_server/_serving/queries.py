@@ -88,7 +88,7 @@ class TradeOffQuery(SelectQuery):
 
 
 class PredictQuery(TradeOffQuery):
-    reasons: int = Field(0, ge=0, description="Name this many of the columns that moved each most.")
+    reasons: int = Field(0, ge=0, description="Explain each answer by this many columns or words.")
     trial: bool = Field(False, description="These are no decisions: neither log nor watch them.")
 
 

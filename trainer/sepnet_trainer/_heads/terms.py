@@ -199,5 +199,6 @@ def _population(
 ) -> Population:
     expected = np.einsum("rc,rcf,fcl->rl", likely, facts[:, :, : len(costs)], costs, optimize=True)
     selected = weights @ (expected.argmin(axis=1) == 1)
+    # The most precise end still selects the surest 1%, so that its precision is defined.
     share = min(max(0.01, _MIN_SELECTED / held_out_rows), selected / 2 or 0.1)
     return Population(float(weights @ likely[:, 1]), float(np.quantile(likely[:, 1], 1 - share)))

@@ -2,7 +2,7 @@
 
 Every such figure is a sum over rows of what the row's answer adds to it. So the best rule gives
 each row the answer with the lowest weighted sum of those terms, and only the weights, or
-*multipliers*, remain to be found. docs/method.md has the whole account.
+*multipliers*, remain to be found.
 """
 
 from .correction import corrected

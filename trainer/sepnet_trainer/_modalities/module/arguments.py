@@ -38,8 +38,10 @@ class Objective:
     """Something for `train_module` to minimise."""
 
     name: str
+    """What rays, bounds and fronts call it."""
     loss: LossFunction
-    """From the module's output and the batch's labels to a tensor, whose mean is minimised."""
+    """From the module's output and the batch's labels to a tensor, whose mean is minimised. A
+    loss that is a module is copied to the training device. A function moves its own tensors."""
     _: KW_ONLY
     score: str | LossFunction | None = None
     """What fronts show. The server has no torch, so this is the name of a built-in metric, or a
