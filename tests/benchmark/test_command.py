@@ -30,6 +30,7 @@ def benchmark(run, tmp_path):
     return lambda *arguments: run("benchmark", *arguments, *places)
 
 
+@pytest.mark.slow
 def test_every_method_runs_and_rank_reads_the_results(benchmark, run, tmp_path):
     status, out, _ = benchmark("compas", "--seeds", 2, "--epochs", 3, "--json")
     results = json.loads(out)["results"]

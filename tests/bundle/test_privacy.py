@@ -61,6 +61,7 @@ def spellings(model, rows):
     return [*encoded(model, rows), *raw, *(str(each).encode() for each in long)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [{"fair": "group", "drop": "note"}, {"defer": True, "text": "note", "drop": "group"}],

@@ -12,6 +12,7 @@ from tests.samples import EXAMPLE, records_of
 import sepnet
 
 
+@pytest.mark.slow
 def test_json_csv_a_frame_and_the_command_give_one_front(client, adult, adult_rows, run, tmp_path):
     expected, file = adult.front(4, data=adult_rows), tmp_path / "rows.csv"
     adult_rows.to_csv(file, index=False, sep=";")

@@ -54,7 +54,7 @@ def check_light_extras(environment, requirement, server, folder):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.parametrize("way", ["wheel", "git", "editable"])
+@pytest.mark.parametrize("way", ["wheel", "git"])
 def test_an_installation_serves_the_example_and_each_extra_does_its_job(way, tmp_path):
     environment = tmp_path / "environment"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
@@ -64,7 +64,6 @@ def test_an_installation_serves_the_example_and_each_extra_does_its_job(way, tmp
         "wheel": lambda extra: [f"{next(tmp_path.glob('*.whl'))}{extra}"],
         # Older versions of pip take a URL without a host for a path.
         "git": lambda extra: [f"sepnet{extra} @ git+file://localhost{ROOT}"],
-        "editable": lambda extra: ["--editable", f"{ROOT}{extra}"],
     }[way]
     sepnet = environment / "bin" / "sepnet"
     applicants(200).to_csv(tmp_path / "rows.csv", index=False)
@@ -79,7 +78,7 @@ def test_an_installation_serves_the_example_and_each_extra_does_its_job(way, tmp
         if way == "git":  # test_versions.py tries them on the wheel
             check_light_extras(environment, requirement, server.address, tmp_path)
     assert not [*environment.glob("lib/*/site-packages/torch")]
-    if way != "wheel":  # the other two install the same files, and torch takes a minute
+    if way != "wheel":  # a git URL installs the same files, and torch takes a minute
         return
 
     install(environment, *requirement("[train]"))

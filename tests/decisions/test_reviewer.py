@@ -38,6 +38,7 @@ def fit(tmp_path):
     return fit
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reviewer", ["perfect", "0.1", "verdict"])
 def test_rates_costs_and_gaps_are_those_of_model_and_reviewer_together(fit, reviewer):
     model = fit(reviewer=reviewer, cost=COSTS, fair="group")

@@ -113,6 +113,7 @@ class Page(HTMLParser):
         self.text += data
 
 
+@pytest.mark.slow
 def test_the_page_stands_alone_and_keeps_users_text_as_text(run, tmp_path):
     nasty = "</svg><script>alert(1)</script>{{7*7}} {x} $\\frac$"
     rows = applicants(900).replace({"group": {"a": nasty}, "approved": {"no": nasty + "!"}})

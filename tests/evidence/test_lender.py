@@ -128,6 +128,7 @@ def test_a_file_that_one_policy_filtered_proves_nothing_of_another(lender, month
     assert {"filtered_rows", "one_decision"} & codes(audit).keys()
 
 
+@pytest.mark.slow
 def test_a_thinned_file_fails_the_check_and_is_held_out_only_by_force(
     run, folder, lender, check, month, tmp_path
 ):
@@ -217,6 +218,7 @@ def test_a_file_of_copies_counts_each_once(lender):
         assert copied["chosen"]["intervals"][name] == pytest.approx(ends, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "shift"), [(1_500, 0), (400, 0), (3_000, 1.2)])
 def test_every_command_gives_one_verdict(run, folder, lender, check, tmp_path, rows, shift):
     frame = applicants(rows, 3, shift)

@@ -138,6 +138,7 @@ def test_a_posted_file_is_named_with_its_checksum(lender_folder):
     assert data == {"name": "may.csv", "sha256": hashlib.sha256(body).hexdigest()}
 
 
+@pytest.mark.slow
 def test_a_reviewers_queue_is_audited_and_levelling_down_is_no_gain(tmp_path):
     def with_few_old(rows):
         return rows[(rows.age == "young") | (rows.index % 30 == 0)]

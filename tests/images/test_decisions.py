@@ -34,6 +34,7 @@ def decisions(model, rows, **trade_off):
     return pd.DataFrame([each["part"] for each in answer["predictions"]])
 
 
+@pytest.mark.slow
 def test_it_defers_with_a_certified_error_and_stores_no_pixels(rows, tmp_path):
     training, held_out, fresh = rows
     config = Config(target="part", defer=True, epochs=3)

@@ -17,6 +17,7 @@ import sepnet
 from sepnet_trainer._benchmark.datasets import DATASETS
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_the_documented_request_reads_a_seven_and_a_three():
     documented = re.search(

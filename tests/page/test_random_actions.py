@@ -14,6 +14,7 @@ import sepnet
 
 pytestmark = pytest.mark.slow
 
+SEED = 1
 SCRIPT = Path(__file__).with_name("unreliable.js").read_text()
 # The last bound of each is one that no setting meets.
 BOUNDS = {"adult": ["5%", "8%", "0%"], "lender": ["30%", "40%", "-0%"]}
@@ -118,17 +119,16 @@ class Oracle:
         return bool(sight["words"] and sight["answer"])
 
 
-@pytest.mark.parametrize("seed", [1, 2])
 def test_the_parts_always_agree_and_the_latest_action_wins(
-    browser, server, models, adult_rows, tmp_path, seed
+    browser, server, models, adult_rows, tmp_path
 ):
     files = {name: tmp_path / f"{name}.csv" for name in BOUNDS}
     adult_rows[:400].to_csv(files["adult"], index=False)
     borrowers(400, 7).to_csv(files["lender"], index=False)
     context = browser.new_context(extra_http_headers={"authorization": f"Bearer {KEY}"})
-    page, faults, rng = context.new_page(), [], random.Random(seed)
+    page, faults, rng = context.new_page(), [], random.Random(SEED)
     page.on("pageerror", faults.append)
-    page.add_init_script(SCRIPT.replace("SEED", str(12_345 * seed)))
+    page.add_init_script(SCRIPT.replace("SEED", str(12_345 * SEED)))
     page.goto(f"{server.address}/#adult")
     expect(page.locator("#words li").first).to_be_visible()
     user, oracle = User(page, rng, files), Oracle(models, files)

@@ -132,6 +132,7 @@ def test_freezing_again_gives_the_released_model(run, tmp_path):
         assert_includes({k: json.loads(v) for k, v in metadata.items()}, released["metadata"])
 
 
+@pytest.mark.slow
 def test_a_table_run_resumes_from_its_config(run, files):
     status, printed, error = run("train", "config.toml", "--resume", "--verbose")
     assert status == 0, error

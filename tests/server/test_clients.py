@@ -19,9 +19,10 @@ CLIENTS = Path(__file__).with_name("clients")
 @pytest.fixture(scope="module")
 def tools(tmp_path_factory):
     environment = tmp_path_factory.mktemp("clients")
-    subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-    install = ["install", "--quiet", "--no-compile", "--requirement", CLIENTS / "requirements.txt"]
-    subprocess.run([environment / "bin" / "pip", *install], check=True)
+    uv = [sys.executable, "-m", "uv", "--quiet"]
+    subprocess.run([*uv, "venv", "--python", sys.executable, environment], check=True)
+    wanted = ["--python", environment, "--requirement", CLIENTS / "requirements.txt"]
+    subprocess.run([*uv, "pip", "install", *wanted], check=True)
     return environment / "bin"
 
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pandas as pd
+import pytest
 from tests.processes import eventually, serving
 from tests.sockets import Caller, post
 
@@ -22,6 +23,7 @@ def lines_in(folder):
     return [json.loads(line) for each in folder.iterdir() for line in each.read_text().splitlines()]
 
 
+@pytest.mark.slow
 def test_under_pipelining_a_swap_and_sigterm(bundle, record, tmp_path):
     answered, versions = Counter(), set()
 

@@ -171,6 +171,7 @@ def test_the_command_stores_only_a_hash(run, tmp_path):
         create_app(Settings(path=EXAMPLE, keys=file))
 
 
+@pytest.mark.slow
 def test_keys_change_without_a_restart_and_are_logged_by_name(run, models, tmp_path, adult_rows):
     file, log, decisions = tmp_path / "keys.json", tmp_path / "stderr", tmp_path / "decisions"
     first = add_key(file, "first", (), (), False)

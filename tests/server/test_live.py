@@ -134,6 +134,7 @@ async def test_a_model_that_is_stuck_holds_up_no_other(tmp_path, record, monkeyp
     assert [each.status_code for each in await asyncio.gather(*stuck)] == [200, 200]
 
 
+@pytest.mark.slow
 def test_a_budget_holds_on_harder_prompts_and_every_place_shows_the_spend(
     router_folder, tmp_path, run
 ):

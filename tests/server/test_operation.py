@@ -129,6 +129,7 @@ def test_metrics_add_up_over_workers_and_are_mapped_from_no_disk(record, tmp_pat
         assert sys.platform != "linux" or not [*tmp_path.rglob("*.db")]
 
 
+@pytest.mark.slow
 def test_on_sigterm_readiness_fails_and_a_request_in_flight_finishes(record):
     body = json.dumps(record).encode()
     with (

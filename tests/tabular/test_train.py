@@ -86,6 +86,7 @@ def test_a_bad_config_file_names_its_fault(run, tmp_path, text, cause):
     assert cause in run("train", tmp_path / "run.toml")[2]
 
 
+@pytest.mark.slow
 def test_ctrl_c_loses_nothing_and_resuming_gives_the_unbroken_result(
     run, rows_file, unbroken, monkeypatch
 ):

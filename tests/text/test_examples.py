@@ -11,7 +11,7 @@ import pytest
 from scipy.stats import binomtest
 from tests.processes import HTTP, documented_commands, serving
 from tests.terminal import Terminal, blocks, commands_in
-from tests.text.samples import MINI_LM, mmlu_log
+from tests.text.samples import mmlu_log
 
 import sepnet
 
@@ -23,9 +23,9 @@ def follow(shared_data, tmp_path):
     """Runs a page's three commands, and gives the server's predictions for some rows."""
     (tmp_path / "banking77").symlink_to(shared_data / "banking77")
 
-    def follow(page, policy, rows, *flags):
+    def follow(page, policy, rows):
         train, select, serve = documented_commands(page)
-        for command in ([*train, *flags], select):
+        for command in (train, select):
             subprocess.run(command, cwd=tmp_path, check=True)
         with serving(serve, cwd=tmp_path) as server:
             address = f"{server.address}/predict?policy={policy}"
@@ -36,15 +36,12 @@ def follow(shared_data, tmp_path):
     return follow
 
 
-@pytest.mark.parametrize(
-    ("flags", "error"),
-    [([], 0.115), (["--text-model", MINI_LM], 0.078)],
-)
-def test_tickets_are_sorted_within_the_error_allowed(follow, shared_data, tmp_path, flags, error):
+def test_tickets_are_sorted_within_the_error_allowed(follow, shared_data, tmp_path):
+    """MiniLM is trained and served in test_versions.py, and measured by the benchmark `intents`."""
     rows = pd.read_csv(shared_data / "banking77/test.csv.gz")
-    answers = follow("text.md", "sure", rows[["text"]], *flags)
+    answers = follow("text.md", "sure", rows[["text"]])
     is_wrong = answers.label != rows.category
-    assert is_wrong.mean() <= error
+    assert is_wrong.mean() <= 0.115
     assert is_wrong[~answers.deferred].mean() <= 0.02
     assert answers.deferred.mean() < 0.5
 

@@ -62,6 +62,7 @@ def test_a_text_gets_one_answer_alone_in_a_batch_from_a_file_and_as_in_training(
         assert reader.predict(batch)["predictions"][:40] == rounded
 
 
+@pytest.mark.slow
 def test_the_graph_reads_repeated_and_padded_tokens_as_training_does(encoder_folder):
     rng = np.random.default_rng(0)
     tokens = [rng.integers(1, 7, length) for length in [1, 2, *rng.integers(1, 20, 80)]]

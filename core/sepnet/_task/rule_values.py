@@ -33,6 +33,10 @@ class RowValues(NamedTuple):
     evidence: float = np.inf
     """How many rows logged the rule's option."""
 
+    @property
+    def has_untried(self) -> bool:
+        return not np.array_equal(self.low, self.high)
+
 
 def mean_outcome(outcome: Outcome) -> Estimate:
     """The mean outcome of the rule, with any exploring. What is not known counts at its worst."""
@@ -68,19 +72,19 @@ def gains_of(outcome: Outcome, risk: float) -> Iterator[Gain]:
     for each in target.outcomes:
         about = replace(outcome, about=each.name)
         own = _with_exploring(about)
+        span, is_selective = float(np.ptp(_range_of(about))), _selective_log(about)
         for option, other in _rivals(about):
             both = RowValues(
                 own.low - other.high, own.high - other.low, np.hypot(own.reach, other.reach)
             )
-            span = float(np.ptp(_range_of(about)))
             low, high = _means(about, both, about.weights, (-span, span), (-np.inf, np.inf))
             gain = Gain(
                 outcome=each.name, over=option, value=(low if each.maximised else high).value
             )
-            if not np.array_equal(both.low, both.high):
+            if both.has_untried:
                 gain["is_worst"] = True
             is_known = min(own.evidence, other.evidence) >= LOSS_TAIL.min_rows
-            is_withheld = _selective_log(about) or _beyond_the_log(about, both)
+            is_withheld = is_selective or _beyond_the_log(about, both)
             if is_known and not is_withheld and (limits := _joined(low, high).limits):
                 gain["interval"] = [*limits(risk)]
             yield gain
@@ -116,7 +120,7 @@ def _means(
         return found._replace(value=float(np.clip(found.value, *possible)))
 
     low = mean(values.low)
-    return [low, low if np.array_equal(values.low, values.high) else mean(values.high)]
+    return [low, mean(values.high) if values.has_untried else low]
 
 
 def _joined(low: Estimate, high: Estimate) -> Estimate:
@@ -230,7 +234,7 @@ def _beyond_the_log(outcome: Outcome, values: RowValues) -> str | None:
     """
     target = cast(OptionTarget, outcome.target)
     about = target.outcomes[target.position(outcome.about)]
-    if about.per or np.array_equal(values.low, values.high):
+    if about.per or not values.has_untried:
         return None
     if np.isfinite(_possible(outcome)[not about.maximised]):
         return None
