@@ -117,13 +117,16 @@ def test_a_refusal_gives_the_chance_at_which_a_better_score_is_approved(lender_f
             assert explained["shortfall"] == pytest.approx(needed - chance, abs=5e-4)
         assert explained["needed"] == pytest.approx(needed, abs=5e-4)
         assert explained["text"].startswith(
-            f"The decision on repaid is “{own['label']}”. The chance of “yes” is {chance:.1%}, and "
-            f"{explained['needed']:.1%} was needed: "
+            f"The decision on repaid is “{own['label']}”. The chance that it is truly “yes” is "
+            f"{chance:.1%}, and {explained['needed']:.1%} was needed: "
         )
     # A high limit only makes the case look old. It is no risk, and so no reason.
     assert ([*effects(own)], own["label"]) == (["score"], "no")
     assert explained["fairness"] < -0.01
-    assert "The fairness adjustment counted against “yes”" in explained["text"]
+    assert "the fairness adjustment counted against “yes”" in explained["text"]
+    edge = {"score": scores[(better["repaid.label"] == "yes").idxmax() - 5], "limit": limit}
+    text = lender.predict(edge, reasons=1)["predictions"][0]["repaid"]["explained"]["text"]
+    assert text.endswith("Without it, the answer would have been “yes”.")
 
 
 def test_under_a_strict_policy_a_refusal_is_compared_with_a_case_that_passes(lender_folder):
@@ -231,7 +234,7 @@ def test_the_command_and_the_server_give_the_same_reasons(run, client, adult, ad
     out = run("predict", EXAMPLE, tmp_path / "rows.csv", "--reasons", 99)[1]
     for line in csv.DictReader(io.StringIO(out)):
         assert line["income.reason.13.column"] == line["income.reason.13.effect"] == ""
-        assert "points short. What counted against “>50K”" in line["income.explanation"]
+        assert "What counted against “>50K”, most important first: " in line["income.explanation"]
 
 
 def test_refusals(client, adult, record, tiler, tiles_folder):

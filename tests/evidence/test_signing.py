@@ -166,7 +166,7 @@ def test_a_reviewers_queue_is_audited_and_levelling_down_is_no_gain(tmp_path):
         "a reviewer who is always right",
         f"The error rate after review is {(after != rows.repaid).mean():.1%}",
         f"falls for “old” (from {old.old:.1%} to {new.old:.1%})",
-        "this is levelling down",
+        "That is levelling down",
         "Levelling down. The gap in selection rate by age falls",
         "The model reads age,",
     ):

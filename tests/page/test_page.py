@@ -98,7 +98,7 @@ def test_behind_a_prefix_the_record_and_a_dropped_file_are_scored(visit, adult, 
     expect(page.locator("#prediction dd")).to_have_text(
         [label, f"{probabilities['>50K']:.1%}", "50.0%"]
     )
-    expect(page.locator("#reasons")).to_contain_text("age is 61, compared with")
+    expect(page.locator("#reasons")).to_contain_text("age is 61 (typically")
 
     files = page.evaluate_handle(
         "csv => { const d = new DataTransfer; d.items.add(new File([csv], 'new.csv')); return d }",

@@ -89,7 +89,7 @@ def _reads(predictor: Predictor) -> Iterator[str]:
         yield f"A higher {column} never {verb} the prediction."
     sensitive = dict.fromkeys(c for each in predictor.task.groupings for c in each.columns)
     if unread := [each for each in sensitive if each not in names]:
-        yield f"It does not read {joined(unread)}, which it was trained to be fair about."
+        yield f"It does not read {joined(unread)}, but infers the group from what it reads."
     if read := [each for each in sensitive if each in names]:
         yield f"{joined(read)} is sensitive, and is among what it reads."
 

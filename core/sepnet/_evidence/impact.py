@@ -90,33 +90,28 @@ def _who_pays(report: GroupReport, groups: dict[str, GroupChange], levels_down: 
     spelt = figure if label is None else percent
     scale = 1 if label else max((abs(each["after"]) for each in groups.values()), default=1)
 
-    def movers(sign: int) -> list[str]:
-        return [
-            f"{named(group)} (from {spelt(each['before'])} to {spelt(each['after'])})"
-            for group, each in groups.items()
-            if sign * (each["after"] - each["before"]) >= _NO_MOVE * scale
-        ]
+    def movers(sign: int) -> dict[str, str]:
+        return {
+            named(group): f"{named(group)} (from {spelt(own['before'])} to {spelt(own['after'])})"
+            for group, own in groups.items()
+            if sign * (own["after"] - own["before"]) >= _NO_MOVE * scale
+        }
 
     rate = "average prediction of" if label is None else f"share given {named(label)} for"
     subject = f"By {report['column']}, the {rate} {report['target']}"
     falls, rises = movers(-1), movers(1)
     if not (falls or rises):
         return f"{subject} moves in no group."
-    fall = f"falls for {joined(falls)}" if falls else "falls for no group"
-    rise = f"rises for {joined(rises)}" if rises else "rises for none"
+    fall = f"falls for {joined(falls.values())}" if falls else "falls for no group"
+    rise = f"rises for {joined(rises.values())}" if rises else "rises for none"
     sentence = f"{subject} {fall}, and {rise}."
-    if label is None:
+    if label is None or not falls:
         return sentence
-    if not levels_down:
-        return (
-            f"{sentence} If {named(label)} is a benefit, those who lose it pay."
-            if falls
-            else sentence
-        )
-    return (
-        f"{sentence} If {named(label)} is a benefit, this is levelling down: the gap narrows "
-        f"because some lose it, and {'hardly any' if rises else 'no'} group gains."
-    )
+    sentence += f" If {named(label)} is a benefit, it is {joined(falls)} who pay."
+    if levels_down:
+        gain = "the others gain next to nothing" if rises else "no group gains"
+        sentence += f" That is levelling down: the gap narrows because they lose it, and {gain}."
+    return sentence
 
 
 def _equal_risk(now: Outcome, blind: Outcome, column: str) -> list[RiskBand]:

@@ -28,19 +28,34 @@ def letter(
         headline = f"{_deferred(explained['deferral'])} {headline}"
     if drawn and measure.favours and drawn != measure.favours:
         headline = f"This case got {named(drawn)} at random, to explore. {headline}"
-    lines = [headline, *_side(measure, reasons), *_side(measure, despite)]
+    factors = [each for each, _ in (*reasons, *despite)]
+    lines = [headline, _starting_point(measure, explained, factors)]
+    lines += [*_side(measure, reasons), *_side(measure, despite)]
     scale = 1 if measure.is_chance else abs(explained["value"]) + abs(explained["background"])
     if abs(explained["rest"]) > _TOO_SMALL * scale:
         others = "All else" if reasons or despite else "The case's details"
         lines.append(f"{others} together {_moved(measure, explained['rest'])}.")
-    if fairness := explained.get("fairness"):
-        columns = joined(each.name for each in task.groupings)
-        lines.append(
-            f"The fairness adjustment {_moved(measure, fairness)}. It follows the {columns} group "
-            "that the case seems to belong to, and says nothing of the case's own merits."
-        )
-    lines.append(_starting_point(measure, explained, [each for each, _ in (*reasons, *despite)]))
+    if explained.get("fairness"):
+        lines.append(_adjustment(task, measure, explained))
     return "\n".join(" ".join(line.split()) for line in lines)
+
+
+def _adjustment(task: Task, measure: Measure, explained: Explained) -> str:
+    effect, columns = explained["fairness"], joined(each.name for each in task.groupings)
+    sentences = [
+        f"Apart from the case's own merits, the fairness adjustment {_moved(measure, effect)}.",
+        f"It follows the {columns} group that the case seems to belong to.",
+    ]
+    if (cut_off := measure.cut_off) is not None and measure.favours:
+        is_given, would_be = (
+            value >= cut_off for value in (explained["value"], explained["value"] - effect)
+        )
+        if is_given != would_be:
+            outcome = "would" if would_be else "would not"
+            sentences.append(
+                f"Without it, the answer {outcome} have been {named(measure.favours)}."
+            )
+    return " ".join(sentences)
 
 
 def _deferred(deferral: Deferral) -> str:
@@ -71,7 +86,7 @@ def _about(factor: Factor) -> str:
         return f"{named(_cell(factor.value))} in {factor.name}"
     if isinstance(factor.value, dict):
         return factor.name
-    return f"{factor.name} is {_cell(factor.value)}, compared with {_cell(factor.background)}"
+    return f"{factor.name} is {_cell(factor.value)} (typically {_cell(factor.background)})"
 
 
 def _cell(value: object) -> str:
@@ -90,17 +105,18 @@ def _moved(measure: Measure, effect: float) -> str:
 
 
 def _starting_point(measure: Measure, explained: Explained, factors: Sequence[Factor]) -> str:
-    case = "a typical case"
+    case = "A typical case"
     if "stronger_background" in explained:
-        case = "a typical stronger case"
+        case = "A typical case among the stronger ones"
     elif factors and all(each.is_words for each in factors):
-        case = "a case with no text"
+        case = "A case with no text"
     start, cut_off = explained["background"], measure.cut_off
     if cut_off is None:
-        value = percent(start) if measure.is_chance else figure(start)
-        standing = f"whose {'chance' if measure.is_chance else 'value'} is {value}"
+        standing = (
+            f"has a chance of {percent(start)}" if measure.is_chance else f"gets {figure(start)}"
+        )
     elif start >= cut_off:
-        standing = f"which has {_size(measure, start - cut_off)} to spare"
+        standing = f"has {_size(measure, start - cut_off)} to spare"
     else:
-        standing = f"which is {_size(measure, start - cut_off)} short"
-    return f"All this is counted from {case}, {standing}."
+        standing = f"is {_size(measure, start - cut_off)} short"
+    return f"{case} {standing}, and the rest is counted from there."

@@ -148,7 +148,8 @@ class ClassTarget(Target):
         if cut_off is None:
             summary += f", with a chance of {percent(chances[-1])}."
         else:
-            summary += f". {chance_needed(label, chances[-1], cut_off, is_given=bool(given))}"
+            subject = f"The model's probability of {named(label)}"  # which fairness may have moved
+            summary += f". {chance_needed(subject, chances[-1], cut_off, is_given=bool(given))}"
         name = f"probability of {quote(label)}"
         return Measure(name, chances, summary, label, cut_off, cut_off, is_chance=True)
 

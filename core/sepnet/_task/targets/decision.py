@@ -171,10 +171,11 @@ class DecisionTarget(ClassTarget):
         negative, positive = self.classes
         chance = float(chances[0, 1])
         needed = chance - float(margins[-1, 0]) if self.margin_is_chance else None
+        subject = f"The chance that it is truly {named(positive)}"
         if needed is None:
-            summary += f". The chance of {named(positive)} is {percent(chance)}."
+            summary += f". {subject} is {percent(chance)}."
         else:
-            summary += f". {chance_needed(positive, chance, needed, is_given=bool(given))}"
+            summary += f". {chance_needed(subject, chance, needed, is_given=bool(given))}"
         name = f"margin of {quote(positive)} over {quote(negative)}"
         return Measure(name, margins[:, 0], summary, positive, 0, needed, self.margin_is_chance)
 

@@ -44,12 +44,12 @@ def lead_of(margins: Array, names: Sequence[str], summary: str) -> Measure:
     )
 
 
-def chance_needed(positive: str, chance: float, needed: float, *, is_given: bool) -> str:
+def chance_needed(subject: str, chance: float, needed: float, *, is_given: bool) -> str:
     """A chance beside its cut-off, with enough decimals to tell the two apart."""
     decimals = next((n for n in (1, 2, 3) if abs(chance - needed) >= 10 ** -(n + 2)), 4)
     own, bar = (round(100 * each, decimals) for each in (chance, needed))
-    start = f"The chance of {named(positive)} is {own:.{decimals}f}%"
+    start = f"{subject} is {own:.{decimals}f}%"
     if not 0 < needed < 1:
         return f"{start}, and {'any' if is_given else 'no'} chance is enough at this setting."
-    gap = f"{abs(own - bar):.{decimals}f} points {'to spare' if is_given else 'short'}"
+    gap = f"{abs(own - bar):.{decimals}f} percentage points {'to spare' if is_given else 'short'}"
     return f"{start}, and {bar:.{decimals}f}% was needed: {gap}."
