@@ -8,6 +8,7 @@ It imports only what the proxy has, so `pip install --no-deps sepnet` is enough 
 
 import asyncio
 import logging
+import sys
 from typing import Any
 
 import httpx
@@ -90,8 +91,8 @@ class Router(CustomLogger):  # type: ignore[misc]
         if answer.is_error:
             raise httpx.HTTPError(f"{answer.status_code} {answer.text}")
         option: str = answer.json()["predictions"][0]["option"]["label"]
-        from litellm.proxy.proxy_server import llm_router  # which is loaded after this module
-
+        # The proxy loads after this module, and LiteLLM alone cannot import it.
+        llm_router = getattr(sys.modules.get("litellm.proxy.proxy_server"), "llm_router", None)
         if llm_router and not llm_router.get_model_list(model_name=option):
             raise LookupError(f"the proxy has no model {option!r}")
         return option

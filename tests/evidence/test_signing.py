@@ -196,3 +196,34 @@ def test_a_live_router_is_audited_in_its_own_terms(router_folder):
         "small for every case",
     ):
         assert words in text_of(audit)
+
+
+def test_where_a_cost_follows_a_column_that_is_not_blamed_on_fairness(tmp_path):
+    costs = ["false_positive=0.002*limit", "false_negative=1"]
+    config = Config(target="repaid", score="score", cost=costs, fair="age", defer=True, epochs=1)
+    model = train(borrowers(2_000), config, test=HELD_OUT, out=tmp_path / "m", quiet=True)
+    made = model.predict_frame(HELD_OUT, ray := "1,3,1")
+    chances, stakes = made["repaid.probabilities"].str[1], 0.002 * HELD_OUT.limit
+    leads = chances - stakes / (1 + stakes)
+    deferred, is_given = made["repaid.deferred"], made["repaid.label"] == "yes"
+    (impact,) = model.audit(ray, rays=2)["impacts"]
+    ends = impact["equal_risk"][0]["chances"][0], impact["equal_risk"][-1]["chances"][1]
+    theirs = leads[~deferred & is_given].min(), leads[~deferred & ~is_given].max()
+    assert (impact["risk"], ends) == ("lead", pytest.approx(theirs, abs=1e-5))
+
+    risks = np.minimum(chances, stakes * (1 - chances))
+    (own,) = model.predict(HELD_OUT[deferred][:1], ray, reasons=1)["predictions"]
+    deferral = own["repaid"]["explained"]["deferral"]
+    theirs = risks[deferred].iloc[0], risks[~deferred].max()
+    assert (deferral["expected_cost"], deferral["most_cost"]) == pytest.approx(theirs)
+    (verdict,) = model.audit(max="parity_gap:0.5", rays=2)["verdicts"]
+    assert "counts the model's own guess" in verdict["message"]
+
+
+def test_it_names_inputs_that_may_be_protected_and_a_better_looking_setting(adult):
+    audit = adult.audit(max="parity_gap:0.05")
+    assert "By name, age, marital_status and race may be protected" in text_of(audit)
+    met = (p["metrics"] for p in adult.front()["points"] if p["metrics"]["parity_gap"] <= 0.05)
+    assert (
+        f"Another has {min(each['income.error'] for each in met):.1%} on these" in audit["choice"]
+    )

@@ -195,4 +195,4 @@ def test_a_deferral_says_how_sure_the_model_was_against_the_cut_off(triage_folde
         "chance": pytest.approx(chance),
         "needed": pytest.approx([needed] * 2),
     }
-    assert f"is {chance:.1%} sure, and decides alone only from {needed:.1%}." in own["text"]
+    assert f"a chance of {chance:.1%}, and decides alone only from {needed:.1%}." in own["text"]

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._errors import InputError, listing, quote
 from .._pareto import RayScores, format_numbers
-from .._task import Bound, Bounds, Task
+from .._task import POOL, Bound, Bounds, Task
 from .certification import holds, worst_case
 
 _STEPS = 24
@@ -131,11 +131,14 @@ def _cause(
     sentences = [f"{which} are too few to show {wanted}."]
     if 1 < growth < math.inf:
         details["rows_needed"] = needed = int(_rounded(rows * growth, sign=1, digits=2))
-        can_pool = group and _can_pool(task, group.column)
+        end = "."
+        if group and _can_pool(task, group.column):
+            end = ", or train with --min-group, which pools small groups."
+            if group.group == POOL:
+                end = ", or train with a --min-group so large that the next smallest joins them."
         sentences.append(
             f"It would take about {needed:,}{'' if within else ', even with the groups level'}: "
-            "give more rows to `sepnet recalibrate`"
-            + (", or train with --min-group, which pools small groups." if can_pool else ".")
+            f"give more rows to `sepnet recalibrate`{end}"
         )
     return "too_few_rows", sentences, details
 

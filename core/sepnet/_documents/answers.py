@@ -40,6 +40,10 @@ class Deferral(TypedDict):
     needed: NotRequired[list[float]]
     """The least and the greatest chance from which a like row is decided. They differ if the
     cut-off depends on the row."""
+    expected_cost: NotRequired[float]
+    """In place of that, where costs depend on a column: what deciding it alone would cost."""
+    most_cost: NotRequired[float]
+    """The most that a held-out row which is decided is expected to cost."""
 
 
 class Explained(TypedDict):

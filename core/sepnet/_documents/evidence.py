@@ -84,6 +84,8 @@ class Impact(TypedDict):
     who_pays: str
     is_inferred: bool
     """Whether the model infers a row's group from other columns."""
+    risk: Literal["chance", "lead"]
+    """What the bands are of: where costs give each row its own cut-off, its chance less that."""
     equal_risk: list[RiskBand]
     """The range of chances in which rows get either decision, in a few bands."""
     treatment: list[str]

@@ -1,5 +1,6 @@
 """What an audit says of the model itself: its inputs, its costs, and what is particular to it."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
 
@@ -14,6 +15,7 @@ from .._task import (
     CHANGED,
     COMPUTE,
     DEFERRAL_RATE,
+    POOL,
     Bounds,
     CascadeOutputs,
     Task,
@@ -27,6 +29,9 @@ from .._task import (
 from . import sentences
 
 _MAX_NAMED_INPUTS = 200
+_PROTECTED = re.compile(
+    r"\b(age|sex|gender|race|ethnic\w*|religio\w+|marital|marriage|nationality|disab\w+|pregnan\w+)\b"
+)
 
 
 def account_of(
@@ -92,6 +97,18 @@ def _reads(predictor: Predictor) -> Iterator[str]:
         yield f"It does not read {joined(unread)}, but infers the group from what it reads."
     if read := [each for each in sensitive if each in names]:
         yield f"{joined(read)} is sensitive, and is among what it reads."
+    if alike := [n for n in names if n not in sensitive and _PROTECTED.search(_words_of(n))]:
+        yield (
+            f"By name, {joined(alike)} may be protected by law. The model reads "
+            f"{'them' if alike[1:] else 'it'}, and those groups are not compared here."
+        )
+    for grouping in predictor.task.groupings:
+        if pooled := grouping.pooled:
+            yield f"Of {grouping.name}, {named(POOL)} stands for {joined(map(named, pooled))}."
+
+
+def _words_of(name: str) -> str:
+    return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
 
 
 def _review(task: Task, chosen: Point) -> Iterator[str]:

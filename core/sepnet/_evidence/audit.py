@@ -21,6 +21,7 @@ from .._task import (
     BoundsArguments,
     Task,
     UndefinedMetricError,
+    amount,
     check_confidence,
     familiar_axes,
     joined,
@@ -102,6 +103,7 @@ def compute_audit(
     rival = rival_of(predictor, bounds, weights, phi)
     compared = point_at(rival.ray)
     impacts = [*impacts_of(predictor, evaluator, phi, compared, chosen)]
+    alternatives = _alternatives(front, chosen, bounds, shown)
     steps = live_steps(predictor, bounds, phi, traded) if bounds.is_live else []
     rungs = rung_shares(predictor, evaluator, weights, phi)
     is_given = evaluator is not predictor.holdout
@@ -125,7 +127,8 @@ def compute_audit(
         titles=titles(task),
         units=units(task),
         traded=what_is_traded(predictor),
-        choice=_choice(task, bounds, by_hand=ray is not None),
+        choice=_choice(task, bounds, by_hand=ray is not None)
+        + _passed_over(task, bounds, alternatives),
         inputs=[each.name for each in predictor.encoder.signature()],
         account=account_of(predictor, bounds, chosen, steps, rungs),
         gives=[*sentences.gives(task, shown, chosen)],
@@ -135,7 +138,7 @@ def compute_audit(
         prices=prices_of(predictor, bounds, chosen, phi, Scoring(point_at, is_chance)),
         impacts=impacts,
         front=front,
-        alternatives=_alternatives(front, chosen, bounds, shown),
+        alternatives=alternatives,
         limits=[*_limits(predictor, chosen, is_given), *_ALWAYS],
         warnings=warnings + _about_point(chosen),
     )
@@ -203,10 +206,29 @@ def _choice(task: Task, bounds: Bounds, *, by_hand: bool) -> str:
         return f"{search}."
     if not bounds.confidence:
         return f"{search}, among the settings that meet {whose} there."
+    sure = sentences.level(bounds.confidence)
+    return f"{search}, among the settings that it could show to meet {whose} with {sure}."
+
+
+def _passed_over(task: Task, bounds: Bounds, alternatives: Sequence[Alternative]) -> str:
+    """What to say of an alternative that looks better than the chosen point, if one does."""
+    goal, sign = bounds.goal or "", -1 if bounds.maximize else 1
+    scored = [each for each in alternatives if goal in each["metrics"]]
+    own = next((each["metrics"][goal] for each in scored if each["is_chosen"]), None)
+    meeting = (each["metrics"][goal] for each in scored if not each["broken"])
+    best = min(meeting, key=lambda value: sign * value, default=None)
+    if own is None or best is None or sign * best >= sign * own:
+        return ""
+    if amount(task, goal, best) == amount(task, goal, own):
+        return ""
+    found = (
+        f" Another has {amount(task, goal, best)} on these rows, against {amount(task, goal, own)}"
+    )
+    if not bounds.is_certified:
+        return f"{found}."
     return (
-        f"{search}, among the settings that it could show to meet {whose} with "
-        f"{sentences.level(bounds.confidence)}. Another may score better and meet them on these "
-        "rows, without having been shown to do so on new cases."
+        f"{found}, and meets the bounds here. The search did not certify it, so a bound's price "
+        "includes that of being sure. More held-out rows lower that."
     )
 
 
@@ -266,7 +288,13 @@ def _alternatives(
     others = (p for p in front["points"] if not p["dominated"] and p["ray"] != chosen["ray"])
     best = sorted({(*each["values"],): each for each in others}.values(), key=score)
     spread = np.linspace(0, len(best) - 1, min(len(best), _MAX_ALTERNATIVES)).round().astype(int)
-    return [*map(listed, sorted([chosen, *(best[at] for at in spread)], key=score))]
+    points = [chosen, *(best[at] for at in spread)]
+    # The best within the bounds is the one that a reviewer would ask about.
+    if meeting := [p for p in best if bounds.goal in p["metrics"] and not listed(p)["broken"]]:
+        extreme = max if bounds.maximize else min
+        rival = extreme(meeting, key=lambda point: point["metrics"][bounds.goal or ""])
+        points += [] if rival in points else [rival]
+    return [*map(listed, sorted(points, key=score))]
 
 
 def _limits(predictor: Predictor, chosen: Point, is_given: bool) -> Iterator[str]:

@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from .._arrays import Array
+from .._arrays import Array, Floats
 from .._choice import Evaluator
 from .._documents import GroupChange, GroupReport, Impact, Point, RiskBand
 from .._pareto import PhiValue
 from .._runtime import Predictor
-from .._task import GroupRates, Outcome, figure, joined, named, percent
+from .._task import GroupRates, Outcome, Target, figure, joined, named, percent
 
 _NO_MOVE = 5e-4  # of a share, or of the largest mean: it would not show
 _TOKEN_RISE = 0.1  # of the largest fall
@@ -43,7 +43,10 @@ def impacts_of(
         (grouping,) = (each for each in task.groupings if each.name == column)
         is_inferred = not inputs.issuperset(grouping.columns)
         levels_down = label is not None and _levels_down(groups)
-        treatment = _treatment(report, bands, is_inferred, is_used=blind_ray != after["ray"])
+        is_lead = _has_own_cut_offs(task.target(target))
+        treatment = _treatment(
+            report, bands, is_inferred, is_lead=is_lead, is_used=blind_ray != after["ray"]
+        )
         yield Impact(
             target=target,
             column=column,
@@ -53,6 +56,7 @@ def impacts_of(
             who_pays=_who_pays(report, groups, levels_down),
             is_inferred=is_inferred,
             equal_risk=bands,
+            risk="lead" if is_lead else "chance",
             treatment=[*treatment],
         )
 
@@ -114,12 +118,26 @@ def _who_pays(report: GroupReport, groups: dict[str, GroupChange], levels_down: 
     return sentence
 
 
+def _standing(blind: Outcome) -> Floats | None:
+    """What alone decides a row without fairness: its chance, or its lead over its own cut-off."""
+    if not _has_own_cut_offs(blind.target):
+        return blind.predicted[:, 1]
+    lead = blind.target.explained(blind.output)
+    return lead.values if lead.is_chance else None
+
+
+def _has_own_cut_offs(target: Target) -> bool:
+    return bool(target.user_costs and target.user_costs.per_unit)
+
+
 def _equal_risk(now: Outcome, blind: Outcome, column: str) -> list[RiskBand]:
     """From the least chance that is selected to the greatest that is refused, if those overlap."""
-    chances, is_decided = blind.predicted[:, 1], ~now.deferred
+    if (chances := _standing(blind)) is None:
+        return []
+    is_decided = ~now.deferred
     is_selected = now.decisions == 1
     least = chances[is_decided & is_selected].min(initial=1)
-    greatest = chances[is_decided & ~is_selected].max(initial=0)
+    greatest = chances[is_decided & ~is_selected].max(initial=-1)
     is_mixed = is_decided & (least <= chances) & (chances <= greatest)
     if not is_mixed.any():
         return []
@@ -140,7 +158,12 @@ def _equal_risk(now: Outcome, blind: Outcome, column: str) -> list[RiskBand]:
 
 
 def _treatment(
-    report: GroupReport, bands: Sequence[RiskBand], is_inferred: bool, *, is_used: bool
+    report: GroupReport,
+    bands: Sequence[RiskBand],
+    is_inferred: bool,
+    *,
+    is_lead: bool,
+    is_used: bool,
 ) -> Iterator[str]:
     column = report["column"]
     if not is_used:
@@ -156,9 +179,14 @@ def _treatment(
         yield f"The model reads {column}, and adjusts the answer by the case's group."
     if not bands:
         return
-    label = named(report["label"])
+    label, risk = named(report["label"]), "lead" if is_lead else "chance"
+    if is_lead:
+        yield (
+            "The costs give each case its own cut-off. Its lead is its chance less that cut-off, "
+            "and without fairness a lead of 0 or more would decide it."
+        )
     yield (
-        f"So the model treats cases of equal risk differently. One with a chance of "
+        f"So the model treats cases of equal risk differently. One with a {risk} of "
         f"{percent(bands[0]['chances'][0])} is given {label}, and one with "
         f"{percent(bands[-1]['chances'][1])} is not."
     )
@@ -167,7 +195,6 @@ def _treatment(
         span = " to ".join(map(percent, widest["chances"]))
         (last, low), *_, (first, high) = sorted(widest["selected"].items(), key=lambda p: p[1])
         yield (
-            f"Of the cases that it decides with a chance from {span}, "
-            f"{percent(high)} of {named(first)} are given {label}, and {percent(low)} of "
-            f"{named(last)}."
+            f"Of the cases that it decides with a {risk} from {span}, {percent(high)} of "
+            f"{named(first)} are given {label}, and {percent(low)} of {named(last)}."
         )

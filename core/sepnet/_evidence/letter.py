@@ -59,9 +59,13 @@ def _adjustment(task: Task, measure: Measure, explained: Explained) -> str:
 
 
 def _deferred(deferral: Deferral) -> str:
-    start = f"A person decides this case. The model is {percent(deferral['chance'])} sure"
+    start = "A person decides this case."
+    if "expected_cost" in deferral:
+        cost, most = figure(deferral["expected_cost"]), figure(deferral["most_cost"])
+        return f"{start} Its expected cost is {cost}, and the model decides only up to {most}."
+    start += f" The model gives its guess a chance of {percent(deferral['chance'])}"
     if "needed" not in deferral:
-        return f"{start}, which is not enough for it to decide alone at this setting."
+        return f"{start}, which is not enough for it to decide this case alone."
     least, most = map(percent, deferral["needed"])
     if least == most:
         return f"{start}, and decides alone only from {least}."

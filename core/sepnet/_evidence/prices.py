@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from .._choice import holds
 from .._documents import Point, Price
 from .._errors import InputError
 from .._pareto import PhiValue
@@ -76,7 +77,10 @@ def prices_of(
         point = scoring.point_at(ray) if ray else None
         message = "The search finds no setting for the other bounds alone, so this has no price."
         if point:
-            message = _price(predictor.task, bounds, bound, point, chosen, scoring)
+            held_out = predictor.selector.select(others, phi)
+            risk = 1 - bounds.confidence if bounds.confidence else None
+            binds = not holds(held_out, [bound], risk)
+            message = _price(predictor.task, bounds, bound, point, chosen, scoring, binds=binds)
         price = Price(
             metric=bound.metric,
             limit=bound.value,
@@ -89,7 +93,14 @@ def prices_of(
 
 
 def _price(
-    task: Task, bounds: Bounds, bound: Bound, without: Point, chosen: Point, scoring: Scoring
+    task: Task,
+    bounds: Bounds,
+    bound: Bound,
+    without: Point,
+    chosen: Point,
+    scoring: Scoring,
+    *,
+    binds: bool,
 ) -> str:
     if without["ray"] == chosen["ray"]:
         return "It costs nothing: the search chooses the same setting without it."
@@ -106,9 +117,9 @@ def _price(
         f"the {label(task, goal)} is {amount(task, goal, new)} with it, and "
         f"{amount(task, goal, old)} without"
     )
-    ends = without.get("intervals", {}).get(name)
-    if ends and all(bound.excess(end) <= 0 for end in ends):
-        return f"{loose}So it does not bind. It only has the search test other settings: {both}."
+    if not binds:
+        cause = "On the held-out rows it does not bind, and only has the search test other settings"
+        return f"{loose}{cause}: {both}."
     if (new > old) == bool(bounds.maximize) or amount(task, goal, old) == amount(task, goal, new):
         return f"{loose}These rows show no price: {both}."
     price = f"With it, the {label(task, goal)} {sentences.moves(task, goal, old, new)}."

@@ -144,7 +144,9 @@ class _Case:
             explained["needed"] = measure.needed
         if target.deferred(answer := self._answers[target.name])[0]:
             predictor, phi = self._predictor, self._trade_off.phi
-            explained["deferral"] = deferral_of(predictor, target, answer, self._ray, phi)
+            explained["deferral"] = deferral_of(
+                predictor, target, self._record, answer, self._ray, phi
+            )
 
     def _background(self, target: Target) -> tuple[int | None, Record]:
         """For a refusal, the first record that would not be refused too."""

@@ -7,7 +7,7 @@ from .._documents import PolicyCheck, Status, Verdict
 from .._errors import InputError
 from .._pareto import PhiValue, RayScores
 from .._runtime import Predictor
-from .._task import DEFAULT_CONFIDENCE, Bound, Bounds, Task, amount
+from .._task import CHANGED, DEFAULT_CONFIDENCE, DEFERRAL_RATE, ERROR, Bound, Bounds, Task, amount
 from . import sentences
 from .filtering import signs_of_filtering
 
@@ -74,7 +74,10 @@ def _verdict(
         if name in scores.reasons:
             outcome += f". {scores.reasons[name]}".rstrip(".")
     value = scores.metrics[name]
-    return _stated(task, bound, value, status, f"It is {amount(task, name, value)}, {outcome}.")
+    shown = amount(task, name, value)
+    if value != bound.value and shown == amount(task, name, bound.value):
+        shown = f"just {'over' if value > bound.value else 'under'} that"
+    return _stated(task, bound, value, status, f"It is {shown}, {outcome}.")
 
 
 def _certified(task: Task, bound: Bound, scores: RayScores, confidence: float) -> Verdict:
@@ -90,9 +93,18 @@ def _certified(task: Task, bound: Bound, scores: RayScores, confidence: float) -
 
 def _stated(task: Task, bound: Bound, value: float | None, status: Status, finding: str) -> Verdict:
     message = f"{sentences.asked(task, bound)} {finding}"
+    if _counts_guesses(task, bound.metric):
+        message += " That counts the model's own guess for the cases that a person decides."
     return Verdict(
         metric=bound.metric, limit=bound.value, value=value, status=status, message=message
     )
+
+
+def _counts_guesses(task: Task, name: str) -> bool:
+    """Whether it is a rate in which a deferred row stands as if nobody reviewed it."""
+    kind, target = task.metrics[name].kind, task.target(task.metrics[name].target)
+    is_rate = kind.unit in ("share", "gap", "ratio") and kind not in (ERROR, DEFERRAL_RATE, CHANGED)
+    return is_rate and target.can_defer and not target.has_reviewer
 
 
 def check_policy_on(

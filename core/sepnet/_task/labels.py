@@ -64,6 +64,15 @@ class Grouping(Spec):
     formats: list[GroupFormat] = []
     """Each column's values."""
 
+    @property
+    def pooled(self) -> list[str]:
+        """The values of its one column that training saw, and put in the pool."""
+        if POOL not in self.groups or len(self.formats) != 1:
+            return []
+        (known,) = self.formats
+        values = known.names if isinstance(known, Bands) else known.values
+        return [each for each in values if each not in self.groups]
+
     def assign(self, table: Table) -> Membership:
         """The group of each row. Without a pool, a group that is new counts as itself."""
         found = find_groups(table, self.columns, self.formats)
