@@ -135,6 +135,9 @@ def test_a_posted_file_is_named_with_its_checksum(lender_folder):
     data = client.post("/audit?ray=1,1,0&rays=2&format=json&file=may.csv", content=body).json()[
         "data"
     ]
+    assert "no new check" in text_of(
+        sepnet.load(lender_folder).audit("1,1,0", data=HELD_OUT, rays=2)
+    )
     assert data == {"name": "may.csv", "sha256": hashlib.sha256(body).hexdigest()}
 
 

@@ -50,7 +50,7 @@ def test_the_keyboard_and_a_bound_each_pick_a_ray(visit, adult):
 
     page.get_by_label("Bound").fill("0")
     page.keyboard.press("Enter")
-    expect(page.locator("#unmet")).to_contain_text("No setting meets that. The nearest is")
+    expect(page.locator("#unmet")).to_contain_text("The nearest bound that can be shown is")
     page.get_by_label("Bound").fill("0.05")
     page.keyboard.press("Enter")
     ray = adult.select(max="parity_gap:0.05")["ray"]
@@ -89,7 +89,8 @@ def test_a_file_without_labels_gets_the_audits_verdict(visit, models, adult_rows
     expect(page.locator("#file-summary")).to_contain_text("need no label")
 
 
-def test_behind_a_prefix_the_record_and_a_dropped_file_are_scored(visit, adult, record, adult_rows):
+def test_behind_a_prefix_the_record_and_a_dropped_file_are_scored(visit, adult, adult_rows):
+    record = adult.describe()["background"]
     page = visit("/models/adult/front", prefix="/team/ml")
     page.get_by_label("age", exact=True).fill("61")
     page.keyboard.press("Tab")
@@ -210,7 +211,7 @@ def test_an_axis_that_some_rays_leave_undefined_is_drawn_and_explained(visit, mo
     page.locator("#up").select_option("parity_ratio")
     page.get_by_role("slider").press("End")
     expect(page.locator("#ray")).to_have_text("ray 0,1")
-    expect(page.locator("#front-notes")).to_contain_text("arity_ratio is undefined at")
+    expect(page.locator("#front-notes")).to_contain_text("parity_ratio is undefined at")
     expect(page.locator("#words")).to_contain_text("predicts the same 'income' for every row")
     expect(page.locator("#front-chart .trace .point").first).to_be_visible()
     assert "NaN" not in page.locator("main").inner_text()

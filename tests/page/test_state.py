@@ -57,6 +57,18 @@ def test_the_address_holds_the_model_and_the_choice(visit, adult, models):
     expect(page.locator("main")).to_be_hidden()
 
 
+def test_no_part_of_a_link_is_dropped_in_silence(visit):
+    for query, cause in (
+        ("mx=parity_gap:0.05", "The link has “mx”"),
+        ("policy=fair&max=parity_gap:0.02", "not both"),
+        ("ray=1,0&max=parity_gap:0.05", "not both"),
+    ):
+        page = visit(f"/#adult?{query}", refusals=[422])
+        expect(page.locator("#status")).to_contain_text(cause)
+        expect(page.locator("#ray")).to_be_empty()
+        assert page.url.endswith(query)
+
+
 def test_the_form_the_address_and_the_setting_agree(visit, adult):
     page, ray = visit(), adult.select(max="parity_gap:0.07")["ray"]
     field = page.get_by_label("Bound")
@@ -89,6 +101,7 @@ def test_the_latest_bound_wins_while_the_first_is_searched(visit, adult):
 
 def test_every_name_of_a_metric_works_in_the_address(visit, lender_folder):
     ray = sepnet.load(lender_folder).select(max="selection_rate:0.4")["ray"]
+    expect(visit("/#lender?min=recall:0.5").get_by_label("Measure")).to_have_value("repaid.recall")
     for name in ("selection_rate", "repaid.selection_rate"):
         page = visit(f"/#lender?max={name}:0.4")
         expect(page.get_by_label("Measure")).to_have_value("repaid.selection_rate")
@@ -97,7 +110,7 @@ def test_every_name_of_a_metric_works_in_the_address(visit, lender_folder):
         shows(page, ray)
 
 
-def test_a_typed_number_means_what_was_meant_or_draws_a_message(visit, adult, record):
+def test_a_typed_number_means_what_was_meant_or_draws_a_message(visit, adult):
     page = visit()
     for text, limit in (("5%", 0.05), ("0,08", 0.08)):
         bound(page, text)
@@ -108,6 +121,7 @@ def test_a_typed_number_means_what_was_meant_or_draws_a_message(visit, adult, re
 
     age = page.get_by_label("age", exact=True)
     age.fill("27,5")
+    record = adult.describe()["background"]
     _, chances = adult.predict(record | {"age": 27.5}, ray)["predictions"][0]["income"].values()
     expect(page.locator("#prediction")).to_contain_text(f"{chances['>50K']:.1%}")
     for text, meant in (("3-7", [37.5]), ("1,234", [1234, 1.234]), ("500,000", [500_000])):

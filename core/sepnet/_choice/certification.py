@@ -49,6 +49,6 @@ def require_limits(scores: Sequence[RayScores], limits: Iterable[Bound]) -> None
         if not any(name in each.limits for each in defined):
             raise InputError(
                 f"{defined[0].why_no_limits(name)} With a confidence of none, only its estimate "
-                "is bound, which promises nothing of new rows.",
+                "need meet the bound, which promises nothing of new rows.",
                 code="too_few_rows" if name in defined[0].reasons else "invalid_bounds",
             )

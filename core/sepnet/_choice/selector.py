@@ -112,8 +112,8 @@ class Selector:
         if self._holdout is None:
             raise InputError(
                 "A bound can be shown to hold only on held-out rows, and this bundle has none. "
-                "Train it again without --no-holdout. With a confidence of none, the stored "
-                "estimates are bound, which promises nothing of new rows.",
+                "Train it again without --no-holdout. With a confidence of none, only the stored "
+                "estimates need meet it, which promises nothing of new rows.",
                 code="too_few_rows",
             )
         score = partial(self._holdout.sweep, phi=phi, menu=bounds.menu)

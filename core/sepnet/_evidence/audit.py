@@ -40,6 +40,7 @@ from .verdicts import verdicts
 _MAX_ALTERNATIVES = 9
 _CLEAR_LEAD = 0.05  # of a metric's range along the front
 _ABOUT_THE_PLOT = ("beyond_reference",)
+_NOT_NEW = "Many of these rows are those that settings are chosen on, so they are no new check."
 _ALWAYS = (
     "The figures describe these rows, and hold for new cases only while those are like them. "
     "Watch for drift, and check the bounds again on new labels.",
@@ -108,6 +109,8 @@ def compute_audit(
     rungs = rung_shares(predictor, evaluator, weights, phi)
     is_given = evaluator is not predictor.holdout
     warnings = [each for each in front["warnings"] if each["code"] not in _ABOUT_THE_PLOT]
+    if is_given and evaluator and evaluator.has_held_out_rows:
+        warnings.append(Notice(code="held_out_rows", message=_NOT_NEW))
     scored_phi = evaluator.phi_for(phi) if evaluator else predictor.manifest.phi.found
     audit = Audit(
         **predictor.answer(scored_phi),  # type: ignore[typeddict-item]

@@ -119,6 +119,8 @@ def _starting_point(measure: Measure, explained: Explained, factors: Sequence[Fa
         standing = (
             f"has a chance of {percent(start)}" if measure.is_chance else f"gets {figure(start)}"
         )
+    elif not measure.is_chance and measure.favours:
+        standing = f"gives {named(measure.favours)} a lead of {figure(start - cut_off)}"
     elif start >= cut_off:
         standing = f"has {_size(measure, start - cut_off)} to spare"
     else:

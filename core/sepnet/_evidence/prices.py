@@ -109,7 +109,7 @@ def _price(
     old, new = (each["metrics"].get(goal) for each in (without, chosen))
     if old is None or new is None:
         return f"These rows do not give the {label(task, goal)}, so they cannot show its price."
-    loose = ""
+    loose = f"These rows do not give the {label(task, name)}, but they do show this bound's price. "
     if name in without["metrics"]:
         value = amount(task, name, without["metrics"][name])
         loose = f"Without this bound, the {label(task, name)} would be {value}. "

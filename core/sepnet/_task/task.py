@@ -1,5 +1,6 @@
 """A model's task: its targets, its groups, and the objectives that a ray weighs."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Annotated, Any
@@ -143,7 +144,10 @@ class Task(Spec):
     @cached_property
     def aliases(self) -> dict[str, str]:
         """By every name that a metric has: the one that it is reported under."""
+        kinds = Counter(metric.kind.name for metric in self.metrics.values())
+        short = {m.kind.name: name for name, m in self.metrics.items() if not m.kind.stands_alone}
         return {
+            **{kind: name for kind, name in short.items() if kinds[kind] == 1},
             **{objective.name: objective.axis for objective in self.objectives},
             **{metric.full_name: reported for reported, metric in self.metrics.items()},
             **{reported: reported for reported in self.metrics},

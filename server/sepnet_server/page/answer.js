@@ -1,7 +1,7 @@
 // The case's answer at this setting, why, and how it changes with the ray. The server's `views`
 // say which parts of a prediction those are.
 
-import { axis, colour, draw, erase, plain, upright } from "./chart.js";
+import { axis, colour, draw, erase, plain, shortened, upright } from "./chart.js";
 import { byId, capitalised, element, fill, list, paragraph, setOptions } from "./dom.js";
 import { cautions, placeholder } from "./messages.js";
 import { amount, inPercent } from "./numbers.js";
@@ -52,7 +52,8 @@ function drawCurve({ label, path, unit, cut_off, unless }, predictions, weight, 
   const isText = typeof values[0] === "string";
   const line = { color: colour("accent"), width: 2.5, shape: isText ? "hvh" : "linear" };
   const curves = typeof values[0] === "object" ? highest(values) : [{ y: isText ? values.map(plain) : values, line }];
-  const scale = inPercent(unit) ? { range: [0, 1], tickformat: ".0%" } : { type: isText ? "category" : "linear" };
+  const ticks = isText ? { type: "category", tickvals: values.map(plain), ticktext: values.map((each) => plain(shortened(each))) } : { type: "linear" };
+  const scale = inPercent(unit) ? { range: [0, 1], tickformat: ".0%" } : ticks;
   const cut = cut_off === undefined ? [] : [upright(0, { xref: "paper", x0: 0, x1: 1, yref: "y", y0: cut_off, y1: cut_off })];
   draw(byId("record-chart"), curves.map((each) => ({ x: WEIGHTS, mode: "lines", ...each })), {
     xaxis: axis(`Weight on a ${aim}`, { tickformat: ".0%" }),

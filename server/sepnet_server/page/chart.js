@@ -6,6 +6,9 @@ export const colour = (name) => getComputedStyle(document.documentElement).getPr
 
 export const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
+// The start and the end of a long name, either of which may tell it from the others.
+export const shortened = (name) => (name.length > 20 ? `${name.slice(0, 7)}…${name.slice(-12)}` : name);
+
 // Plotly wraps no text.
 const wrapped = (text) => (text.match(/\S.{0,37}(?=\s|$)|\S{38}/g) ?? []).map(plain).join("<br>");
 

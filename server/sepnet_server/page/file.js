@@ -8,13 +8,14 @@ import { useFile } from "./state.js";
 
 const ANSWERS = {
   broken: "No, a bound is broken.",
-  unproven: "No bound is broken, but these cases do not prove them all.",
+  unproven: "These cases cannot show that every bound holds.",
   holds: "Yes, it holds.",
 };
 
 export function drawFile({ model, file, fileAudit }) {
   const { value } = fileAudit;
   byId("remove-file").hidden = !file;
+  fill(byId("remove-file"), file && `Remove ${file.name}`);
   if (!value) return fill(byId("file-summary"), placeholder(fileAudit, model, file?.name));
   fill(
     byId("file-summary"),

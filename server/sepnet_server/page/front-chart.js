@@ -1,15 +1,16 @@
 // The front, as a scatter of each other axis against the first.
 
-import { axis, colour, draw, plain } from "./chart.js";
+import { axis, colour, draw, plain, shortened } from "./chart.js";
 import { capitalised, element } from "./dom.js";
 import { amount, inPercent } from "./numbers.js";
 
 // Fixed, so that no mark moves when another is chosen.
 const MARGIN = { l: 84, r: 14, t: 14, b: 66, autoexpand: false };
+const MAX_NAMED = 3; // options
 const REACH = 30; // pixels
 const canHover = matchMedia("(hover: hover)");
 
-export function drawCharts(node, model, front, overlay, chosen, pick) {
+export function drawCharts(node, model, front, overlay, [chosen, onFile], pick) {
   const [across, ...others] = front?.axes ?? [];
   while (node.children.length > others.length) Plotly.purge(node.removeChild(node.lastChild));
   while (node.children.length < others.length) node.append(element("div", { className: "chart" }));
@@ -17,7 +18,7 @@ export function drawCharts(node, model, front, overlay, chosen, pick) {
     const [chart, pair] = [node.children[index], [across, up]];
     const ranges = pair.map((name) => rangeOf(name, front, overlay, chosen));
     const [xaxis, yaxis] = pair.map((name, at) => axisOf(model, name, ranges[at]));
-    draw(chart, traces(model, front, overlay, chosen, pair), { xaxis, yaxis, margin: MARGIN, hovermode: canHover.matches && "closest" });
+    draw(chart, traces(model, front, overlay, chosen, overlay && onFile, pair), { xaxis, yaxis, margin: MARGIN, hovermode: canHover.matches && "closest" });
     // Plotly's own click takes the mark whose label shows, which after a tap is the last one's.
     chart.onclick = (event) => {
       const point = nearest(event, chart.getBoundingClientRect(), front.points, pair, ranges);
@@ -52,7 +53,7 @@ function nearest({ clientX, clientY }, box, points, pair, ranges) {
   return near.sort((one, other) => distance(one) - distance(other) || one.dominated - other.dominated)[0];
 }
 
-function traces({ labels, units }, front, overlay, chosen, pair) {
+function traces({ labels, units }, front, overlay, chosen, onFile, pair) {
   const caption = ({ metrics }) => front.axes.map((name) => `${plain(capitalised(labels[name]))}: ${amount(metrics[name], units[name])}`).join("<br>");
   const marks = (name, points, marker, more = {}) => {
     const [x, y] = pair.map((axisName) => points.map((point) => point.metrics[axisName] ?? null));
@@ -68,7 +69,8 @@ function traces({ labels, units }, front, overlay, chosen, pair) {
   const across = options.map(([, metrics]) => metrics[pair[0]]);
   const names = {
     mode: "markers+text",
-    text: options.map(([name]) => plain(name)),
+    // The table of options has each one's number, for where names would run into each other.
+    text: options.map(([name], at) => (options.length > MAX_NAMED ? at + 1 : plain(shortened(name)))),
     textposition: across.map((each) => (2 * each > Math.min(...across) + Math.max(...across) ? "middle left" : "middle right")),
     textfont: { color: colour("overlay") },
   };
@@ -77,6 +79,7 @@ function traces({ labels, units }, front, overlay, chosen, pair) {
     marks("overlay", overlay?.points ?? [], { size: 8, symbol: "diamond", color: colour("overlay") }, inert),
     marks("beaten", front.points.filter((point) => point.dominated), { size: 7, symbol: "x", color: colour("quiet") }),
     marks("setting", front.points.filter((point) => !point.dominated), { size: 9, color: colour("accent") }),
+    marks("on file", onFile ? [onFile] : [], { size: 18, symbol: "circle-open", color: colour("overlay"), line: { width: 2 } }, inert),
     marks("chosen", chosen ? [chosen] : [], { size: 18, symbol: "circle-open", color: colour("text"), line: { width: 2 } }, { ...inert, error_x, error_y }),
   ];
 }

@@ -6,24 +6,31 @@ import { boundText, figure } from "./numbers.js";
 const STORED = "These figures were stored with the model, for the nearest setting.";
 
 // Without what only a programmer could act on.
-const plainly = (message, source) =>
-  message
-    .replace(/\bthe (request )?body\b/gi, source ? `the file ${source}` : "the case")
+function plainly(message, source) {
+  const subject = source ? `the file ${source}` : "the case";
+  const text = source && /\\x[0-9a-f]{2}|%PDF/.test(message) ? `${subject} is no table of cases.` : message;
+  return text
+    .replace(/\bthe (request )?body\b/gi, subject)
     .replace(/^In row 0, /, "")
+    .replace(/^Row 0 /, "This ")
+    .replace("With a confidence of none", "Without the box for being sure")
     .replace(/ Choose from .*/, "")
     .replace(/; see --[\w-]+/g, "")
     .split(/(?<=\.) (?=[A-Z])/)
     .filter((sentence, index) => index === 0 || !/ --\w|[`{]/.test(sentence))
     .join(" ")
     .replace(/[,;]? (or )?[^,;.]* --\w.*$/, ".")
-    .replace(/^./, (first) => first.toUpperCase());
+    .replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase()); // but a metric's name stays
+}
 
-function whyUnmet({ code, nearest, at_fault, group, column, rows, rows_needed }, { labels, units }) {
+function whyUnmet({ message, code, nearest, at_fault, group, column, rows, rows_needed }, { labels, units }) {
   const values = at_fault.map((name) => `${boundText(nearest[name], units[name])} for the ${labels[name]}`);
-  const cause = code === "too_few_rows" ? "There are too few cases to be that sure of it" : "No setting meets that";
+  const isSure = message.includes("with confidence");
+  const unmet = isSure ? "No setting can be shown to meet that on new cases" : "No setting meets that";
+  const cause = code === "too_few_rows" ? "There are too few cases to be that sure of it" : unmet;
   const whose = group === undefined ? "There are" : `Where ${column} is “${group}” there are`;
   const need = rows_needed ? ` ${whose} ${figure(rows)}, and it would take about ${figure(rows_needed)}.` : "";
-  return `${cause}.${need} The nearest is ${values.join(" and ")}.`;
+  return `${cause}.${need} The nearest ${isSure ? "bound that can be shown " : ""}is ${values.join(" and ")}.`;
 }
 
 // Why a remote has no value, if it was refused.

@@ -33,11 +33,12 @@ export const rayText = (ray) => ray.map((weight) => Number(weight.toFixed(4))).j
 // A bound as it would be typed, without the digits that multiplying makes up.
 export const boundText = (value, unit) => (inPercent(unit) ? `${Number((100 * value).toPrecision(12))}%` : String(value));
 
-export function parseNumber(text, example = "37.5") {
+export function parseNumber(typed, example = "37.5") {
+  const text = typed.replace(/(?<=\d)\s(?=\d{3}\b)/g, "");
   // A mark before three digits may group thousands. A point is taken for a decimal, but for .000.
   if (/^[-+]?[1-9]\d{0,2}(,\d{3}|\.000)$/.test(text)) {
     const [whole, decimal] = [text.replace(/[,.]/, ""), Number(text.replace(",", "."))];
-    throw new RangeError(`Write ${whole}, without the mark.${Number.isInteger(decimal) ? "" : ` For a decimal, write ${decimal}.`}`);
+    throw new RangeError(`Write ${whole}, without the mark.${text.endsWith(",000") ? "" : ` For a decimal, write ${decimal}.`}`);
   }
   const isGrouped = /^[-+]?\d{1,3}(,\d{3})+(\.\d*)?$/.test(text) && !/^[-+]?0/.test(text);
   const plain = isGrouped ? text.replaceAll(",", "") : text.replace(",", ".");

@@ -4,13 +4,12 @@ import { address, queryText } from "./api.js";
 
 const ROOT = new URL(address(null, ""));
 
-function choiceIn(text) {
-  const query = new URLSearchParams(text);
-  if (query.has("ray")) return { ray: query.get("ray") };
-  if (query.has("policy")) return { policy: query.get("policy") };
-  if (!["max", "min", "minimize", "maximize"].some((name) => query.has(name))) return null;
-  const single = ["minimize", "maximize", "confidence"].map((name) => [name, query.get(name)]);
-  return { max: query.getAll("max"), min: query.getAll("min"), ...Object.fromEntries(single) };
+export const PARTS_OF_A_CHOICE = ["ray", "policy", "max", "min", "minimize", "maximize", "confidence"];
+
+// All that a link says is kept, so that a part which cannot be met is refused, and not dropped.
+function choiceIn(query) {
+  const part = (name) => [name, ["max", "min"].includes(name) ? query.getAll(name) : query.getAll(name).at(-1)];
+  return query.size ? Object.fromEntries([...query.keys()].map(part)) : null;
 }
 
 function decoded(text) {
@@ -25,7 +24,8 @@ function decoded(text) {
 export function readPlace() {
   const [name, query] = location.hash.slice(1).split("?");
   const path = location.pathname.slice(ROOT.pathname.length);
-  return { name: decoded(name || (path.match(/^models\/([^/]+)/)?.[1] ?? "")), choice: choiceIn(query ?? location.search) };
+  const ofRoute = [...new URLSearchParams(location.search)].filter(([key]) => PARTS_OF_A_CHOICE.includes(key));
+  return { name: decoded(name || (path.match(/^models\/([^/]+)/)?.[1] ?? "")), choice: choiceIn(new URLSearchParams(query ?? ofRoute)) };
 }
 
 export function writePlace(name, choice, entry) {

@@ -38,7 +38,9 @@ function parseJson(text) {
 function cellOf(model, cells, { name, control }) {
   const { awaits, spell = String } = CONTROLS[control];
   if (Object.hasOwn(cells, name)) return cells[name];
-  return awaits ? "" : spell(model.example.inputs[0][name]);
+  // The case that reasons are counted from, so that each one shown is of what the user has changed.
+  const usual = Object.hasOwn(model.background, name) ? model.background[name] : model.example.inputs[0][name];
+  return awaits || usual === null ? "" : spell(usual);
 }
 
 // { value, fields, file }, or in place of the value what `lacks`.

@@ -1,7 +1,8 @@
 // What the state comes to: the model, the setting, and the server's answers about those.
 
-import { address } from "./api.js";
+import { Refusal, address } from "./api.js";
 import { parseRay, withWeight } from "./numbers.js";
+import { PARTS_OF_A_CHOICE } from "./place.js";
 import { readRecord } from "./record.js";
 import { remote } from "./remote.js";
 import { own, state } from "./state.js";
@@ -41,8 +42,10 @@ export function currentScene() {
   const ask = (name, request) => remotes[name](request ? { ...request, key: state.key } : null);
   const scene = { listed, needsKey, listing, model, ...setting };
   for (const name of ["front", "fileFront", "audit", "fileAudit", "drift", "live", "download"]) scene[name] = ask(name, requests[name]);
+  if (setting.stray) scene.audit = { refusal: new Refusal(422, { error: `The link has “${setting.stray}”, which is no part of a setting.` }) };
 
-  scene.ray = model && (parseRay(setting.choice.ray, model.objectives.length) ?? scene.audit.value?.chosen.ray);
+  const isRefused = scene.audit.refusal && !scene.audit.isWaiting;
+  scene.ray = model && !isRefused ? (parseRay(setting.choice.ray, model.objectives.length) ?? scene.audit.value?.chosen.ray) : null;
   const predictions = scene.ray && setting.record.value ? predictionsFor(model, setting, scene.ray) : {};
   for (const name of ["answers", "explained"]) scene[name] = ask(name, predictions[name]);
   return scene;
@@ -62,6 +65,8 @@ function settingOf(model) {
   const others = second && second !== first ? [second] : model.familiar_axes.filter((name) => name !== first);
   return {
     choice: choice ?? usualChoice(model),
+    isUsual: !choice,
+    stray: Object.keys(choice ?? {}).find((name) => !PARTS_OF_A_CHOICE.includes(name)),
     up: second,
     axes: [first, ...others].slice(0, MAX_AXES),
     file,
@@ -79,7 +84,7 @@ function usualChoice({ default_policy, default_ray, policies }) {
 // Every request names the version, so that no two parts can be of different models.
 const at = ({ model, version }, route, query, body) => ({ url: address(model, route, { ...query, version }), body });
 
-function requestsFor(model, { choice, axes, file }) {
+function requestsFor(model, { choice, stray, axes, file }) {
   const objectives = model.objectives.length;
   const front = { format: "json", axes: axes.join(","), rays: objectives === 2 ? null : RAYS_PER_OBJECTIVE * objectives };
   const audit = (format) => at(model, "audit", { ...choice, format, file: file?.name }, file?.content);
@@ -87,8 +92,8 @@ function requestsFor(model, { choice, axes, file }) {
   return {
     front: at(model, "front", { ...front, confidence: 0.95 }),
     fileFront: file && at(model, "front", front, file.content),
-    audit: at(model, "audit", { ...choice, format: "json" }),
-    fileAudit: file && audit("json"),
+    audit: !stray && at(model, "audit", { ...choice, format: "json" }),
+    fileAudit: file && !stray && audit("json"),
     drift: at(model, "drift"),
     live: Object.values(model.policies).some((each) => each.pace || each.latency_ms) && at(model, "live"),
     download: downloads[state.download],

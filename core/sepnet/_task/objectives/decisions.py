@@ -195,7 +195,7 @@ WORST_GROUP_RECALL = _high(
     "worst_group_recall",
     "lowest share of a group's positives selected",
     _worst_group_recall,
-    label="lowest group's recall",
+    label="worst-served group's recall",
     title="share of true {positive} cases that are found, in the group where it is lowest",
     family=RECALL.family,
     needs_groups=True,
