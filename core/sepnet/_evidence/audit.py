@@ -7,13 +7,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-import numpy as np
-
 from .._bundle import FINGERPRINTS
 from .._choice import Evaluator, notices
-from .._documents import Alternative, Audit, Comparison, Front, Impact, Notice, Point
+from .._documents import Audit, Comparison, Impact, Notice, Point
 from .._errors import InputError
-from .._pareto import PhiValue, RayLike, RayScores, are_level, format_numbers, values_of
+from .._pareto import PhiValue, RayLike, RayScores, are_level, format_numbers
 from .._runtime import Predictor
 from .._task import (
     DEFAULT_CONFIDENCE,
@@ -21,7 +19,6 @@ from .._task import (
     BoundsArguments,
     Task,
     UndefinedMetricError,
-    amount,
     check_confidence,
     familiar_axes,
     joined,
@@ -32,13 +29,12 @@ from .._task import (
 )
 from . import sentences
 from .account import account_of, rung_shares
+from .alternatives import alternatives_to, is_clearly_beaten, passed_over
 from .fronts import compute_front, live_steps
 from .impact import impacts_of
 from .prices import Rival, Scoring, as_query, prices_of, rival_of
 from .verdicts import verdicts
 
-_MAX_ALTERNATIVES = 9
-_CLEAR_LEAD = 0.05  # of a metric's range along the front
 _ABOUT_THE_PLOT = ("beyond_reference",)
 _NOT_NEW = "Many of these rows are those that settings are chosen on, so they are no new check."
 _ALWAYS = (
@@ -95,7 +91,7 @@ def compute_audit(
     if bounds.explore:  # which the front knows nothing of
         front["chosen"] = scores.point(front["axes"], False, confidence)
     familiar = [name for name in traded if name not in scores.unlabelled]
-    is_beaten = familiar == traded and _is_beaten(task, familiar, scores, front)
+    is_beaten = familiar == traded and is_clearly_beaten(task, familiar, scores, front)
     chosen = scores.point(familiar, is_beaten and not bounds.explore, confidence)
     if evaluator:
         chosen["groups"] = evaluator.detailed_groups(scores, phi, (1 - confidence) / 2)
@@ -104,7 +100,7 @@ def compute_audit(
     rival = rival_of(predictor, bounds, weights, phi)
     compared = point_at(rival.ray)
     impacts = [*impacts_of(predictor, evaluator, phi, compared, chosen)]
-    alternatives = _alternatives(front, chosen, bounds, shown)
+    alternatives = alternatives_to(front, chosen, bounds, shown)
     steps = live_steps(predictor, bounds, phi, traded) if bounds.is_live else []
     rungs = rung_shares(predictor, evaluator, weights, phi)
     is_given = evaluator is not predictor.holdout
@@ -131,7 +127,7 @@ def compute_audit(
         units=units(task),
         traded=what_is_traded(predictor),
         choice=_choice(task, bounds, by_hand=ray is not None)
-        + _passed_over(task, bounds, alternatives),
+        + passed_over(task, bounds, alternatives),
         inputs=[each.name for each in predictor.encoder.signature()],
         account=account_of(predictor, bounds, chosen, steps, rungs),
         gives=[*sentences.gives(task, shown, chosen)],
@@ -178,17 +174,6 @@ def what_is_traded(predictor: Predictor) -> str:
     return sentences.traded(task, familiar_axes(task), bool(is_one_point))
 
 
-def _is_beaten(task: Task, axes: Sequence[str], scores: RayScores, front: Front) -> bool:
-    """Whether the front clearly beats these scores. A neighbour often leads by a row or two."""
-    signs = task.signs(axes)
-    others = (
-        np.array([[each["metrics"][name] for name in axes] for each in front["points"]]) * signs
-    )
-    lead = values_of([scores], axes) * signs - others
-    is_clear = (lead > _CLEAR_LEAD * np.ptp(others, axis=0)).any(axis=1)
-    return bool(((lead >= 0).all(axis=1) & is_clear).any())
-
-
 def _about_point(chosen: Point) -> list[Notice]:
     found = notices.small_groups(chosen["groups"])
     if chosen["dominated"]:
@@ -211,28 +196,6 @@ def _choice(task: Task, bounds: Bounds, *, by_hand: bool) -> str:
         return f"{search}, among the settings that meet {whose} there."
     sure = sentences.level(bounds.confidence)
     return f"{search}, among the settings that it could show to meet {whose} with {sure}."
-
-
-def _passed_over(task: Task, bounds: Bounds, alternatives: Sequence[Alternative]) -> str:
-    """What to say of an alternative that looks better than the chosen point, if one does."""
-    goal, sign = bounds.goal or "", -1 if bounds.maximize else 1
-    scored = [each for each in alternatives if goal in each["metrics"]]
-    own = next((each["metrics"][goal] for each in scored if each["is_chosen"]), None)
-    meeting = (each["metrics"][goal] for each in scored if not each["broken"])
-    best = min(meeting, key=lambda value: sign * value, default=None)
-    if own is None or best is None or sign * best >= sign * own:
-        return ""
-    if amount(task, goal, best) == amount(task, goal, own):
-        return ""
-    found = (
-        f" Another has {amount(task, goal, best)} on these rows, against {amount(task, goal, own)}"
-    )
-    if not bounds.is_certified:
-        return f"{found}."
-    return (
-        f"{found}, and meets the bounds here. The search did not certify it, so a bound's price "
-        "includes that of being sure. More held-out rows lower that."
-    )
 
 
 def _comparison(
@@ -265,39 +228,6 @@ def _comparison(
         point=other,
         changes=changes,
     )
-
-
-def _alternatives(
-    front: Front, chosen: Point, bounds: Bounds, shown: Sequence[str]
-) -> list[Alternative]:
-    """The chosen point among a few that no other beats, spread along the front."""
-    if front["hypervolume"] is None or not shown:
-        return []
-    names = [*dict.fromkeys([*shown, *filter(None, [bounds.goal])])]
-
-    def score(point: Point) -> float:
-        return point["metrics"].get(shown[0], np.inf)
-
-    def listed(point: Point) -> Alternative:
-        metrics = point["metrics"]
-        broken = (b for b in bounds.limits if not b.excess(metrics.get(b.metric, np.nan)) <= 0)
-        return Alternative(
-            ray=point["ray"],
-            metrics={name: metrics[name] for name in names if name in metrics},
-            is_chosen=point is chosen,
-            broken=[each.metric for each in broken],
-        )
-
-    others = (p for p in front["points"] if not p["dominated"] and p["ray"] != chosen["ray"])
-    best = sorted({(*each["values"],): each for each in others}.values(), key=score)
-    spread = np.linspace(0, len(best) - 1, min(len(best), _MAX_ALTERNATIVES)).round().astype(int)
-    points = [chosen, *(best[at] for at in spread)]
-    # The best within the bounds is the one that a reviewer would ask about.
-    if meeting := [p for p in best if bounds.goal in p["metrics"] and not listed(p)["broken"]]:
-        extreme = max if bounds.maximize else min
-        rival = extreme(meeting, key=lambda point: point["metrics"][bounds.goal or ""])
-        points += [] if rival in points else [rival]
-    return [*map(listed, sorted(points, key=score))]
 
 
 def _limits(predictor: Predictor, chosen: Point, is_given: bool) -> Iterator[str]:

@@ -33,7 +33,8 @@ def deferral_of(
         return found
     held_out = predictor.holdout.outcome(target.name, ray, phi)
     deferred, guesses = held_out.deferred, held_out.decisions
-    if (costs := target.user_costs) and costs.per_unit and {*costs.per_unit} <= {*record}:
+    inputs = {each.name for each in predictor.encoder.signature()}
+    if (costs := target.user_costs) and costs.per_unit and inputs.issuperset(costs.per_unit):
         cost = float(_risks(costs, own, _amounts(costs, record))[0])
         decided = _risks(costs, held_out.predicted, held_out.labels.extras)[~deferred]
         if cost > (most := np.nanmax(decided, initial=-np.inf)) > -np.inf:
