@@ -5,6 +5,7 @@ import shutil
 from datetime import UTC, datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
 from PIL import Image
@@ -186,6 +187,11 @@ def test_the_rates_are_those_of_the_policy_in_use_with_their_time_span(
         client.post("/predict", json=records_of(worse[900:].rename(columns={"age": "AGE"})))
         served = client.get("/drift").json()
     logged = json.loads(run("drift", lender_folder, tmp_path, "--json")[1])
+    lines = pd.concat(pd.read_json(each, lines=True) for each in tmp_path.glob("*.jsonl"))
+    flat = pd.json_normalize(lines.assign(policy=None, ray="[1, 0, 0]").to_dict("records"))
+    flat.to_csv(tmp_path / "saved.csv", index=False)
+    saved = json.loads(run("drift", lender_folder, tmp_path / "saved.csv", "--json")[1])
+    assert (saved["setting"], saved["since"]) == ("ray 1,0,0", logged["since"])
     young = (worse.age == "young").mean()
     for report in (served, logged, lender.drift(worse)):
         assert label(report) in rates(policy="approve")

@@ -55,7 +55,9 @@ def drift(
     """
     predictor = Predictor(model)
     logs, warnings = _latest(_logs_in(data, predictor.name), days)
-    served = what_was_served(logs or [data])
+    # A pipe can be read only once, and an image is no log.
+    is_table = data.is_file() and not predictor.encoder.list_files(data)
+    served = what_was_served(logs or ([data] if is_table else []), file.options())
     if served and ray is None and policy is None:
         setting = _served_setting(predictor, served)
     else:
@@ -63,8 +65,8 @@ def drift(
     files = (tables_in(path, predictor.encoder, file.options()) for path in logs or [data])
     result = drift_of(predictor, _read(predictor, chain.from_iterable(files)), setting)
     result["warnings"] += warnings
-    if served:
-        result["since"], result["until"] = served.since, served.until
+    if served and served.span:
+        result["since"], result["until"] = served.span
     if json:
         print(orjson.dumps(result).decode())
     else:

@@ -16,12 +16,13 @@ from .categories import LOOKS_LIKE_QUANTITY, MAX_WHOLE, OTHER, Categories, Categ
 from .cells import MISSING, MISSING_QUANTITY, PADDING, TRUTH, as_json, category_key, fold, text_of
 from .columns import Counts, Reading, assumption, bad_cell, count_categories, texts_of
 from .dates import ORDERS, DateFormat, parse_date
-from .files import LOG_FORMAT, LOG_KEY, Served, what_was_served
+from .files import LOG_FORMAT, LOG_KEY
 from .format import NO_DIALECT, Assumed, BooleanFormat, Dialect, Format
 from .grid import check_width
 from .inference import FormatInference, profile, sample
 from .json_values import dump_json, parse_json, whole_characters
 from .numbers import NumberFormat
 from .reader import as_table, read_batches, read_table
+from .served import Served, what_was_served
 from .source import ReadOptions
 from .table import Table, match_names, sole

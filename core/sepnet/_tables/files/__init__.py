@@ -1,22 +1,36 @@
 """File formats. Each is a module that can recognise its content and read it as a grid."""
 
 from collections.abc import Iterable, Iterator
+from types import ModuleType
+from typing import Any
 
 from ..grid import Chunk, Grid, note
 from ..source import WESTERN, Source
 from . import arff, decision_log, delimited, json, parquet, xlsx
 from .decision_log import LOG_FORMAT
 from .json import LOG_KEY
-from .served import Served, what_was_served
 
 _BINARY = (parquet, xlsx)
 _TEXT = (json, arff, delimited)  # The last takes any text.
 
 
-def read_grid(source: Source) -> Grid:
+def _as_written(source: Source) -> tuple[ModuleType, Grid, bool]:
+    """The format, the grid, and whether it is a decision log."""
     chosen = next(candidate for candidate in _BINARY + _TEXT if candidate.recognises(source))
     grid: Grid = chosen.read(source)
-    if decision_log.is_log(grid.names) or (chosen is json and f'"{LOG_KEY}":' in source.opening):
+    is_json_log = chosen is json and f'"{LOG_KEY}":' in source.opening
+    return chosen, grid, decision_log.is_log(grid.names) or is_json_log
+
+
+def log_lines(source: Source) -> Iterator[dict[str, Any]]:
+    """A decision log's lines, under its own keys. Any other table has none."""
+    _, grid, is_log = _as_written(source)
+    return (line for _, line in decision_log.lines_of(grid)) if is_log else iter(())
+
+
+def read_grid(source: Source) -> Grid:
+    chosen, grid, is_log = _as_written(source)
+    if is_log:
         grid = decision_log.unwrapped(grid, source.name)
     if chosen in _TEXT and source.encoding == WESTERN != source.options.encoding:
         grid.notes.append(note(f"The text is not UTF-8, and is read as {WESTERN}; see --encoding."))

@@ -31,18 +31,22 @@ def unwrapped(log: Grid, source: str) -> Grid:
     return grid
 
 
-def _records(log: Grid, source: str) -> Iterator[Record]:
+def lines_of(log: Grid) -> Iterator[tuple[int, dict[str, Any]]]:
     for chunk in log.chunks:
         for place, cells in chunk.rows():
-            line = dict(zip(map(_own_spelling, log.names), cells, strict=False))
-            where = f"{log.unit} {place} of {source}"
-            if (added := _ADDED_NAMES.get(category_key(text_of(line.get(LOG_KEY))))) is None:
-                raise InputError(
-                    f"At {where}, {LOG_KEY} is {quote(line.get(LOG_KEY))}; this sepnet reads "
-                    f"decision logs up to format {LOG_FORMAT}."
-                )
-            joined = dict(_other_cells(line, added))
-            yield place, {**_inputs(line.get(_INPUTS, {}), where), **joined}
+            yield place, dict(zip(map(_own_spelling, log.names), cells, strict=False))
+
+
+def _records(log: Grid, source: str) -> Iterator[Record]:
+    for place, line in lines_of(log):
+        where = f"{log.unit} {place} of {source}"
+        if (added := _ADDED_NAMES.get(category_key(text_of(line.get(LOG_KEY))))) is None:
+            raise InputError(
+                f"At {where}, {LOG_KEY} is {quote(line.get(LOG_KEY))}; this sepnet reads "
+                f"decision logs up to format {LOG_FORMAT}."
+            )
+        joined = dict(_other_cells(line, added))
+        yield place, {**_inputs(line.get(_INPUTS, {}), where), **joined}
 
 
 def is_log(names: Iterable[str]) -> bool:
