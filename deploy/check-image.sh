@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Builds the CPU image with buildah, runs it on loopback, and checks that it predicts and is not root.
 # It needs no container engine and no registry: without BASE, debootstrap makes the base image.
-# Run it as root. Arguments go to `buildah build`.
+# Run it as root. Arguments go to `buildah build`: behind a package mirror with its own certificate,
+# give --volume /etc/ssl/certs:/etc/ssl/certs:ro.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export BUILDAH_ISOLATION=chroot STORAGE_DRIVER=vfs

@@ -1,5 +1,6 @@
 """When the rows of a server's decision log were decided, and at which trade-off."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -28,7 +29,8 @@ def what_was_served(paths: Iterable[Path], options: ReadOptions) -> Served | Non
     for path in paths:
         with open_source(path, options) as source:
             for line in log_lines(source):
-                policy, ray = text_of(line.get("policy")), text_of(line.get("ray")).strip("[]")
+                policy = text_of(line.get("policy"))
+                ray = re.sub(r"[][\"']", "", text_of(line.get("ray")))
                 settings[(policy, None) if policy else (None, ray or None)] += 1
                 with suppress(ValueError):
                     time = datetime.fromisoformat(text_of(line.get("time")))

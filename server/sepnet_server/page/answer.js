@@ -56,7 +56,7 @@ function drawCurve({ label, path, unit, cut_off, unless }, predictions, weight, 
   const scale = inPercent(unit) ? { range: [0, 1], tickformat: ".0%" } : ticks;
   const cut = cut_off === undefined ? [] : [upright(0, { xref: "paper", x0: 0, x1: 1, yref: "y", y0: cut_off, y1: cut_off })];
   draw(byId("record-chart"), curves.map((each) => ({ x: WEIGHTS, mode: "lines", ...each })), {
-    xaxis: axis(`Weight on a ${aim}`, { tickformat: ".0%" }),
+    xaxis: axis(`Weight on a\n${aim}`, { tickformat: ".0%" }),
     yaxis: axis(label, scale),
     shapes: [upright(weight), ...cut],
     showlegend: curves.length > 1,
