@@ -1,8 +1,6 @@
 """What gets installed, and each way of installing, run from outside the checkout."""
 
 import json
-import os
-import shutil
 import subprocess
 import sys
 import tomllib
@@ -11,7 +9,6 @@ import pytest
 from packaging.requirements import Requirement
 from tests.processes import check_readme_request, install, serving
 from tests.samples import EXAMPLE, ROOT, applicants
-from tests.stores import gcs_store, s3_store
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
@@ -35,55 +32,32 @@ def test_a_platform_gets_one_runtime_with_or_without_the_extras(system, machine,
         assert {name for name in names if name.startswith("onnxruntime")} == {runtime}
 
 
-def check_light_extras(environment, requirement, server, folder):
+def check_missing_extras(environment, server, folder):
     script = [environment / "bin" / "python", ROOT / "tests" / "commands" / "use_extras.py"]
-    with s3_store(), gcs_store() as variables:
-
-        def outcomes():
-            known = os.environ | variables | {"MLFLOW_DISABLE_TELEMETRY": "true"}
-            return json.loads(
-                subprocess.check_output([*script, EXAMPLE, server], cwd=folder, env=known)
-            )
-
-        missing = outcomes()
-        assert all(f"extra `{extra}`" in message for extra, message in missing.items())
-        install(environment, *requirement(f"[{','.join(missing)}]"))
-        assert outcomes() == dict.fromkeys(missing, True)
-    assert (folder / "logged" / "requirements.txt").read_text().startswith("./wheels/")
+    missing = json.loads(subprocess.check_output([*script, EXAMPLE, server], cwd=folder))
+    assert len(missing) == 4
+    assert all(f"extra `{extra}`" in message for extra, message in missing.items())
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("way", ["wheel", "git"])
-def test_an_installation_serves_the_example_and_each_extra_does_its_job(way, tmp_path):
+def test_an_installation_serves_the_example_and_names_each_extra_that_it_lacks(way, tmp_path):
+    """test_versions.py installs the extras, and has each do its job."""
     environment = tmp_path / "environment"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
     if way == "wheel":
         subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, ROOT], check=True)
-    requirement = {
-        "wheel": lambda extra: [f"{next(tmp_path.glob('*.whl'))}{extra}"],
-        # Older versions of pip take a URL without a host for a path.
-        "git": lambda extra: [f"sepnet{extra} @ git+file://localhost{ROOT}"],
-    }[way]
+        install(environment, next(tmp_path.glob("*.whl")))
+    else:  # older versions of pip take a URL without a host for a path
+        install(environment, f"sepnet @ git+file://localhost{ROOT}")
     sepnet = environment / "bin" / "sepnet"
     applicants(200).to_csv(tmp_path / "rows.csv", index=False)
     train = [sepnet, "train", "rows.csv", "--target", "approved", "--fair", "group", "--out", "m"]
 
-    install(environment, *requirement(""))
     subprocess.run([sepnet, "--help"], cwd=tmp_path, check=True)
     assert b"extra `train`" in subprocess.run(train, cwd=tmp_path, capture_output=True).stderr
     with serving([sepnet, "serve"], cwd=tmp_path) as server:
         check_readme_request(server.address)
         assert server.status("/page/main.js") == server.status("/audit") == 200
-        if way == "git":  # test_versions.py tries them on the wheel
-            check_light_extras(environment, requirement, server.address, tmp_path)
+        check_missing_extras(environment, server.address, tmp_path)
     assert not [*environment.glob("lib/*/site-packages/torch")]
-    if way != "wheel":  # a git URL installs the same files, and torch takes a minute
-        return
-
-    install(environment, *requirement("[train]"))
-    subprocess.run(train, cwd=tmp_path, check=True)
-    assert (tmp_path / "m" / "model.onnx").exists()
-    python = environment / "bin" / "python"
-    subprocess.run([python, "-c", "from sepnet_trainer import ParetoClassifier"], check=True)
-    shutil.rmtree(environment)  # gigabytes, which pytest would keep

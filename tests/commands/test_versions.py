@@ -153,6 +153,7 @@ def check_light_extras(installation, address, folder):
             installation.install(extra)
             outcome = subprocess.check_output([*script, extra], cwd=folder, env=known)
             assert json.loads(outcome) == {extra: True}
+    assert (folder / "logged" / "requirements.txt").read_text().startswith("./wheels/")
 
 
 def test_the_torch_that_is_lent_is_the_lowest_allowed():

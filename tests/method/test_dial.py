@@ -5,6 +5,7 @@ chances, and its ends are compared with those of SciPy's linear programme.
 """
 
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from tests.tabular.prepared import prepare
 from sepnet._tables import as_table
 from sepnet_trainer import Config
 from sepnet_trainer._heads import HeadData, RuleHead
+from sepnet_trainer._run import Reporter
 from sepnet_trainer._seo import infer
 from sepnet_trainer._targets import label_columns_of
 
@@ -39,11 +41,6 @@ TOO_COARSE = [
     (("gap", "selection_rate", "false_positive_rate", "worst_group_recall"), "review"),
     (("gap", "false_positive_rate", "precision", "worst_group_recall"), "defer"),
 ]
-
-
-class Silent:
-    def track(self, steps, *_):
-        return steps
 
 
 class World:
@@ -73,7 +70,8 @@ class World:
         self.is_reviewed = deferral == "review"
         columns = label_columns_of(self.task, labels)
         logits = logits[:, : len(columns)].astype(np.float32)
-        data = HeadData(self.task, columns, labels, logits, logits, (), False, ROWS, Silent())
+        run = SimpleNamespace(reporter=Reporter(quiet=True, verbose=False))
+        data = HeadData(self.task, columns, labels, logits, logits, (), False, ROWS, run)
         self.head = RuleHead(self.task.targets[0], data)
         self.signals = self.head.signals(logits, logits)
         self.kinds = [each.metric.kind.name for each in self.task.objectives]

@@ -113,7 +113,8 @@ def test_every_way_to_give_rows_gives_one_document(model, local, rows, tmp_path)
 def test_a_typed_cell_gives_what_its_plain_value_does(model, local, rows, column, typed, plain):
     (record,) = records_of(rows[:1])
     expected = local("mixed").predict(record | {column: plain}, reasons=5)
-    assert column in [each["column"] for each in expected["predictions"][0]["approved"]["reasons"]]
+    # Of a number, every column that moves it is a reason.
+    assert column in [each["column"] for each in expected["predictions"][0]["amount"]["reasons"]]
     for data in (record | {column: typed}, pd.DataFrame([record | {column: typed}], dtype=object)):
         assert model("mixed").predict(data, reasons=5) == expected
 
@@ -126,7 +127,7 @@ def test_a_typed_cell_gives_what_its_plain_value_does(model, local, rows, column
         ("adult", lambda m, r: m.front(5, axes=["income.error", "parity_gap"], reference=(1, 1))),
         ("adult", lambda m, r: m.front(3, data=r[:500], policy="fair", confidence=0.9)),
         ("adult", lambda m, r: m.select(max={"parity_gap": 0.05}, min=["income.auc:0.5"])),
-        ("adult", lambda m, r: m.audit(policy="fair", data=r[:500]) | {"created": ""}),
+        ("adult", lambda m, r: m.audit(policy="fair", data=r[:500]) | {"created": "", "data": ""}),
         ("adult", lambda m, r: m.drift(r[:500].assign(age=99))),
         ("adult", lambda m, r: (m.describe(), m.name, m.version, m.objectives)),
         ("adult", lambda m, r: m.predict(r[:2].assign(race=b"White"))),

@@ -13,7 +13,7 @@ def test_the_tour_runs_and_shows_its_work():
     assert "trades income.error against parity_gap" in "".join(
         each.get("text", "") for each in training
     )
-    assert "share of wrong predictions" in training[-1].data["text/html"]
+    assert "a lower error rate" in training[-1].data["text/html"]
     assert "image/png" in plot[-1].data
     assert "≤ 0.1" in policy[-1].data["text/html"]
     assert "Female" in served[-1].data["text/html"]

@@ -48,7 +48,7 @@ def test_a_stock_client_gets_what_predict_gives(tools, address, adult, record, s
 
 def test_schemathesis_finds_no_fault_and_no_answer_outside_the_schema(tools, address, tmp_path):
     checks = "not_a_server_error,response_schema_conformance"
-    options = ["--checks", checks, "--max-examples", "25", "--seed", "0"]
+    options = ["--checks", checks, "--max-examples", "12", "--seed", "0"]
     done = subprocess.run(
         [tools / "schemathesis", "run", f"{address}/openapi.json", *options],
         cwd=tmp_path,

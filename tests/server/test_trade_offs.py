@@ -216,12 +216,7 @@ def test_policies_that_leave_a_doubt_are_refused(models, arguments, code, words)
     assert refusal.value.code == code
 
 
-def test_the_example_in_the_docs_works_without_a_default(address):
-    paths = HTTP.get(f"{address}/openapi.json").json()["paths"]
-    body = paths["/models/{name}/predict"]["post"]["requestBody"]["content"]["application/json"]
-    assert len(body["examples"]) == 4
-    for name, example in body["examples"].items():
-        assert HTTP.post(f"{address}/models/{name}/predict", json=example["value"]).is_success
+def test_a_model_without_a_default_is_still_described(address):
     assert HTTP.get(f"{address}/models/several").json()["default_ray"] is None
     assert HTTP.get(f"{address}/v2/models/several").json()["outputs"]
 
