@@ -25,6 +25,8 @@ class SensitiveColumns(NamedTuple):
     summaries: Sequence[Summary]
     """For each grouping: the held-out rows in each group."""
     columns: tuple[str, ...]
+    inputs: int
+    """A record with only so many keys has none of those columns."""
 
     @staticmethod
     def of(predictor: Predictor) -> "SensitiveColumns":
@@ -34,7 +36,7 @@ class SensitiveColumns(NamedTuple):
         groupings = [each for each in unread if each.name in reports]
         summaries = [_summary(each, reports[each.name]["rates"]) for each in groupings]
         columns = dict.fromkeys(column for each in groupings for column in each.columns)
-        return SensitiveColumns(groupings, summaries, (*columns,))
+        return SensitiveColumns(groupings, summaries, (*columns,), len(inputs))
 
     @property
     def names(self) -> list[str]:
@@ -44,7 +46,10 @@ class SensitiveColumns(NamedTuple):
         if not self.columns:
             return [None] * len(rows)
         if not isinstance(rows, Table):
-            return [*map(self._of_record, rows)]
+            inputs = self.inputs
+            return [
+                None if type(e) is dict and len(e) == inputs else self._of_record(e) for e in rows
+            ]
         if not (spellings := _spellings(self.columns, (*rows.names,))):
             return [None] * len(rows)
         absent = [None] * len(rows)

@@ -99,7 +99,9 @@ class PredictionRecorder:
 
     def _sensitive(self, jobs: Sequence[Job]) -> list[Cells]:
         read = self._traffic.monitor.sensitive.cells
-        parsed = (job.parsed for job in jobs)
+        parsed: list[Any] = [job.parsed for job in jobs]
+        if not any(each.batch for each in parsed):  # the usual case, whose records are in lists
+            return read([record for each in parsed for record in each.records])
         return [cells for e in parsed for cells in (e.sensitive if e.batch else read(e.records))]
 
     def _settle(self, job: Job) -> None:

@@ -8,7 +8,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import repeat
 from pathlib import Path
@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sepnet import Drift
-from sepnet._arrays import Floats, Tensors, in_chunks, size_of, take_rows
+from sepnet._arrays import Array, Floats, Tensors, in_chunks, size_of, take_rows
 from sepnet._evidence import Cells, DriftMonitor, Setting
 from sepnet._runtime import Predictor, PreparedCall
 from .._observability import SHARED_FOLDER
@@ -32,7 +32,7 @@ class _Waiting(NamedTuple):
     """Rows that have been answered, and are not tallied yet."""
 
     tensors: Tensors
-    settings: list[tuple[Sequence[float], tuple[str, ...], str | None]]
+    calls: Sequence[PreparedCall]
     sensitive: Sequence[Cells]
     time: float
 
@@ -66,19 +66,15 @@ class Traffic:
     ) -> None:
         if not self._window:
             return
-        settings = [each for call in calls for each in _settings(call)]
-        if (rows := len(settings)) > self._max_waiting:  # evenly, since they may be sorted
+        if (rows := len(sensitive)) > self._max_waiting:  # evenly, since they may be sorted
             kept = np.arange(self._max_waiting) * rows // self._max_waiting
-            tensors = take_rows(tensors, kept)
-            settings, sensitive = (
-                [settings[at] for at in kept],
-                [sensitive[at] for at in kept.tolist()],
-            )
+            tensors, sensitive = take_rows(tensors, kept), [sensitive[at] for at in kept.tolist()]
+            calls = _thinned(calls, kept)
         with self._adding:
-            self._waiting.append(_Waiting(tensors, settings, sensitive, time.time()))
-            self._waiting_rows += len(settings)
-            while self._waiting_rows - len(self._waiting[0].settings) >= self._max_waiting:
-                self._waiting_rows -= len(self._waiting.popleft().settings)
+            self._waiting.append(_Waiting(tensors, calls, sensitive, time.time()))
+            self._waiting_rows += len(sensitive)
+            while self._waiting_rows - len(self._waiting[0].sensitive) >= self._max_waiting:
+                self._waiting_rows -= len(self._waiting.popleft().sensitive)
 
     def catch_up(self) -> None:
         """Tally the rows that wait. Call it on a thread."""
@@ -90,11 +86,9 @@ class Traffic:
             if not parts:
                 return
             tensors = self._predictor.encoder.collate([each.tensors for each in parts])
-            settings = [
-                Setting((*ray,), allow, policy) for e in parts for ray, allow, policy in e.settings
-            ]
+            settings = [own for each in parts for call in each.calls for own in _settings(call)]
             sensitive = [cells for each in parts for cells in each.sensitive]
-            times = [each.time for each in parts for _ in each.settings]
+            times = [each.time for each in parts for _ in each.sensitive]
             for rows in in_chunks(len(settings), self._step_rows):
                 own = slice(rows[0], rows[-1] + 1)
                 tallied = self.monitor.tally(
@@ -136,14 +130,26 @@ class Traffic:
             draft.replace(self._file)
 
 
-def _settings(call: PreparedCall) -> Iterable[tuple[Sequence[float], tuple[str, ...], str | None]]:
-    """The fields of each row's `Setting`, which would take longer to make."""
-    trade_off = call.trade_off
+def _thinned(calls: Sequence[PreparedCall], kept: Array) -> list[PreparedCall]:
+    """The calls with only some rows, which are counted through them all."""
+    thinned, start = [], 0
+    for rows, trade_off, rays, _, policies in calls:
+        own = (kept[(start <= kept) & (kept < start + rows)] - start).tolist()
+        rays, policies = (
+            rays and [rays[at] for at in own],
+            policies and [policies[at] for at in own],
+        )
+        thinned.append(PreparedCall(len(own), trade_off, rays, (), policies))
+        start += rows
+    return thinned
+
+
+def _settings(call: PreparedCall) -> list[Setting]:
+    allow = call.trade_off.allow
     if not call.row_rays:
-        return [(trade_off.ray, trade_off.allow, trade_off.policy)] * call.rows
-    return zip(
-        call.row_rays, repeat(trade_off.allow), call.row_policies or repeat(None), strict=False
-    )
+        return [Setting((*call.trade_off.ray,), allow, call.trade_off.policy)] * call.rows
+    pairs = zip(call.row_rays, call.row_policies or repeat(None), strict=False)
+    return [Setting((*ray,), allow, policy) for ray, policy in pairs]
 
 
 def _stamp(seconds: float) -> str:
