@@ -234,3 +234,13 @@ def test_an_image_is_logged_as_its_checksum(tiles_folder, tmp_path):
             client.post("/predict", content=(tiles_folder / "tiles" / f"{name}.png").read_bytes())
     one, other, again = (each["inputs"]["sha256"] for each in lines_in(tmp_path))
     assert one == again != other
+
+
+def test_a_server_without_a_log_does_not_silence_another_in_its_process(
+    client, adult_rows, tmp_path
+):
+    body = adult_rows[:5].to_csv(index=False)
+    client.post("/predict", content=body)
+    with logging_server(EXAMPLE, tmp_path) as logging:
+        logging.post("/predict", content=body)
+    assert len(lines_in(tmp_path)) == 5

@@ -55,7 +55,9 @@ def _parse_in_child(
         served.scheduler.check_room(exchange.caller.name, 1, latency)
         check_in_time(2 * service.parsing.wait(owner), latency)  # parsing may have half of it
     predictor = served.predictor
-    cached = CachedState(predictor.name, predictor.version, partial(tuple, _for_encoding(served)))
+    # Two applications in one process share the child, and may log different columns.
+    version = f"{predictor.version} {served.recorder.columns}"
+    cached = CachedState(predictor.name, version, partial(tuple, _for_encoding(served)))
     job = partial(_parse_and_encode, parse, upload, served.limits._replace(is_isolated=True))
 
     def in_child(process: WorkerProcess) -> Parsed:
